@@ -1,0 +1,1 @@
+//! How a context reaches its server.

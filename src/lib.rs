@@ -1,0 +1,34 @@
+//! The engine behind `kubectl ceremony`. The command line is the interface; the modules are private.
+//!
+//! Layers, from the top. Imports point down this list only, and nothing below `authority` does I/O.
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+
+mod render;
+
+mod ceremony;
+
+mod cluster;
+
+mod workspace;
+
+mod kubectl;
+
+mod authority;
+
+mod protocol;
+
+mod policy;
+
+mod readiness;
+
+mod change;
+
+mod document;
+
+mod manifest;
+
+mod model;
+
+pub use cli::main;

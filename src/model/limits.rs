@@ -1,0 +1,16 @@
+//! Bounds on input. Past one, the refusal is quick and names it.
+
+pub const MIB: u64 = 1 << 20;
+
+pub const MANIFEST_BYTES: u64 = 256 * MIB;
+pub const OBJECTS: usize = 50_000;
+pub const OBJECT_BYTES: u64 = 3 * MIB;
+pub const DEPTH: usize = 128;
+/// Aliases may expand to this many times the input, or to `ALIAS_FLOOR_BYTES` if that is more.
+pub const ALIAS_FACTOR: u64 = 10;
+pub const ALIAS_FLOOR_BYTES: u64 = 16 * MIB;
+pub const KUBECONFIG_BYTES: u64 = 16 * MIB;
+pub const POLICY_BYTES: u64 = MIB;
+pub const EXECUTABLE_BYTES: u64 = 512 * MIB;
+/// A plan holds both sides of every change, so it can outgrow its manifests.
+pub const DOCUMENT_BYTES: u64 = 2048 * MIB;

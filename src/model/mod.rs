@@ -1,0 +1,12 @@
+//! The vocabulary that every layer shares.
+
+mod digest;
+mod error;
+mod identity;
+mod json;
+pub mod limits;
+
+pub use digest::{Digest, Hasher};
+pub use error::{Error, ErrorKind, Result};
+pub use identity::{ObjectId, ObjectRef, Release, check_namespace, check_release_name, split_api_version};
+pub use json::Json;
