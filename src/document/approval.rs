@@ -1,0 +1,1 @@
+//! A signed approval of one plan.
