@@ -1,1 +1,5 @@
-//! The manifest layer.
+//! Text to objects, read as kubectl reads them.
+
+mod text;
+
+pub use text::decode_text;
