@@ -1,5 +1,22 @@
 //! Text to objects, read as kubectl reads them.
+//!
+//! `text` decodes bytes. `json`, or `documents`, `dialect` and `yaml` in turn, feed a `tree`, which enforces the
+//! limits. `reader` flattens lists and has `object` check and clean each entry.
 
+mod dialect;
+mod documents;
+mod images;
+mod json;
+mod object;
+mod problem;
+mod reader;
+mod scalar;
+#[cfg(test)]
+mod tests;
 mod text;
+mod tree;
+mod yaml;
 
+pub use images::{ImageName, ImageUse, images};
+pub use reader::{Located, Manifests, Reader};
 pub use text::decode_text;
