@@ -1,0 +1,25 @@
+//! A LoadBalancer Service must have an address.
+
+use serde_json::Value;
+
+use crate::{
+    document::rollout::{Reading, State},
+    model::Json,
+    readiness::{outcome::Outcome, seen::Seen},
+};
+
+pub fn is_balanced(object: &Value) -> bool {
+    object["spec"]["type"] == "LoadBalancer"
+}
+
+pub fn read(object: &Value, reading: &mut Reading) {
+    let addressed = !is_balanced(object) || !object.list("/status/loadBalancer/ingress").is_empty();
+    reading.state = addressed.then_some(State::Ready);
+}
+
+pub fn judge(seen: &Seen) -> Outcome {
+    match seen.reading.state {
+        Some(State::Ready) => Outcome::ready("it has an address"),
+        _ => Outcome::pending("no_address", "its load balancer has no address"),
+    }
+}

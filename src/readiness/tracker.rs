@@ -1,0 +1,219 @@
+//! Follows a ceremony's objects through watch events, and binds each rule's outcome into evidence.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    audit,
+    case::{Case, Memory, Round, Subject},
+    feed::{Event, Feed, Store},
+    kinds::{Kind, job},
+    outcome::{Outcome, Ruling},
+    seen::Seen,
+};
+use crate::{
+    document::rollout::{Evidence, Reading, Verdict},
+    model::{Digest, ObjectId},
+};
+
+/// How long a feed may lag behind a write before an object that it never showed is taken as gone.
+const FEED_LAG: u64 = 20;
+/// A Job that has deleted itself is only unproved, so it is given up sooner.
+const JOB_FEED_LAG: u64 = 5;
+
+#[derive(Debug)]
+struct Tracked {
+    subject: Subject,
+    kind: Kind,
+    feed: Feed,
+    memory: Memory,
+}
+
+#[derive(Debug, Default)]
+pub struct Tracker {
+    ceremony: String,
+    ceremony_wrote: bool,
+    inspecting: bool,
+    tracked: Vec<Tracked>,
+    store: Store,
+    /// What the writes returned: generation and pod template, by uid.
+    written: HashMap<String, (i64, Digest)>,
+    wanted: BTreeSet<ObjectId>,
+    existing: HashMap<ObjectId, bool>,
+    /// The Jobs and custom resources that were at work in the last round, as indexes of `tracked`.
+    suppliers: BTreeSet<usize>,
+}
+
+impl Tracker {
+    /// `ceremony_wrote`: it wrote anything at all, which may have mended a workload that it did not write.
+    pub fn new(ceremony: &str, ceremony_wrote: bool) -> Self {
+        Self { ceremony: ceremony.into(), ceremony_wrote, ..Self::default() }
+    }
+
+    /// Judges the state as it is, with no settling time or grace.
+    pub fn for_inspection() -> Self {
+        Self { inspecting: true, ..Self::default() }
+    }
+
+    pub fn track(&mut self, subject: Subject) {
+        let (kind, feed) = (Kind::of(&subject.id), Feed::of(&subject.id));
+        self.tracked.push(Tracked { subject, kind, feed, memory: Memory::default() });
+    }
+
+    /// Notes an object as its write returned it. Without this, a workload that is scaled before its feed
+    /// has shown this ceremony's generation cannot be told from one whose pod template was changed.
+    pub fn wrote(&mut self, object: &Value) {
+        let reading = super::reading("", 0, Timestamp::UNIX_EPOCH, object);
+        if let Some(digest) = reading.template_digest {
+            self.written.insert(reading.uid, (reading.generation, digest));
+        }
+    }
+
+    /// What must be listed and watched now. A feed that was started must be kept running.
+    pub fn feeds(&self) -> BTreeSet<Feed> {
+        let mut feeds = BTreeSet::new();
+        for Tracked { subject, kind, feed, .. } in &self.tracked {
+            feeds.insert(feed.clone());
+            if let Some(seen) = self.store.heard(feed).and_then(|heard| heard.named(&subject.id.name)) {
+                feeds.extend(kind.needs(seen, &feed.namespace));
+            }
+        }
+        feeds
+    }
+
+    pub fn observe(&mut self, feed: &Feed, event: Event) {
+        self.store.observe(feed, event);
+    }
+
+    /// The ConfigMaps and Secrets that stuck pods needed in the last round, to be answered with `exists`.
+    pub fn wanted(&self) -> Vec<ObjectId> {
+        self.wanted.iter().cloned().collect()
+    }
+
+    pub fn exists(&mut self, id: &ObjectId, exists: bool) {
+        self.existing.insert(id.clone(), exists);
+    }
+
+    /// One verdict per subject, in tracking order. `elapsed` is monotonic.
+    pub fn judge(&mut self, elapsed: Duration, sequence: u64, at: Timestamp) -> Vec<Evidence> {
+        let (store, existing) = (&self.store, &self.existing);
+        let (inspecting, ceremony_wrote) = (self.inspecting, self.ceremony_wrote);
+        let round = Round { store, existing, elapsed, at, inspecting, ceremony_wrote };
+        let (mut wanted, mut suppliers, mut all) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        for (index, Tracked { subject, kind, feed, memory }) in self.tracked.iter_mut().enumerate() {
+            let heard = round.store.heard(feed);
+            let seen = heard.and_then(|heard| heard.last_state(&subject.uid).or_else(|| heard.named(&subject.id.name)));
+            let before = subject.before.as_ref();
+            let written = self.written.get(&subject.uid).filter(|(generation, _)| *generation == subject.generation);
+            let template = (seen.filter(|_| inspecting).and_then(|seen| seen.reading.template_digest))
+                .or(written.map(|(_, digest)| *digest))
+                .or_else(|| heard?.template_at(&subject.uid, subject.generation))
+                .or_else(|| before.filter(|_| !subject.spec_changed)?.template_digest);
+            let same_pods = !subject.written || before.is_some_and(|before| before.template_digest == template);
+            let mut case = Case {
+                round: &round,
+                subject,
+                memory,
+                wanted: &mut wanted,
+                may_be_mended: round.ceremony_wrote && same_pods,
+                may_be_supplied: self.suppliers.iter().any(|supplier| *supplier != index),
+                lacks_config: false,
+            };
+            let (Ok(outcome) | Err(outcome)) = rule(&mut case, *kind, feed, seen, template);
+            if matches!(kind, Kind::Job | Kind::Custom) && outcome.verdict == Verdict::Pending && !case.lacks_config {
+                suppliers.insert(index);
+            }
+            memory.end_round();
+            let after =
+                seen.map(|seen| Reading { ceremony: self.ceremony.clone(), sequence, at, ..seen.reading.clone() });
+            all.push(supported(evidence(subject, template, after, outcome)));
+        }
+        self.existing.retain(|id, _| wanted.contains(id));
+        (self.wanted, self.suppliers) = (wanted, suppliers);
+        all
+    }
+}
+
+/// The evidence of `--no-wait`.
+pub fn not_awaited(subject: &Subject, after: Reading) -> Evidence {
+    let template = after.template_digest.filter(|_| after.generation == subject.generation);
+    evidence(subject, template, Some(after), Outcome::unproved("not_awaited", "applied; the rollout was not awaited"))
+}
+
+/// Makes sure that `seen` is the object that this ceremony left, and then asks its kind.
+fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template: Option<Digest>) -> Ruling {
+    let subject = case.subject;
+    let ours = seen.filter(|seen| seen.reading.uid == subject.uid);
+    let heard = case.round.store.heard(feed);
+    let gone = heard.is_some_and(|heard| heard.is_gone(&subject.uid));
+    // How a Job ended stays true, whatever becomes of the Job or its feed.
+    if let Some(ended) = ours.filter(|seen| kind == Kind::Job && seen.reading.state.is_some())
+        && (gone || ended.reading.generation >= subject.generation)
+    {
+        return job::judge(case, ended);
+    }
+    if !gone {
+        case.round.store.need(feed)?;
+    }
+    let Some(seen) = ours.filter(|_| !gone) else {
+        let (outcome, lag) = match heard.and_then(|heard| heard.named(&subject.id.name)) {
+            Some(_) => (Outcome::violated("uid_changed", "another object has its name"), FEED_LAG),
+            None if kind == Kind::Job => (job::vanished(), JOB_FEED_LAG),
+            None => (Outcome::violated("missing", "it is not in the cluster"), FEED_LAG),
+        };
+        return Ok(outcome.once(gone || case.lasted("absent", lag)));
+    };
+    if seen.terminating {
+        return Ok(Outcome::violated("terminating", "it is being deleted"));
+    }
+    if seen.reading.generation < subject.generation {
+        return Ok(Outcome::pending("not_read_yet", format!("reading generation {}", subject.generation)));
+    }
+    if seen.reading.template_digest == template {
+        return kind.judge(case, seen);
+    }
+    let doubt = match template {
+        None => {
+            Outcome::unproved("generation_unseen", "it was changed again before this ceremony's generation was read")
+        }
+        Some(_) => Outcome::unproved("superseded", "someone else has changed its pod template"),
+    };
+    if template.is_some() && subject.spec_changed {
+        return Ok(Outcome { verdict: Verdict::Violated, ..doubt });
+    }
+    // A controller that restarts workloads when their ConfigMap changes does this. The rollout is not ours to
+    // claim, but it may be ours to answer for.
+    let (Ok(outcome) | Err(outcome)) = kind.judge(case, seen);
+    Ok(if outcome.verdict == Verdict::Ready { doubt } else { outcome })
+}
+
+fn evidence(subject: &Subject, template_digest: Option<Digest>, after: Option<Reading>, outcome: Outcome) -> Evidence {
+    Evidence {
+        object: subject.id.clone(),
+        verdict: outcome.verdict,
+        summary: outcome.summary,
+        blockers: outcome.blockers,
+        uid: subject.uid.clone(),
+        generation: subject.generation,
+        template_digest,
+        spec_changed: subject.spec_changed,
+        before: subject.before.clone(),
+        after,
+        images: outcome.images,
+    }
+}
+
+/// Nothing is called ready that an audit would not accept.
+fn supported(evidence: Evidence) -> Evidence {
+    let gaps = if evidence.verdict == Verdict::Ready { audit::gaps(&evidence) } else { Vec::new() };
+    if gaps.is_empty() {
+        return evidence;
+    }
+    let Outcome { verdict, summary, blockers, .. } = Outcome::unproved("evidence_incomplete", gaps.join("; "));
+    Evidence { verdict, summary, blockers, ..evidence }
+}
