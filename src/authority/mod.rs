@@ -1,1 +1,62 @@
-//! The authority layer.
+//! Descriptor-stable reads, private folders and writes that never replace a file.
+
+mod output;
+mod private_dir;
+mod publish;
+mod read;
+mod rules;
+
+use std::{io, path::Path};
+
+pub use output::Output;
+pub use private_dir::PrivateDir;
+pub use read::{read, read_stdin};
+pub use rules::Authority;
+
+use crate::model::Error;
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound => {
+            Error::input("file_missing", format!("{} does not exist", path.display())).hint("check the path")
+        }
+        _ => Error::input("file_unreadable", format!("cannot read {}: {cause}", path.display()))
+            .hint("check the path and its permissions"),
+    }
+}
+
+fn unwritable(path: &Path, cause: io::Error) -> Error {
+    Error::input("file_unwritable", format!("cannot write {}: {cause}", path.display()))
+        .hint("check that the folder exists, is writable and has free space")
+}
+
+/// The folder that holds `path`, which is `.` for a bare name.
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+pub mod fixture {
+    use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+    use super::*;
+
+    /// A canonical 0700 folder that goes with its guard.
+    pub fn folder() -> (tempfile::TempDir, PathBuf) {
+        let guard = tempfile::tempdir().unwrap();
+        let path = guard.path().canonicalize().unwrap();
+        chmod(&path, 0o700);
+        (guard, path)
+    }
+
+    pub fn file(folder: &Path, name: &str, bytes: impl AsRef<[u8]>, mode: u32) -> PathBuf {
+        let path = folder.join(name);
+        fs::write(&path, bytes).unwrap();
+        chmod(&path, mode);
+        path
+    }
+
+    pub fn chmod(path: &Path, mode: u32) {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    }
+}

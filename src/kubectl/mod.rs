@@ -1,5 +1,40 @@
-//! The kubectl layer.
+//! The pinned executable, its kubeconfig and credentials, and the children and proxies that run from it.
 
-pub fn become_child_if_asked() -> Option<std::process::ExitCode> {
-    None
+mod child;
+mod context;
+mod credentials;
+mod executable;
+mod filter;
+mod find;
+mod handover;
+mod helper;
+mod http;
+mod kubeconfig;
+mod pin;
+mod proxy;
+mod record;
+mod runner;
+mod scratch;
+mod server;
+mod trampoline;
+mod transport;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use child::Finished;
+pub use context::Context;
+pub use executable::PinnedKubectl;
+pub use filter::Paths;
+pub use find::{Candidate, find_kubectl};
+pub use http::{Disconnected, Method, Reply, Request};
+pub use kubeconfig::context_names;
+pub use pin::AccessChoices;
+pub use proxy::{Proxy, ProxyScope};
+pub use record::{Mask, StepSink, Unmasked};
+pub use runner::{Invocation, Kubectl};
+pub use trampoline::become_child_if_asked;
+
+/// Children must still be stopped and recorded after another thread has panicked.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

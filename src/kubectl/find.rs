@@ -1,0 +1,105 @@
+//! Finds the kubectl that `init` is to pin.
+
+use std::{
+    env, fmt,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    authority::{self, Authority},
+    model::{Digest, Error, Result, limits::EXECUTABLE_BYTES},
+};
+
+/// Programs that stand in for kubectl and choose another file to run, with how to learn which.
+const SHIMS: [(&str, &str); 7] = [
+    ("mise", "\"$(mise which kubectl)\""),
+    ("asdf", "\"$(asdf which kubectl)\""),
+    ("aqua", "\"$(aqua which kubectl)\""),
+    ("aqua-proxy", "\"$(aqua which kubectl)\""),
+    ("proto-shim", "\"$(proto bin kubectl)\""),
+    ("snap", "/snap/kubectl/current/kubectl"),
+    ("kuberlr", "PATH"),
+];
+
+#[cfg(target_os = "macos")]
+const NATIVE_MAGIC: &[&[u8]] = &[b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+#[cfg(not(target_os = "macos"))]
+const NATIVE_MAGIC: &[&[u8]] = &[b"\x7fELF"];
+
+pub struct Candidate {
+    pub path: PathBuf,
+    pub digest: Digest,
+    pub bytes: Vec<u8>,
+}
+
+impl fmt::Debug for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Candidate({}, {})", self.path.display(), self.digest)
+    }
+}
+
+pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
+    let named = explicit
+        .map(Path::to_owned)
+        .or_else(|| env::var_os("KUBECTL_PATH").filter(|path| !path.is_empty()).map(PathBuf::from))
+        .or_else(|| search_path(Path::new("kubectl")))
+        .ok_or_else(|| {
+            Error::input("kubectl_missing", "there is no kubectl on PATH")
+                .hint("name one: kubectl ceremony init --kubectl PATH")
+        })?;
+    let bytes = authority::read(&named, Authority::Trusted, EXECUTABLE_BYTES)?;
+    let path = named.canonicalize().unwrap_or_else(|_| named.clone());
+    let shim = SHIMS.iter().find(|(name, _)| path.ends_with(name));
+    let what = if shim.is_some() || named.parent().is_some_and(|folder| folder.ends_with("shims")) {
+        "a version manager's shim"
+    } else if bytes.starts_with(b"#!") {
+        "a script"
+    } else if !NATIVE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
+        "not a program for this system"
+    } else {
+        return Ok(Candidate { path, digest: Digest::of(&bytes), bytes });
+    };
+    let real = shim.map_or("PATH", |(_, real)| real);
+    Err(Error::refused(
+        "kubectl_not_binary",
+        format!("{} is {what}, so pinning it would not pin kubectl", named.display()),
+    )
+    .hint(format!("name the real binary: kubectl ceremony init --kubectl {real}")))
+}
+
+/// Relative entries are passed over, so that the current folder never supplies a program.
+pub(super) fn search_path(name: &Path) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|path| path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::authority::fixture::{file, folder};
+
+    #[test]
+    fn a_binary_is_found_through_its_link_and_stand_ins_are_refused() {
+        let (_guard, dir) = folder();
+        let real = file(&dir, "kubectl-1.34", NATIVE_MAGIC[0], 0o755);
+        symlink(&real, dir.join("kubectl")).unwrap();
+        let found = find_kubectl(Some(&dir.join("kubectl"))).unwrap();
+        assert_eq!((found.path, found.digest), (real, Digest::of(NATIVE_MAGIC[0])));
+
+        symlink(file(&dir, "mise", NATIVE_MAGIC[0], 0o755), dir.join("shimmed")).unwrap();
+        for (path, reason) in [
+            (dir.join("shimmed"), "shim"),
+            (file(&dir, "wrapper", "#!/bin/sh\n", 0o755), "a script"),
+            (file(&dir, "empty", "", 0o755), "not a program"),
+            (file(&dir, "open", NATIVE_MAGIC[0], 0o777), "everyone"),
+        ] {
+            let error = find_kubectl(Some(&path)).unwrap_err();
+            assert!(error.message.contains(reason) && error.hint.is_some(), "{error}");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! One `kubectl proxy` child, with one filter and one set of credentials.
+
+use std::{
+    fs,
+    os::unix::net::UnixStream,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{
+    child::{Child, Finished},
+    filter::rejected_methods,
+    handover::Handover,
+    http::Client,
+    proxy::ProxyScope,
+    record::{Begun, Mask},
+    runner::{Kubectl, Program},
+};
+use crate::{
+    document::step::Step,
+    model::{Error, Result},
+};
+
+const START_DEADLINE: Duration = Duration::from_secs(60);
+
+pub(super) struct Server {
+    pub client: Client,
+    pub kubeconfig: Arc<Handover>,
+    child: Child,
+    begun: Begun,
+    socket: PathBuf,
+    mask: Arc<dyn Mask>,
+    stopped: AtomicBool,
+    kubectl: Kubectl,
+}
+
+impl Server {
+    /// Returns once it listens.
+    pub fn start(kubectl: &Kubectl, scope: &ProxyScope, paths: &str, kubeconfig: Arc<Handover>) -> Result<Self> {
+        let name = kubectl.scratch().fresh_name("socket");
+        let args = [
+            "proxy".to_owned(),
+            format!("--unix-socket={name}"),
+            // Without it, a server URL loses its path.
+            "--append-server-path".to_owned(),
+            format!("--accept-paths={paths}"),
+            // The default refuses innocent names, such as ConfigMap `exec-config` in namespace `pods`.
+            "--reject-paths=^$".to_owned(),
+            format!("--reject-methods={}", rejected_methods(&scope.methods)),
+        ];
+        let (child, begun) =
+            kubectl.start(Program::Kubectl { kubeconfig: Some(&kubeconfig) }, &scope.purpose, &args, b"")?;
+        let socket = kubectl.scratch().path().join(name);
+        let server = Self {
+            client: Client::new(socket.clone(), Arc::clone(&scope.mask)),
+            kubeconfig,
+            child,
+            begun,
+            socket,
+            mask: Arc::clone(&scope.mask),
+            stopped: AtomicBool::new(false),
+            kubectl: kubectl.clone(),
+        };
+        let began = Instant::now();
+        while UnixStream::connect(&server.socket).is_err() {
+            if !server.is_running() || began.elapsed() > START_DEADLINE {
+                let said = server.stop()?;
+                let said = if said.trim().is_empty() { "it said nothing" } else { said.trim() };
+                return Err(Error::refused("proxy_failed", format!("kubectl proxy did not start: {said}"))
+                    .hint("check that `kubectl version` works with this context"));
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+        Ok(server)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.child.is_running()
+    }
+
+    /// `None` once its step has been recorded.
+    pub fn step_so_far(&self) -> Option<Step> {
+        (!self.stopped.load(Ordering::Relaxed)).then(|| self.step(&self.child.so_far()))
+    }
+
+    /// Kills, reaps and records it, the first time. Returns its masked stderr.
+    pub fn stop(&self) -> Result<String> {
+        if self.stopped.swap(true, Ordering::Relaxed) {
+            return Ok(String::new());
+        }
+        let finished = self.child.stop().map_err(|cause| Program::Kubectl { kubeconfig: None }.not_started(&cause))?;
+        let _ = fs::remove_file(&self.socket);
+        self.kubectl.sink().record(self.step(&finished));
+        Ok(String::from_utf8_lossy(&self.mask.mask(&finished.stderr)).into_owned())
+    }
+
+    fn step(&self, output: &Finished) -> Step {
+        Step { traffic: Some(self.client.traffic()), ..self.begun.step(b"", output, &*self.mask) }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}
