@@ -17,3 +17,6 @@ pub use feed::{Event, Feed};
 pub use kinds::{needs_proof, needs_proof_of};
 pub use seen::reading;
 pub use tracker::{Tracker, not_awaited};
+
+#[cfg(test)]
+mod tests;

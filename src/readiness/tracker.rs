@@ -90,9 +90,9 @@ impl Tracker {
         self.store.observe(feed, event);
     }
 
-    /// The ConfigMaps and Secrets that stuck pods needed in the last round, to be answered with `exists`.
+    /// The ConfigMaps and Secrets that stuck pods needed in the last round and that are not known to exist.
     pub fn wanted(&self) -> Vec<ObjectId> {
-        self.wanted.iter().cloned().collect()
+        self.wanted.iter().filter(|id| self.existing.get(id) != Some(&true)).cloned().collect()
     }
 
     pub fn exists(&mut self, id: &ObjectId, exists: bool) {

@@ -7,6 +7,8 @@ use super::{
 };
 use crate::{document::rollout::Verdict, model::ObjectId};
 
+/// Most pods have mounted their volumes by now, and need no look-ups.
+const CREATION: u64 = 2;
 const CONFIG_GRACE: u64 = 5;
 /// The kubelet tries a container's configuration again only every 10 to 15 seconds.
 const CONFIG_RETRY_GRACE: u64 = 25;
@@ -40,7 +42,8 @@ fn of_pod(case: &mut Case, pod: &Pod) -> Option<Outcome> {
         return Some(Outcome::pending("unschedulable", format!("pod {name} has no node")).because(why).at(name, None));
     }
     let mut troubles = Vec::new();
-    for (kind, mounted) in &pod.mounts {
+    let stuck = !pod.mounts.is_empty() && case.lasted(format!("creating {name}"), CREATION);
+    for (kind, mounted) in pod.mounts.iter().filter(|_| stuck) {
         let id = ObjectId::new("", kind, case.namespace(), mounted);
         if ask(case, &id) == Some(false) {
             troubles.push(missing(case, pod, &id).at(name, None));

@@ -58,7 +58,8 @@ pub fn judge(case: &mut Case, counters: Counters, new: &[&Pod]) -> Ruling {
     let ready: Vec<&Pod> = new.iter().copied().filter(|pod| pod.ready).collect();
     let wanted = counters.to_update();
     let enough = i64::try_from(ready.len()).is_ok_and(|ready| ready >= wanted);
-    let progress = format!("{} of {wanted} updated pods are ready", ready.len());
+    let total = usize::try_from(wanted).unwrap_or_default().max(new.len());
+    let progress = format!("{} of {total} updated pods are ready", ready.len());
     if !counters.converged() || !waiting.is_empty() {
         let outcome = if !enough || !waiting.is_empty() {
             Outcome::pending("pods_not_ready", progress)

@@ -5,10 +5,14 @@ use serde_json::{Value, json};
 use crate::{
     document::rollout::{Reading, State},
     readiness::{
+        case::Case,
         outcome::Outcome,
         seen::{Seen, condition, explanation},
     },
 };
+
+/// A refusal of the old names stands until the server has looked at the new ones.
+const RENAMING: u64 = 2;
 
 pub fn read(object: &Value, reading: &mut Reading) {
     reading.state = match condition(object, "NamesAccepted", "False") {
@@ -21,10 +25,12 @@ pub fn facts(object: &Value) -> Value {
     json!({"conflict": condition(object, "NamesAccepted", "False").map(explanation)})
 }
 
-pub fn judge(seen: &Seen) -> Outcome {
+pub fn judge(case: &mut Case, seen: &Seen) -> Outcome {
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("established"),
-        Some(_) => Outcome::violated("names_refused", "its names are not accepted").because(seen.text("conflict")),
+        Some(_) => Outcome::violated("names_refused", "its names are not accepted")
+            .because(seen.text("conflict"))
+            .once(case.lasted("names refused", RENAMING)),
         None => Outcome::pending("not_established", "it is not established"),
     }
 }

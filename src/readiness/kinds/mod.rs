@@ -167,7 +167,7 @@ impl Kind {
             Self::Pod => pod::judge(case, seen),
             Self::Claim => Ok(claim::judge(case, seen)),
             Self::Service => Ok(service::judge(seen)),
-            Self::Crd => Ok(crd::judge(seen)),
+            Self::Crd => Ok(crd::judge(case, seen)),
             Self::ApiService => Ok(api_service::judge(seen)),
             Self::Namespace => Ok(namespace::judge(seen)),
             Self::Custom => Ok(custom::judge(case, seen)),

@@ -60,7 +60,7 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
         let summary = format!("no pod is replaced while the old pod {name} is not ready: delete pod {name}");
         outcome = Outcome::pending("stuck_behind_old_pod", summary).at(name, None).and([outcome]);
     }
-    if counters.partition > 0 {
+    if counters.partition > 0 && !old.is_empty() {
         outcome.summary += &format!("; the partition holds back {} of {}", counters.partition, counters.desired);
     }
     Ok(outcome)
