@@ -115,3 +115,12 @@ fn not_waiting_proves_nothing() {
     assert_eq!((evidence.verdict, code_of(&evidence)), (Unproved, "not_awaited"));
     assert_eq!(audit(&evidence, CEREMONY), [""; 0]);
 }
+
+#[test]
+fn a_replaced_job_is_not_judged_by_the_one_before_it() {
+    let finished = &RECORDING.iter().rfind(|line| line["object"].name() == "passes").unwrap()["object"];
+    let ours = edited(finished, "/metadata/uid", json!("the replacement"));
+    let mut watch = Watch::new(written(None, &ours), std::slice::from_ref(finished));
+    watch.expect(19, Pending, "uid_changed");
+    assert!(!job_finished(&watch.expect(1, Violated, "uid_changed")));
+}
