@@ -44,9 +44,9 @@ fn json_streams_and_lists_mean_the_same_to_kubectl() {
     let typed = "apiVersion: x.test/v1\nkind: ThingList\nitems:\n- metadata: {name: b}\n---\napiVersion: v1\nkind: List\nitems:\n";
     for text in [
         format!("{}{}\n\t{}", json("a"), json("b"), json("c")),
-        format!("{}\n---\n{typed}", json("a")),
+        typed.into(),
         format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{}, {}]}}"#, json("a"), json("b")),
-        "{apiVersion: v1, kind: Thing,\nmetadata: {name: a}, spec: [yes, 1.0]}".into(),
+        "---\n{apiVersion: v1, kind: Thing,\nmetadata: {name: a}, spec: [yes, 1.0]}".into(),
     ] {
         assert_eq!(objects(&text), kubectl_reads(&text), "{text}");
     }

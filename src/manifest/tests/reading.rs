@@ -21,6 +21,7 @@ fn files_as_people_save_them_give_the_same_objects() {
         format!("%YAML 1.1\n---\n{first}%YAML 1.1\n---\n{second}"),
         format!("{:#}\n{}", expected[0], expected[1]),
         format!("{}\n---\n{:#}\n", expected[0], expected[1]),
+        format!("{}\n---\n{second}", expected[0].to_string().replace("\"kind\":", "kind: ")),
         format!("--- {}\n--- !!map\n{second}", expected[0]),
     ] {
         assert_eq!(objects(&saved), expected, "{saved}");
