@@ -20,8 +20,8 @@ use nix::{
 use super::{locked, trampoline};
 
 const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
-/// How long a silent pipe may stay open after its process has ended. A daemon that it started can hold it for ever.
-const PIPE_GRACE: Duration = Duration::from_secs(2);
+/// How long a pipe may stay open after its process has ended. A daemon that it started can hold it for ever.
+const PIPE_GRACE: Duration = Duration::from_secs(4);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Finished {
@@ -105,10 +105,13 @@ impl Child {
             self.kill();
         }
         let status = self.handle.wait().ok().and_then(|output| output.status.code());
+        // Output that may be cut must not pass for a result. A helper's answer is whole if it parses.
+        let whole = (self.stdout.closes() && self.stderr.closes()) || self.manner != Manner::Contained;
         let mut finished = Finished { status, stdout: self.stdout.take(), stderr: self.stderr.take() };
-        if overflowed() {
+        if overflowed() || !whole {
+            let why = if whole { "it printed more than its output bound" } else { "it left its output open" };
             finished.status = None;
-            finished.stderr.extend(b"\nstopped: it printed more than its output bound\n");
+            finished.stderr.extend(format!("\nstopped: {why}\n").bytes());
         }
         match trampoline::failure(finished.status, &finished.stderr) {
             Some(cause) => Err(io::Error::other(cause)),
@@ -183,12 +186,13 @@ impl Capture {
         self.overflowed.load(Ordering::Relaxed)
     }
 
-    fn take(&self) -> Vec<u8> {
+    fn closes(&self) -> bool {
         // Twice, so that a process that was suspended through the first wait still gets its output.
         let closed = locked(&self.closed);
-        if closed.recv_timeout(PIPE_GRACE / 2) == Err(RecvTimeoutError::Timeout) {
-            let _ = closed.recv_timeout(PIPE_GRACE / 2);
-        }
+        (0..2).any(|_| closed.recv_timeout(PIPE_GRACE / 2) == Err(RecvTimeoutError::Disconnected))
+    }
+
+    fn take(&self) -> Vec<u8> {
         std::mem::take(&mut locked(&self.bytes))
     }
 }
@@ -221,11 +225,7 @@ mod tests {
 
     #[test]
     fn what_it_left_running_is_killed_too() {
-        let child = shell("sleep 900 &", b"", 9);
-        assert_eq!(child.finish(PATIENCE, None).unwrap().status, Some(0));
-        assert_eq!(
-            locked(&child.stdout.closed).recv_timeout(Duration::from_secs(60)),
-            Err(RecvTimeoutError::Disconnected)
-        );
+        // Alive, it would hold the pipes, and there would be no status.
+        assert_eq!(shell("sleep 20 &", b"", 9).finish(PATIENCE, None).unwrap().status, Some(0));
     }
 }
