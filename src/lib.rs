@@ -1,7 +1,6 @@
 //! The engine behind `kubectl ceremony`. The command line is the interface; the modules are private.
 //!
 //! Layers, from the top. Imports point down this list only, and nothing below `authority` does I/O.
-#![allow(dead_code, unused_imports)]
 
 mod cli;
 
@@ -13,6 +12,7 @@ mod cluster;
 
 mod workspace;
 
+#[allow(dead_code)]
 mod kubectl;
 
 mod authority;

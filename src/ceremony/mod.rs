@@ -1,1 +1,34 @@
-//! The ceremony layer.
+//! The order of things in each command. Progress goes to an `Observer`; results are returned.
+
+mod apply;
+mod assertions;
+mod audit;
+mod diagnose;
+mod git;
+mod history;
+mod init;
+mod inputs;
+mod inspect;
+mod ledger;
+mod lock;
+mod observer;
+mod plan;
+mod rebuild;
+mod recover;
+mod retire;
+mod session;
+mod signing;
+mod verify;
+
+pub use apply::{Conclusion, RunOptions, apply, plan, plan_and_apply};
+pub use audit::{Audit, AuditOptions, Basis, audit};
+pub use history::{Generation, Status, history, releases, rollback_lock, status};
+pub use init::{InitOptions, init};
+pub use lock::{LockOptions, lock};
+pub use observer::{Diagnosis, Observer};
+pub use plan::Request;
+pub use rebuild::rebuild;
+pub use recover::{ResumeFrom, abort, resume};
+pub use session::{Session, Settings, Site};
+pub use signing::{SigningKey, approve};
+pub use verify::{Verification, verify};

@@ -1,1 +1,24 @@
-//! The change layer.
+//! Comparing, masking and ordering objects.
+
+mod adopt;
+mod callout;
+mod compare;
+mod delegate;
+mod fields;
+mod footprint;
+mod mask;
+mod order;
+mod path;
+
+pub use adopt::{
+    LAST_APPLIED, adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers,
+    without_abandoned,
+};
+pub use callout::callouts;
+pub use compare::{content, diff, removed_paths};
+pub use delegate::{describe_locked, without_paths, yielded_paths};
+pub use fields::{FieldSet, managers, owners_of};
+pub use footprint::{Drift, drift, entry, footprint, owned_content, owning_release, with_a_field};
+pub use mask::{Redactor, mask_json, masked, masked_diff};
+pub use order::{Rank, Stage, balance, retirement_rank};
+pub use path::FieldPath;

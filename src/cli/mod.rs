@@ -1,5 +1,139 @@
-//! Flags in, text or JSON out.
+//! Flags in, text or JSON out: a file per command.
 
-pub fn main() -> std::process::ExitCode {
-    crate::kubectl::become_child_if_asked().unwrap_or(std::process::ExitCode::from(2))
+mod abort;
+mod apply;
+mod approve;
+mod audit;
+mod deploy;
+mod flags;
+mod history;
+mod init;
+mod lock;
+mod plan;
+mod rebuild;
+mod report;
+mod resume;
+mod retire;
+mod rollback;
+mod show;
+mod signals;
+mod status;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use flags::Globals;
+use report::Report;
+
+use crate::{
+    ceremony::{Session, Site},
+    cluster::Rights,
+    model::{Error, Release, Result},
+    render::Terminal,
+};
+
+/// Apply exactly the reviewed plan, prove the rollout, and keep a receipt that can be audited offline.
+#[derive(Parser)]
+#[command(
+    name = "kubectl-ceremony",
+    bin_name = "kubectl ceremony",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Example:
+  kubectl ceremony init
+  kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
+
+Exit codes: 0 done; 1 verify or audit found something; 2 wrong usage or input; 3 refused, cluster untouched;
+4 failed, with a receipt; 5 unfinished: resume or abort."
+)]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Lock(lock::Args),
+    Plan(plan::Args),
+    Show(show::Args),
+    Approve(approve::Args),
+    Apply(apply::Args),
+    Deploy(deploy::Args),
+    Rollback(rollback::Args),
+    Retire(retire::Args),
+    Resume(resume::Args),
+    Abort(abort::Args),
+    Rebuild(rebuild::Args),
+    Status(status::Args),
+    History(history::Args),
+    Verify(verify::Args),
+    Audit(audit::Args),
+}
+
+/// What every command is given.
+struct App {
+    globals: Globals,
+    terminal: Terminal,
+}
+
+impl App {
+    fn site(&self) -> Result<Site> {
+        Site::open(&self.globals.settings()?)
+    }
+
+    /// From here on there are children and a scratch folder, so a signal is handled and no longer fatal.
+    fn connect(&self, site: Site, rights: Rights<'_>) -> Result<Session<'_>> {
+        signals::catch(&self.terminal.stop);
+        site.connect(rights, &self.terminal, &self.terminal.stop)
+    }
+
+    /// A session that may write to the release called `name`.
+    fn conduct(&self, name: &str) -> Result<(Session<'_>, Release)> {
+        let site = self.site()?;
+        let release = site.release(name)?;
+        Ok((self.connect(site, Rights::Conduct(&release))?, release))
+    }
+}
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    if let Some(code) = crate::kubectl::become_child_if_asked() {
+        return code;
+    }
+    let Cli { globals, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return report::usage(&error),
+    };
+    let app = App { globals, terminal: Terminal::default() };
+    let report = run(&app, command).unwrap_or_else(Report::of_error);
+    report.print(app.globals.output, &app.terminal)
+}
+
+fn run(app: &App, command: Command) -> Result<Report> {
+    if app.globals.output == flags::Format::Markdown && !matches!(command, Command::Show(_)) {
+        return Err(Error::input("usage", "-o markdown is for `show RECEIPT`").hint("use -o json, or leave -o out"));
+    }
+    match command {
+        Command::Init(args) => args.run(app),
+        Command::Lock(args) => args.run(app),
+        Command::Plan(args) => args.run(app),
+        Command::Show(args) => args.run(app),
+        Command::Approve(args) => args.run(app),
+        Command::Apply(args) => args.run(app),
+        Command::Deploy(args) => args.run(app),
+        Command::Rollback(args) => args.run(app),
+        Command::Retire(args) => args.run(app),
+        Command::Resume(args) => args.run(app),
+        Command::Abort(args) => args.run(app),
+        Command::Rebuild(args) => args.run(app),
+        Command::Status(args) => args.run(app),
+        Command::History(args) => args.run(app),
+        Command::Verify(args) => args.run(app),
+        Command::Audit(args) => args.run(app),
+    }
 }

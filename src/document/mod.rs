@@ -2,6 +2,35 @@
 
 pub mod access;
 pub mod approval;
+mod head;
+mod inventory;
+mod lock;
+mod pin;
+mod plan;
 pub mod policy;
+mod receipt;
+mod retirement;
 pub mod rollout;
 pub mod step;
+mod stored;
+
+pub use head::{Attempt, Footprint, Head, Holder, Intent, Phase, Write};
+pub use inventory::{Entry, Locked, Standing, State, Success};
+pub use lock::{Lock, LockRef, Source};
+pub use pin::{ClusterIdentity, Pin, Target};
+pub use plan::{Action, Base, Change, Choices, Conflict, FieldChange, Kind, Plan, Retained, Summary};
+pub use receipt::{
+    Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled, Vacancy,
+    WriteOutcome,
+};
+pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep};
+pub use stored::{Document, Stored, encode, schema_of};
+
+impl Document for approval::Approval {
+    const SCHEMA: &'static str = Self::SCHEMA;
+    const NOUN: &'static str = "approval";
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -21,13 +21,11 @@ mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use child::Finished;
 pub use context::Context;
 pub use executable::PinnedKubectl;
 pub use filter::Paths;
-pub use find::{Candidate, find_kubectl};
+pub use find::find_kubectl;
 pub use http::{Disconnected, Method, Reply, Request};
-pub use kubeconfig::context_names;
 pub use pin::AccessChoices;
 pub use proxy::{Proxy, ProxyScope};
 pub use record::{Mask, StepSink, Unmasked};

@@ -17,6 +17,6 @@ mod text;
 mod tree;
 mod yaml;
 
-pub use images::{ImageName, ImageUse, images};
-pub use reader::{Located, Manifests, Reader};
+pub use images::{ImageName, images};
+pub use reader::{Located, Reader};
 pub use text::decode_text;

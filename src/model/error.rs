@@ -50,10 +50,6 @@ impl Error {
         Self::new(ErrorKind::Failed, code, message)
     }
 
-    pub fn unfinished(code: &'static str, message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Unfinished, code, message)
-    }
-
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self

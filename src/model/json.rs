@@ -54,3 +54,37 @@ impl Json for Value {
         self.pointer(pointer).unwrap_or(&Value::Null)
     }
 }
+
+/// Parses JSON that may wrap an object of the greatest allowed depth, which serde_json's own limit would refuse.
+pub fn parse_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    match serde_json::from_slice(bytes) {
+        Err(error) if error.to_string().starts_with("recursion limit") && depth(bytes) <= 2 * super::limits::DEPTH => {
+            let mut reader = serde_json::Deserializer::from_slice(bytes);
+            reader.disable_recursion_limit();
+            let value = T::deserialize(&mut reader)?;
+            reader.end().map(|()| value)
+        }
+        result => result,
+    }
+}
+
+fn depth(bytes: &[u8]) -> usize {
+    let (mut open, mut deepest, mut quoted, mut escaped) = (0_usize, 0, false, false);
+    for &byte in bytes {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' if quoted => escaped = true,
+            b'"' => quoted = !quoted,
+            b'[' | b'{' if !quoted => open += 1,
+            b']' | b'}' if !quoted => open = open.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(open);
+    }
+    deepest
+}
+
+/// The word that a unit enum is stored as, so that screen and record agree.
+pub fn word(value: &impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(Into::into)).unwrap_or_default()
+}

@@ -9,4 +9,4 @@ pub mod limits;
 pub use digest::{Digest, Hasher};
 pub use error::{Error, ErrorKind, Result};
 pub use identity::{ObjectId, ObjectRef, Release, check_namespace, check_release_name, split_api_version};
-pub use json::Json;
+pub use json::{Json, parse_json, word};

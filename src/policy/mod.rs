@@ -20,7 +20,7 @@ mod yaml;
 mod tests;
 
 pub use assertions::{Answer, Question, evaluate, question};
-pub use authorise::{Authorisation, authorise, carried_forward};
+pub use authorise::{authorise, carried_forward};
 pub use image_map::ImageMap;
 pub use image_rules::check_retirement;
 pub use lock_rules::{GitState, LockFacts, check_lock};

@@ -24,6 +24,12 @@ pub struct Signer {
     pub fingerprint: String,
 }
 
+impl std::fmt::Display for Signer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.principal, self.fingerprint)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Signers {
     lines: Vec<Line>,

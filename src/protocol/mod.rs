@@ -1,1 +1,13 @@
-//! The protocol layer.
+//! The head's state machine: what may follow what, and how a crash is settled.
+
+mod head;
+mod lease;
+#[cfg(test)]
+mod model_test;
+mod settle;
+mod standing;
+
+pub use head::{Ending, finish, holds, rebuilt, renew, step_down, take, take_over, when_free};
+pub use lease::{LeaseWatch, Sign};
+pub use settle::{settle_removal, settle_write};
+pub use standing::{check_version, next_standing};

@@ -7,7 +7,7 @@ mod refusals;
 
 use serde_json::Value;
 
-use super::{Manifests, Reader};
+use super::{Reader, reader::Manifests};
 use crate::model::Result;
 
 /// Four lines that make whatever follows an object.

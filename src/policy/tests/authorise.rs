@@ -7,7 +7,7 @@ use crate::{
         policy::{ApprovalRules, Governance},
     },
     model::{Digest, ErrorKind::Refused, Result},
-    policy::{APPROVAL_NAMESPACE, Authorisation, RECEIPT_NAMESPACE, authorise, carried_forward},
+    policy::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, authorise, authorise::Authorisation, carried_forward},
 };
 
 fn plan() -> Digest {

@@ -5,8 +5,6 @@ mod read;
 
 use std::rc::Rc;
 
-pub use read::Fields;
-
 use crate::model::{Error, Result, limits};
 
 #[derive(Debug, Clone)]

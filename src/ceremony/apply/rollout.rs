@@ -1,0 +1,152 @@
+//! Watching a ceremony's workloads until each has a verdict.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+
+use super::{Ceremony, task::Task};
+use crate::{
+    ceremony::{diagnose, inspect},
+    change::Redactor,
+    cluster::Watches,
+    document::{
+        Action,
+        rollout::{Evidence, Reading, Verdict},
+    },
+    model::{Error, Json, ObjectId, Result},
+    readiness::{self, Feed, Subject, Tracker},
+};
+
+const ROUND: Duration = Duration::from_millis(250);
+
+pub struct Rollout<'a> {
+    ceremony: &'a Ceremony<'a>,
+    redactor: &'a Redactor,
+    tracker: Tracker,
+    watches: Watches<'a>,
+    started: Instant,
+    /// Readings from before the writes have sequence 1.
+    sequence: u64,
+    /// What the writes returned, which is all that `--no-wait` will know.
+    returned: HashMap<ObjectId, Reading>,
+}
+
+impl<'a> Rollout<'a> {
+    pub fn new(ceremony: &'a Ceremony<'a>, redactor: &'a Redactor, writes: bool) -> Self {
+        let (tracker, watches) = (
+            Tracker::new(&ceremony.intent.ceremony, writes),
+            Watches::new(&ceremony.session.cluster, &ceremony.intent.release.namespace),
+        );
+        Self { ceremony, redactor, tracker, watches, started: Instant::now(), sequence: 2, returned: HashMap::new() }
+    }
+
+    /// A Job may end and delete itself within a second, so it is watched from before it is sent.
+    pub fn watch_jobs<'i>(&mut self, ids: impl Iterator<Item = &'i ObjectId>) -> Result<()> {
+        let feeds: BTreeSet<Feed> = ids.filter(|id| id.is_job()).map(Feed::of).collect();
+        if feeds.is_empty() { Ok(()) } else { self.watches.follow(feeds) }
+    }
+
+    /// What is to be proved of a task that has been written.
+    pub fn subject(&mut self, task: &Task<'_>) -> Option<Subject> {
+        let id = task.item.id().clone();
+        let Some(landed) = &task.landed else {
+            // It vanished unseen. No uid will match, so its verdict is that it is not proved.
+            return Some(Subject {
+                id,
+                uid: String::new(),
+                before: None,
+                generation: 0,
+                spec_changed: true,
+                written: true,
+            });
+        };
+        let object = landed.object.as_ref()?;
+        self.tracker.wrote(object);
+        self.returned.insert(
+            id.clone(),
+            readiness::reading(&self.ceremony.intent.ceremony, self.sequence, Timestamp::now(), object),
+        );
+        let before = task.write.reading.clone().filter(|_| task.write.action != Action::Replace);
+        let generation = object.int("/metadata/generation");
+        let spec_changed = before.is_none()
+            || generation > 0 && task.reviewed.diff.iter().any(|field| field.path.starts_with(".spec"));
+        Some(Subject { id, uid: object.uid().into(), before, generation, spec_changed, written: true })
+    }
+
+    /// The next wave may depend on this one's Jobs, so they have to be seen to complete.
+    pub fn await_wave(&mut self, subjects: impl Iterator<Item = Subject>) -> Result<()> {
+        self.await_all(subjects)?;
+        let progress = self.ceremony.progress();
+        let unproved =
+            progress.rollouts.iter().filter(|evidence| evidence.object.is_job() && evidence.verdict != Verdict::Ready);
+        Error::all(
+            unproved.map(|job| failure("rollout_failed", job, "; what is ordered after it was not written")).collect(),
+        )
+    }
+
+    /// Returns the deadline, which the policy's checks share.
+    pub fn await_all(&mut self, subjects: impl Iterator<Item = Subject>) -> Result<Instant> {
+        let session = self.ceremony.session;
+        let deadline = Instant::now() + self.ceremony.options.timeout;
+        subjects.for_each(|subject| self.tracker.track(subject));
+        let (mut wait, mut asked) = (Duration::ZERO, Instant::now());
+        loop {
+            self.watches.feed(&mut self.tracker, wait)?;
+            if asked.elapsed() >= Duration::from_secs(1) {
+                inspect::answer_wanted(&session.cluster, &mut self.tracker);
+                asked = Instant::now();
+            }
+            self.sequence += 1;
+            let judging = Instant::now();
+            let mut evidence = self.tracker.judge(self.started.elapsed(), self.sequence, Timestamp::now());
+            inspect::redact(&mut evidence, self.redactor);
+            session.observer.rollouts(&evidence);
+            let has = |verdict| evidence.iter().any(|evidence| evidence.verdict == verdict);
+            let ending = match (has(Verdict::Violated), has(Verdict::Pending)) {
+                (true, _) => Some(Verdict::Violated),
+                (false, true) if Instant::now() >= deadline => Some(Verdict::Pending),
+                (false, true) => None,
+                (false, false) => Some(Verdict::Ready),
+            };
+            let result = ending.map(|ending| self.ending(&evidence, ending));
+            self.ceremony.progress().rollouts = evidence;
+            if let Some(result) = result {
+                return result.map(|()| deadline);
+            }
+            // Events of a large release are gathered, so that judging them does not take the whole machine.
+            self.ceremony.pause((judging.elapsed() * 3).max(Duration::from_millis(10)))?;
+            wait = ROUND;
+        }
+    }
+
+    fn ending(&self, evidence: &[Evidence], ending: Verdict) -> Result<()> {
+        let failed: Vec<&Evidence> =
+            evidence.iter().filter(|evidence| ending != Verdict::Ready && evidence.verdict == ending).collect();
+        diagnose::explain(self.ceremony.session, &failed, self.redactor);
+        let late = format!(" after {:?}", self.ceremony.options.timeout);
+        let (code, suffix) =
+            if ending == Verdict::Violated { ("rollout_failed", "") } else { ("rollout_timeout", &*late) };
+        Error::all(failed.iter().map(|evidence| failure(code, evidence, suffix)).collect())
+    }
+
+    pub fn skip(&mut self, subjects: impl Iterator<Item = Subject>) {
+        for subject in subjects {
+            let unwritten = || subject.before.clone().map(|before| Reading { sequence: self.sequence, ..before });
+            let after = self.returned.remove(&subject.id).or_else(unwritten);
+            self.ceremony.progress().rollouts.extend(after.map(|after| readiness::not_awaited(&subject, after)));
+        }
+    }
+}
+
+fn failure(code: &'static str, evidence: &Evidence, suffix: &str) -> Error {
+    let hint = match code {
+        "rollout_timeout" => {
+            "mend the cause or raise --timeout, and deploy again; `kubectl ceremony rollback` goes back"
+        }
+        _ => "mend the cause and deploy again; `kubectl ceremony rollback` goes back",
+    };
+    Error::failed(code, format!("{}: {}{suffix}", evidence.object, evidence.summary)).hint(hint)
+}

@@ -1,0 +1,70 @@
+//! One planned write, from its review to its read-back.
+
+use serde_json::Value;
+
+use crate::{
+    ceremony::plan::{Intended, Item},
+    change,
+    document::{Change, Entry, Write},
+    model::{Digest, Error, Json, Result},
+    readiness,
+};
+
+pub struct Task<'a> {
+    pub item: &'a Item<'a>,
+    pub write: &'a Write,
+    pub reviewed: Change,
+    /// `None` until the object has been read and dry-run, which a deferred or doubtful write needs first.
+    pub ready: Option<Intended>,
+    /// A self-deleting Job that may already have run is not run again.
+    pub may_have_run: bool,
+    pub landed: Option<Landed>,
+}
+
+/// An object as its write returned it.
+pub struct Landed {
+    pub entry: Entry,
+    /// For a Secret, the digest with its values. It never leaves this process.
+    exact: Option<Digest>,
+    /// Kept only where a rollout is to be proved.
+    pub object: Option<Value>,
+}
+
+impl Landed {
+    pub fn of(item: &Item<'_>, live: &Value, manager: &str) -> Self {
+        let needs_proof = readiness::needs_proof_of(live, item.address.resource.has_status);
+        let object =
+            needs_proof.then(|| change::without_paths(live, &[change::FieldPath::of(&["metadata", "managedFields"])]));
+        Self {
+            entry: change::entry(item.id(), live, manager, item.locked.clone()),
+            exact: exact(item, live, manager),
+            object,
+        }
+    }
+
+    /// Same uid, same content, our field manager, and not terminating.
+    pub fn check(&self, item: &Item<'_>, live: Option<&Value>, manager: &str) -> Result<()> {
+        let altered = live.filter(|live| exact(item, live, manager) != self.exact).map(|_| change::Drift::Changed);
+        let what = match change::drift(&self.entry, live, manager).or(altered) {
+            None => return Ok(()),
+            Some(change::Drift::Missing | change::Drift::Terminating) if item.is_ephemeral() => return Ok(()),
+            Some(change::Drift::Missing) => "was deleted".into(),
+            Some(change::Drift::Terminating) => "is being deleted".into(),
+            Some(change::Drift::Recreated) => "was deleted and made again".into(),
+            Some(change::Drift::Changed) => {
+                let others = live
+                    .into_iter()
+                    .flat_map(change::managers)
+                    .map(|entry| entry.text("/manager"))
+                    .filter(|name| *name != manager);
+                format!("was changed (other managers: {})", others.collect::<Vec<_>>().join(", "))
+            }
+        };
+        Err(Error::failed("read_back_differs", format!("{} {what} right after it was written", item.id()))
+            .hint("something else manages it: stop that, or leave its fields out of the manifests"))
+    }
+}
+
+fn exact(item: &Item<'_>, live: &Value, manager: &str) -> Option<Digest> {
+    item.id().is_secret().then(|| Digest::of_json(&change::owned_content(live, manager).into()))
+}

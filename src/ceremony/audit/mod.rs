@@ -1,0 +1,185 @@
+//! Checking receipts offline: each by itself, against what lies beside it, and as a chain.
+
+mod beside;
+mod chain;
+mod receipt;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::{
+    authority::{self, Authority},
+    document::{BreakGlass, Document, Kind, Outcome, Receipt, Stored, schema_of},
+    model::{Digest, Error, Release, Result, limits},
+    policy::{self, RECEIPT_NAMESPACE, Signers},
+};
+
+#[derive(Default)]
+pub struct AuditOptions {
+    pub expect: Option<Digest>,
+    pub signers: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Audit {
+    pub ok: bool,
+    pub rests_on: Basis,
+    pub receipts: Vec<Audited>,
+    pub findings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Signature,
+    ExpectedDigest,
+    InternalConsistency,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Audited {
+    pub file: String,
+    pub digest: Digest,
+    pub release: Release,
+    pub generation: u64,
+    pub kind: Kind,
+    pub outcome: Outcome,
+    pub actor: String,
+    pub signer: Option<String>,
+    pub approvers: Vec<String>,
+    pub break_glass: Option<BreakGlass>,
+    /// Which of its plan and lock were beside it, and were checked.
+    pub checked_with: Vec<String>,
+}
+
+struct File {
+    path: PathBuf,
+    receipt: Stored<Receipt>,
+}
+
+impl File {
+    fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
+    let read_signers = |path: &PathBuf| {
+        Signers::parse(&path.display().to_string(), &authority::read(path, Authority::Trusted, limits::POLICY_BYTES)?)
+    };
+    let signers = options.signers.as_ref().map(read_signers).transpose()?;
+    let rests_on = match (&signers, options.expect) {
+        (Some(_), _) => Basis::Signature,
+        (None, Some(_)) => Basis::ExpectedDigest,
+        (None, None) => Basis::InternalConsistency,
+    };
+    let mut audit = Audit { ok: false, rests_on, receipts: Vec::new(), findings: Vec::new(), notes: Vec::new() };
+    let files = read_receipts(path, &mut audit.findings)?;
+    let folder = if path.is_dir() {
+        path
+    } else {
+        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    };
+    let beside = beside::Beside::scan(folder);
+    for file in &files {
+        let (receipt, mut findings) = (&file.receipt, receipt::findings(&file.receipt));
+        let signer = signer(file, signers.as_ref()).unwrap_or_else(|error| {
+            findings.push(error.message);
+            None
+        });
+        let checked_with = beside.check(receipt, &mut findings);
+        audit.findings.extend(findings.iter().map(|finding| format!("{}: {finding}", file.name())));
+        audit.receipts.push(Audited {
+            file: file.name(),
+            digest: receipt.digest(),
+            release: receipt.release.clone(),
+            generation: receipt.generation,
+            kind: receipt.kind,
+            outcome: receipt.outcome,
+            actor: receipt.actor.clone(),
+            signer,
+            approvers: receipt.authorisation.approvers.clone(),
+            break_glass: receipt.authorisation.break_glass.clone(),
+            checked_with,
+        });
+    }
+    if path.is_dir() {
+        chain::check(path, &files, &mut audit);
+    }
+    if let Some((expected, last)) =
+        options.expect.zip(files.last()).filter(|(expected, last)| last.receipt.digest() != *expected)
+    {
+        audit.findings.push(format!("{} is {}, not the expected {expected}", last.name(), last.receipt.digest()));
+    }
+    audit.ok = audit.findings.is_empty();
+    Ok(audit)
+}
+
+fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.is_file());
+    paths.sort();
+    Ok(paths)
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+/// In order of generation. A file that is no valid document is a finding: it may be a receipt that was damaged.
+fn read_receipts(path: &Path, findings: &mut Vec<String>) -> Result<Vec<File>> {
+    let unreadable = |cause| {
+        Error::input("file_unreadable", format!("cannot read {}: {cause}", path.display()))
+            .hint("check its permissions")
+    };
+    let in_folder = path.is_dir();
+    let paths = if in_folder {
+        files_in(path).map_err(unreadable)?.into_iter().filter(|path| is_json(path)).collect()
+    } else {
+        vec![path.to_owned()]
+    };
+    let mut files = Vec::new();
+    for path in paths {
+        let bytes = authority::read(&path, Authority::Plain, limits::DOCUMENT_BYTES)?;
+        let is_other = |schema: String| {
+            ["lock", "plan", "approval"].iter().any(|noun| schema.starts_with(&format!("ceremony/{noun}/")))
+        };
+        if in_folder && schema_of(&bytes).is_ok_and(is_other) {
+            continue;
+        }
+        match Stored::parse(bytes) {
+            Ok(receipt) => files.push(File { path, receipt }),
+            Err(error) => findings.push(format!("{}: {error}", path.display())),
+        }
+    }
+    if files.is_empty() && findings.is_empty() {
+        findings.push(format!("{} holds no {}", path.display(), Receipt::NOUN));
+    }
+    files.sort_by_key(|file| file.receipt.generation);
+    Ok(files)
+}
+
+/// With `signers`, a signature by one of them is required. Without, one that is there must fit its own key.
+fn signer(file: &File, signers: Option<&Signers>) -> Result<Option<String>> {
+    let mut path = file.path.clone().into_os_string();
+    path.push(".sig");
+    let (path, receipt) = (PathBuf::from(path), &file.receipt);
+    if path.symlink_metadata().is_err() {
+        return signers.map_or(Ok(None), |_| {
+            Err(Error::finding("unsigned", format!("it is not signed: there is no {}.sig", file.name())))
+        });
+    }
+    let signature = String::from_utf8_lossy(&authority::read(&path, Authority::Plain, limits::MIB)?).into_owned();
+    Ok(Some(match signers {
+        Some(signers) => {
+            signers.verify(RECEIPT_NAMESPACE, receipt.bytes(), &signature, receipt.finished_at)?.to_string()
+        }
+        None => {
+            format!("an unchecked key ({})", policy::verify_unlisted(RECEIPT_NAMESPACE, receipt.bytes(), &signature)?)
+        }
+    }))
+}

@@ -1,0 +1,129 @@
+//! A release's head and the receipts that it reaches.
+
+use std::path::PathBuf;
+
+use super::Session;
+use crate::{
+    cluster::{HeadSlot, HeadState, Record},
+    document::{Base, Entry, Head, Lock, LockRef, Receipt, Standing, Stored},
+    model::{Digest, Error, Release, Result},
+    workspace::{Workspace, carry_in},
+};
+
+pub(super) struct Ledger {
+    pub slot: HeadSlot,
+    pub last: Option<Stored<Receipt>>,
+}
+
+impl Ledger {
+    /// A release that has never begun has an empty one.
+    pub fn read(session: &Session<'_>, release: &Release) -> Result<Self> {
+        let mut slot = session.cluster.head(release)?;
+        if matches!(slot.state, HeadState::Missing) {
+            // Starting again at generation 1 would fork the chain. A first ceremony may also just have ended.
+            let has_receipts = session.cluster.records(release)?.iter().any(|record| record.noun == "receipt");
+            if has_receipts {
+                slot = session.cluster.head(release)?;
+                slot.head()?.ok_or_else(|| slot.needs_rebuild("is gone, although its receipts are there"))?;
+            }
+        }
+        Self::at(session, slot)
+    }
+
+    pub fn at(session: &Session<'_>, slot: HeadSlot) -> Result<Self> {
+        let Some(head) = slot.head()?.filter(|head| head.generation > 0) else { return Ok(Self { slot, last: None }) };
+        let last = head.receipt.map(|digest| receipt(session, &slot.release, digest)).transpose()?.flatten();
+        match last.filter(|last| last.generation == head.generation && last.release == head.release) {
+            Some(last) => Ok(Self { slot, last: Some(last) }),
+            None => {
+                Err(slot.needs_rebuild(&format!("names a receipt of generation {} that is not there", head.generation)))
+            }
+        }
+    }
+
+    pub fn known(session: &Session<'_>, release: &Release) -> Result<Self> {
+        let ledger = Self::read(session, release)?;
+        if ledger.head().is_some() { Ok(ledger) } else { Err(unknown_release(release)) }
+    }
+
+    pub fn head(&self) -> Option<&Head> {
+        self.slot.sound()
+    }
+
+    pub fn base(&self) -> Base {
+        self.last
+            .as_ref()
+            .map(|last| Base { generation: last.generation, receipt: Some(last.digest()) })
+            .unwrap_or_default()
+    }
+
+    pub fn inventory(&self) -> &[Entry] {
+        self.last.as_ref().map_or(&[], |last| &last.inventory)
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.last.as_ref().map(|last| last.standing.clone()).unwrap_or_default()
+    }
+
+    /// Walks from the newest receipt to the oldest that the cluster or this workspace still has.
+    pub fn walk(&self, session: &Session<'_>, mut visit: impl FnMut(&Stored<Receipt>) -> Result<bool>) -> Result<()> {
+        let mut next = self.last.clone();
+        while let Some(current) = next {
+            let previous = if visit(&current)? { current.previous } else { None };
+            next = previous.map(|digest| receipt(session, &self.slot.release, digest)).transpose()?.flatten();
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn unknown_release(release: &Release) -> Error {
+    Error::refused(
+        "unknown_release",
+        format!("there is no release {} in namespace {}", release.name, release.namespace),
+    )
+    .hint("`kubectl ceremony status -A` lists the releases; check -n and --context")
+}
+
+/// From the workspace, or else from the cluster, byte for byte. The digest vouches for either.
+pub(super) fn receipt(session: &Session<'_>, release: &Release, digest: Digest) -> Result<Option<Stored<Receipt>>> {
+    if let Some(kept) = session.workspace.find(digest)? {
+        return Ok(Some(kept));
+    }
+    let Some(Record { document, signature }) = session.cluster.record(release, digest)? else { return Ok(None) };
+    keep_receipt(&session.workspace, &document, signature.as_deref())?;
+    Ok(Some(document))
+}
+
+/// The signature goes first, so that a receipt which is there has its own.
+pub(super) fn keep_receipt(
+    workspace: &Workspace,
+    receipt: &Stored<Receipt>,
+    signature: Option<&str>,
+) -> Result<PathBuf> {
+    signature.map(|signature| workspace.keep_signature(receipt.digest(), signature)).transpose()?;
+    workspace.keep(receipt)
+}
+
+/// The lock that a plan or receipt names: the given file, or the workspace's copy.
+pub(super) fn find_lock(
+    workspace: &Workspace,
+    wanted: &LockRef,
+    given: Option<&std::path::Path>,
+) -> Result<Stored<Lock>> {
+    let Some(path) = given else {
+        return workspace.find(wanted.digest)?.ok_or_else(|| {
+            Error::refused("lock_missing", format!("lock {wanted} is not in this workspace"))
+                .hint("pass that lock with --lock; `sha256sum` shows a file's digest")
+        });
+    };
+    let lock = carry_in::<Lock>(path)?;
+    if lock.digest() != wanted.digest {
+        return Err(Error::refused(
+            "lock_changed",
+            format!("{} is {}, not lock {wanted}", path.display(), lock.digest()),
+        )
+        .hint("pass the lock with that digest, or make a new plan for this one"));
+    }
+    workspace.keep(&lock)?;
+    Ok(lock)
+}

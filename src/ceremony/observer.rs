@@ -1,0 +1,27 @@
+//! How a ceremony tells the operator what it is doing.
+
+use crate::{
+    document::{Plan, Stored, rollout::Evidence},
+    model::{ObjectId, Result},
+};
+
+pub trait Observer: Sync {
+    fn note(&self, text: &str);
+    fn warn(&self, text: &str);
+    /// Called after every round of judging, changed or not.
+    fn rollouts(&self, evidence: &[Evidence]);
+    fn diagnosis(&self, diagnosis: &Diagnosis);
+    /// Shows the plan before it is applied: whole if someone is about to be asked, and else in brief.
+    fn review(&self, plan: &Stored<Plan>, whole: bool);
+    fn confirm(&self, question: &str) -> Result<bool>;
+}
+
+/// Why a workload failed. It holds log lines, so it is shown and never stored.
+pub struct Diagnosis {
+    pub object: ObjectId,
+    pub pod: Option<String>,
+    pub container: Option<String>,
+    pub reason: String,
+    pub events: Vec<String>,
+    pub logs: Vec<String>,
+}

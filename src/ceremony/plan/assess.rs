@@ -1,0 +1,326 @@
+//! What applying one locked object would do. The server is the judge: its dry run is compared with the live object.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{place::Item, retained};
+use crate::{
+    ceremony::ledger::Ledger,
+    change::{self, FieldPath, FieldSet, Redactor},
+    cluster::{Cluster, Fault, Precondition, RELEASE_LABEL},
+    document::{Action, Change, Choices, Conflict, Entry, Footprint, Lock, Retained, State, Stored, rollout::Reading},
+    model::{Digest, Error, Json, ObjectId, Release, Result},
+    readiness,
+};
+
+/// How often an object is read again when it changes under the dry run.
+const TRIES: usize = 6;
+
+pub struct Assessor<'a> {
+    pub cluster: &'a Cluster,
+    pub release: &'a Release,
+    pub manager: String,
+    pub choices: &'a Choices,
+    pub redactor: Redactor,
+    entries: HashMap<&'a ObjectId, &'a Entry>,
+    /// This lock is the one that was tried last.
+    repeated: bool,
+    /// The changed objects as the last lock had them, where this workspace has that lock.
+    pub earlier: HashMap<ObjectId, Value>,
+}
+
+pub struct Assessment {
+    pub verdict: Verdict,
+    pub retained: Vec<Retained>,
+    pub warnings: Vec<String>,
+}
+
+pub enum Verdict {
+    Steady(Box<Steady>),
+    Changing(Box<Intended>),
+    /// The dry run failed. The rest of the plan may yet excuse that.
+    Rejected(Fault, Option<Value>),
+}
+
+pub struct Steady {
+    pub entry: Entry,
+    /// For an object whose rollout is proved.
+    pub reading: Option<Reading>,
+}
+
+#[derive(Clone)]
+pub struct Intended {
+    pub change: Change,
+    pub precondition: Precondition,
+    pub yielded: Vec<FieldPath>,
+    pub before: Option<Footprint>,
+    pub expected: Option<Digest>,
+    pub reading: Option<Reading>,
+}
+
+/// The object changed while it was being compared.
+struct Moved;
+
+impl From<Verdict> for Assessment {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, retained: Vec::new(), warnings: Vec::new() }
+    }
+}
+
+/// The reading from before any write. The ceremony puts its id in when it has one.
+pub fn first_reading(item: &Item<'_>, live: &Value) -> Option<Reading> {
+    readiness::needs_proof_of(live, item.address.resource.has_status)
+        .then(|| readiness::reading("", 1, Timestamp::now(), live))
+}
+
+impl<'a> Assessor<'a> {
+    pub fn new(cluster: &'a Cluster, ledger: &'a Ledger, lock: &Stored<Lock>, choices: &'a Choices) -> Self {
+        let release = &ledger.slot.release;
+        Self {
+            cluster,
+            release,
+            manager: release.field_manager(),
+            choices,
+            redactor: Redactor::new(&lock.objects),
+            entries: ledger.inventory().iter().map(|entry| (&entry.object, entry)).collect(),
+            repeated: ledger.standing().lock.is_some_and(|last| last.digest == lock.digest()),
+            earlier: HashMap::new(),
+        }
+    }
+
+    pub fn entry(&self, id: &ObjectId) -> Option<&'a Entry> {
+        self.entries.get(id).copied()
+    }
+
+    pub fn error(&self, item: &Item<'_>, fault: &Fault) -> Error {
+        let error = fault.error(&|text| self.redactor.redact(text));
+        // One dead server is one problem, not one for each object.
+        if fault.status().is_some() { error.about(item.id()) } else { error }
+    }
+
+    pub fn assess(&self, item: &Item<'_>, mut live: Option<Value>) -> Result<Assessment> {
+        for _ in 0..TRIES {
+            self.cluster.stop.check()?;
+            let Some(current) = live else { return Ok(self.assess_absent(item)) };
+            if let Ok(assessment) = self.assess_live(item, current)? {
+                return Ok(assessment);
+            }
+            live = self.cluster.read(&item.address).map_err(|fault| self.error(item, &fault))?;
+        }
+        Err(Error::refused("object_busy", format!("{}: something keeps rewriting it", item.id()))
+            .hint("find that writer with `kubectl get --show-managed-fields`, or try again"))
+    }
+
+    fn assess_absent(&self, item: &Item<'_>) -> Assessment {
+        if let Some(entry) = self.entry(item.id()).filter(|entry| entry.state == State::Finished && self.repeated) {
+            return Verdict::Steady(Box::new(Steady { entry: entry.clone(), reading: None })).into();
+        }
+        match self.cluster.dry_apply(&item.address, &item.to_send(), &self.manager, false) {
+            Ok(dry) => {
+                let expected = Some(change::footprint(&dry.object, &self.manager).owned);
+                let verdict = Verdict::Changing(Box::new(Intended { expected, ..self.creation(item) }));
+                Assessment { verdict, retained: Vec::new(), warnings: dry.warnings }
+            }
+            Err(fault) => Verdict::Rejected(fault, None).into(),
+        }
+    }
+
+    /// A create shows the locked object: its dry run holds placeholders, such as a Service's address.
+    pub fn creation(&self, item: &Item<'_>) -> Intended {
+        let placed = item.placed();
+        let mut change = Change::new(item.id().clone(), item.api_version(), Action::Create, None);
+        change.notes = change::callouts(item.id(), &Value::Null, &placed);
+        change.notes.extend(self.entry(item.id()).map(|_| match item.id().is_job() {
+            true => "this Job ran before and is gone: it will run again".to_owned(),
+            false => "it was deleted outside a ceremony and is created again".to_owned(),
+        }));
+        change.content = Some(change::masked(&placed));
+        Intended {
+            change,
+            precondition: Precondition::Absent,
+            yielded: Vec::new(),
+            before: None,
+            expected: None,
+            reading: None,
+        }
+    }
+
+    /// An empty change to a live object, or the refusal to touch it.
+    pub fn alteration(&self, item: &Item<'_>, live: &Value) -> Result<Intended> {
+        let id = item.id();
+        if live.is_terminating() {
+            let finalizers: Vec<&str> = live.list("/metadata/finalizers").iter().filter_map(Value::as_str).collect();
+            let held =
+                if finalizers.is_empty() { String::new() } else { format!(", held by {}", finalizers.join(", ")) };
+            return Err(Error::refused("terminating", format!("{id} is being deleted{held}"))
+                .hint("wait until it is gone, then plan again"));
+        }
+        let ours = self.is_ours(id, live)?;
+        let last = self.entry(id).filter(|_| ours).map(|entry| &entry.locked);
+        let yielded = change::yielded_paths(item.source(), &item.locked, last, live, &self.manager);
+        let action = if ours { Action::Update } else { Action::Adopt };
+        let mut change = Change::new(id.clone(), item.api_version(), action, Some(live.uid()));
+        change.takes_over = match ours {
+            true => change::client_side_managers(live),
+            false => change::adopted_managers(live, &change::without_paths(item.source(), &yielded), &self.manager),
+        };
+        let before = Some(change::footprint(live, &self.manager));
+        Ok(Intended {
+            change,
+            precondition: Precondition::of(Some(live)),
+            yielded,
+            before,
+            expected: None,
+            reading: first_reading(item, live),
+        })
+    }
+
+    /// `false` means that it is to be adopted.
+    fn is_ours(&self, id: &ObjectId, live: &Value) -> Result<bool> {
+        if id.is("", "ConfigMap") && live.label(RELEASE_LABEL).is_some() && id.name.starts_with("ceremony-") {
+            return Err(Error::refused("foreign_object", format!("{id} is a release's head or record"))
+                .hint("rename your ConfigMap"));
+        }
+        match change::owning_release(live, &self.manager)
+            .map(|owner| (owner, owner.split_once('/').unwrap_or_default()))
+        {
+            Some((owner, _)) if owner == self.release.to_string() => Ok(true),
+            Some((owner, (namespace, name))) => {
+                Err(Error::refused("foreign_object", format!("{id} belongs to release {owner}")).hint(format!(
+                    "that release must let it go first: `kubectl ceremony retire {name} -n {namespace} --orphan {id}`"
+                )))
+            }
+            None if self.entry(id).is_some_and(|entry| entry.uid == live.uid()) => Ok(true),
+            None if self.choices.adopt => Ok(false),
+            None => {
+                let maker =
+                    change::managers(live).next().map(|entry| format!(" (written by {})", entry.text("/manager")));
+                Err(Error::refused(
+                    "foreign_object",
+                    format!("{id} exists and is not this release's{}", maker.unwrap_or_default()),
+                )
+                .hint("add --adopt to take it over, or leave it out of the manifests"))
+            }
+        }
+    }
+
+    fn steady(&self, item: &Item<'_>, live: &Value) -> Verdict {
+        let mut entry = change::entry(item.id(), live, &self.manager, item.locked.clone());
+        if self.entry(item.id()).is_some_and(|last| last.state == State::Finished && last.uid == entry.uid) {
+            entry.state = State::Finished;
+        }
+        Verdict::Steady(Box::new(Steady { entry, reading: first_reading(item, live) }))
+    }
+
+    /// Locked and live content are both as the last receipt left them, so no dry run is needed.
+    fn is_as_left(&self, item: &Item<'_>, live: &Value) -> bool {
+        self.entry(item.id()).is_some_and(|entry| {
+            // No digest holds a Secret's values, so only its version can vouch for them.
+            let vouched = !item.id().is_secret() || entry.resource_version == live.resource_version();
+            vouched && entry.locked == item.locked && change::drift(entry, Some(live), &self.manager).is_none()
+        })
+    }
+
+    fn assess_live(&self, item: &Item<'_>, live: Value) -> Result<Result<Assessment, Moved>> {
+        if self.is_as_left(item, &live) && self.is_ours(item.id(), &live)? {
+            return Ok(Ok(self.steady(item, &live).into()));
+        }
+        let mut intended = self.alteration(item, &live)?;
+        let wanted = change::without_paths(&item.to_send(), &intended.yielded);
+        let mut dry = self.cluster.dry_apply(&item.address, &wanted, &self.manager, false);
+        let conflicts = dry.as_ref().err().and_then(Fault::status).map(|status| status.conflicts()).unwrap_or_default();
+        if !conflicts.is_empty() {
+            intended.change.forced = self.forced(item, &intended.change, conflicts)?;
+            dry = self.cluster.dry_apply(&item.address, &wanted, &self.manager, true);
+        }
+        let dry = match dry {
+            Ok(dry) => dry,
+            Err(fault) => return Ok(Ok(Verdict::Rejected(fault, Some(live)).into())),
+        };
+        let Some(live) = self.as_judged(item, live, &dry.object)? else { return Ok(Err(Moved)) };
+        intended.precondition = Precondition::of(Some(&live));
+
+        let claims = |object| -> HashSet<String> {
+            FieldSet::managed_by(object, &self.manager).claims().iter().map(ToString::to_string).collect()
+        };
+        let (held, claimed) = (claims(&live), claims(&dry.object));
+        if intended.change.action == Action::Update
+            && held == claimed
+            && change::content(&live) == change::content(&dry.object)
+        {
+            let retained = retained::fields(self, item, &live, &dry.object, &dry.object);
+            return Ok(Ok(Assessment { verdict: self.steady(item, &live), retained, warnings: dry.warnings }));
+        }
+        let predicted = match self.after_takeover(item, &intended.change, &dry.object) {
+            Ok(predicted) => predicted,
+            Err(fault) if fault.has_code(409) => return Ok(Err(Moved)),
+            Err(fault) => return Ok(Ok(Verdict::Rejected(fault, Some(live)).into())),
+        };
+        let predicted = predicted.as_ref().unwrap_or(&dry.object);
+        intended.expected = Some(change::footprint(&dry.object, &self.manager).owned);
+        describe(&mut intended, &live, predicted);
+        if intended.change.action == Action::Update && intended.change.diff.is_empty() {
+            let (gained, lost) = (claimed.difference(&held).count(), held.difference(&claimed).count());
+            intended
+                .change
+                .notes
+                .push(format!("no value changes: the release takes up {gained} field(s) and lets go of {lost}"));
+        }
+        let retained = retained::fields(self, item, &live, &dry.object, predicted);
+        Ok(Ok(Assessment { verdict: Verdict::Changing(Box::new(intended)), retained, warnings: dry.warnings }))
+    }
+
+    /// The live object that the dry run was made against, unless more than its status has changed since `live`.
+    fn as_judged(&self, item: &Item<'_>, live: Value, dry: &Value) -> Result<Option<Value>> {
+        if dry.resource_version() == live.resource_version() {
+            return Ok(Some(live));
+        }
+        let now = self.cluster.read(&item.address).map_err(|fault| self.error(item, &fault))?;
+        Ok(now.filter(|now| {
+            let same_managers = change::managers(now).eq(change::managers(&live));
+            now.uid() == live.uid() && same_managers && change::content(now) == change::content(&live)
+        }))
+    }
+
+    /// The conflicts that adoption does not already cover.
+    fn forced(&self, item: &Item<'_>, change: &Change, mut conflicts: Vec<Conflict>) -> Result<Vec<Conflict>> {
+        conflicts.retain(|conflict| change.action != Action::Adopt || !change.takes_over.contains(&conflict.manager));
+        if conflicts.is_empty() || self.choices.force_conflicts {
+            return Ok(conflicts);
+        }
+        let owned: Vec<String> =
+            conflicts.iter().map(|conflict| format!("{} is managed by {}", conflict.path, conflict.manager)).collect();
+        Err(Error::refused("field_conflict", format!("{}: {}", item.id(), owned.join("; ")))
+            .hint("add --force-conflicts to take those fields back, or leave them out of the manifests"))
+    }
+
+    /// No dry run of the apply can show what a takeover removes. So that is worked out here, and the server is
+    /// asked which of those fields it would fill with defaults again.
+    fn after_takeover(&self, item: &Item<'_>, change: &Change, applied: &Value) -> Result<Option<Value>, Fault> {
+        if change.takes_over.is_empty() {
+            return Ok(None);
+        }
+        let pruned = change::without_abandoned(applied, &change.takes_over);
+        if pruned == *applied {
+            return Ok(None);
+        }
+        Ok(Some(self.cluster.dry_replace(&item.address, &pruned)?.object))
+    }
+}
+
+/// Fills in the diff and what a reviewer should notice in it.
+pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value) {
+    let change = &mut intended.change;
+    change.diff = change::masked_diff(live, predicted);
+    change.notes = change::callouts(&change.object, live, predicted);
+    change
+        .notes
+        .extend(intended.yielded.iter().map(|path| format!("{path} stays with the controller that manages it")));
+    if let Some(helm) = live.annotation("meta.helm.sh/release-name").filter(|_| change.action == Action::Adopt) {
+        change
+            .notes
+            .push(format!("`helm uninstall {helm}` would still delete it: remove Helm's release Secrets instead"));
+    }
+}

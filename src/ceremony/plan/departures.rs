@@ -1,0 +1,133 @@
+//! What becomes of inventory entries that a plan does not write: retired, kept or forgotten.
+
+use std::collections::HashSet;
+
+use crate::{
+    ceremony::{Session, ledger::Ledger},
+    cluster::Address,
+    document::{Choices, Entry, State},
+    model::{Error, Json, ObjectId, Result},
+};
+
+#[derive(Default)]
+pub struct Departures<'a> {
+    pub leaving: Vec<&'a Entry>,
+    pub kept: Vec<ObjectId>,
+    pub forgotten: Vec<ObjectId>,
+    pub warnings: Vec<String>,
+    pub problems: Vec<Error>,
+}
+
+impl<'a> Departures<'a> {
+    /// The entries that are no longer in the lock.
+    pub fn from_lock(
+        session: &Session<'_>,
+        ledger: &'a Ledger,
+        choices: &Choices,
+        is_locked: impl Fn(&ObjectId) -> bool,
+    ) -> Result<Self> {
+        let mut departures = Self::default();
+        let departed = ledger.inventory().iter().filter(|entry| !is_locked(&entry.object)).collect();
+        for entry in departures.still_there(session, departed)? {
+            let id = &entry.object;
+            if entry.state == State::Retiring {
+                departures.warnings.push(format!("{id} was retired and is still terminating"));
+            } else if entry.state == State::Kept {
+                continue;
+            } else if choices.keep_removed {
+                departures.kept.push(id.clone());
+            } else if choices.retire_removed && is_home(ledger, id) {
+                departures.warnings.push(format!("{id} is kept: it is the release's home"));
+                departures.kept.push(id.clone());
+            } else if choices.retire_removed {
+                departures.leaving.push(entry);
+            } else {
+                let problem = Error::refused("object_removed", format!("{id} is in the release but not in this lock"));
+                departures.problems.push(
+                    problem.hint("add --retire-removed to delete what was left out, or --keep-removed to keep it"),
+                );
+            }
+        }
+        Ok(departures)
+    }
+
+    /// The entries that `retire` names.
+    pub fn from_choices(session: &Session<'_>, ledger: &'a Ledger, choices: &Choices) -> Result<Self> {
+        let (mut departures, discovery, release) =
+            (Self::default(), session.cluster.discovery()?, &ledger.slot.release);
+        let mut named = HashSet::new();
+        for reference in &choices.retire {
+            let matches =
+                ledger.inventory().iter().filter(|entry| discovery.names(reference, &entry.object, &release.namespace));
+            let matches: Vec<&ObjectId> = matches.map(|entry| &entry.object).collect();
+            if reference.name == release.head_name() && matches.is_empty() {
+                departures.problems.push(
+                    Error::refused("protected", format!("{reference} is the release's head"))
+                        .hint("no flag lifts this: the history hangs on it"),
+                );
+            } else if matches.is_empty() {
+                let hint = format!(
+                    "`kubectl ceremony status {} -n {} --objects` lists it; write NAMESPACE/KIND/NAME for another namespace",
+                    release.name, release.namespace
+                );
+                departures.problems.push(
+                    Error::refused("not_in_inventory", format!("{reference} is not in the release's inventory"))
+                        .hint(hint),
+                );
+            }
+            named.extend(matches);
+        }
+        let chosen =
+            ledger.inventory().iter().filter(|entry| choices.retire_all || named.contains(&entry.object)).collect();
+        for entry in departures.still_there(session, chosen)? {
+            let id = &entry.object;
+            if !is_home(ledger, id) || choices.orphan {
+                departures.leaving.push(entry);
+            } else if choices.retire_all {
+                departures.warnings.push(format!("{id} stays: it is the release's home"));
+            } else {
+                let problem = Error::refused("protected", format!("{id} is the release's home"));
+                departures.problems.push(problem.hint("no flag lifts this: the head and the history live there"));
+            }
+        }
+        if choices.retire_all {
+            departures.warnings.push(format!(
+                "the head (ConfigMap {}) and the history stay in namespace {}",
+                release.head_name(),
+                release.namespace
+            ));
+        }
+        Ok(departures)
+    }
+
+    /// Forgets the entries whose objects are proved gone, and returns the rest.
+    fn still_there(&mut self, session: &Session<'_>, entries: Vec<&'a Entry>) -> Result<Vec<&'a Entry>> {
+        let discovery = session.cluster.discovery()?;
+        let served: Vec<(&Entry, Address)> = entries
+            .iter()
+            .filter_map(|entry| Some((*entry, discovery.address(&entry.object, &entry.api_version).ok()?)))
+            .collect();
+        let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
+        let uids =
+            session.cluster.read_each(&addresses, |_, live| live.map(|live| live.map(|live| live.uid().to_owned())));
+        for ((entry, _), uid) in served.iter().zip(uids) {
+            match uid {
+                Ok(Some(uid)) if uid != entry.uid => {
+                    self.warnings.push(format!(
+                        "{} was deleted and made again by someone else (uid {uid}): it is left alone",
+                        entry.object
+                    ));
+                    self.forgotten.push(entry.object.clone());
+                }
+                Ok(None) => self.forgotten.push(entry.object.clone()),
+                _ => {}
+            }
+        }
+        let gone: HashSet<&ObjectId> = self.forgotten.iter().collect();
+        Ok(entries.into_iter().filter(|entry| !gone.contains(&entry.object)).collect())
+    }
+}
+
+fn is_home(ledger: &Ledger, id: &ObjectId) -> bool {
+    *id == ObjectId::of_namespace(&ledger.slot.release.namespace)
+}

@@ -1,0 +1,235 @@
+//! The ways out of an unfinished ceremony: resume it or abort it.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Conclusion, RunOptions, Session,
+    apply::{Candidate, Ceremony, Task, Work, execute, fall_back, repeated},
+    assertions,
+    ledger::{Ledger, find_lock, unknown_release},
+    plan::{Assessor, Item, Verdict, place},
+    rebuild::rebuilt,
+};
+use crate::{
+    cluster::{Address, HeadSlot},
+    document::{Choices, Holder, Intent, Lock, Outcome, Plan, Stored, Vacancy},
+    model::{Error, ErrorKind, ObjectId, Release, Result, word},
+    protocol::{self, LeaseWatch, Sign},
+    workspace::{Event, Past, carry_in},
+};
+
+#[derive(Default)]
+pub struct ResumeFrom<'a> {
+    pub ceremony: Option<&'a str>,
+    pub plan: Option<&'a Path>,
+    pub lock: Option<&'a Path>,
+}
+
+pub fn resume(
+    session: &Session<'_>,
+    release: &Release,
+    from: &ResumeFrom<'_>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    let ledger = Ledger::read(session, release)?;
+    let Some(intent) = unfinished(session, &ledger, from.ceremony)? else {
+        return nothing_to_resume(session, &ledger, from.ceremony);
+    };
+    let Some(wanted) = intent.plan else { return rebuilt(take_over(session, &ledger, intent, options)?) };
+    let plan = match from.plan {
+        Some(path) => carry_in::<Plan>(path)?,
+        None => session.workspace.find(wanted.digest)?.ok_or_else(|| {
+            Error::refused("plan_missing", format!("plan {} is not in this workspace", wanted.digest))
+                .hint("pass it with --plan, and its lock with --lock; `abort` needs neither")
+        })?,
+    };
+    if plan.digest() != wanted.digest {
+        return Err(Error::refused(
+            "plan_changed",
+            format!("that plan is {}, and the ceremony is applying {}", plan.digest(), wanted.digest),
+        )
+        .hint("pass the plan with that digest, or abort the ceremony"));
+    }
+    let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, from.lock)).transpose()?;
+    session.workspace.keep(&plan)?;
+    let ceremony = take_over(session, &ledger, intent, options)?;
+    let result = match &lock {
+        Some(lock) => continue_deploy(&ceremony, &ledger, &plan, lock),
+        None => execute(&ceremony, &plan, None),
+    };
+    Ok(fall_back(session, &plan, ceremony.conclude(result)?, options))
+}
+
+pub fn abort(
+    session: &Session<'_>,
+    release: &Release,
+    ceremony: Option<&str>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    let ledger = Ledger::known(session, release)?;
+    match (unfinished(session, &ledger, ceremony)?, &ledger.last) {
+        (Some(intent), _) => take_over(session, &ledger, intent, options)?.conclude(Ok(Outcome::Aborted)),
+        (None, Some(last)) => named(ceremony, &last.ceremony).and_then(|()| repeated(session, last)),
+        (None, None) => Err(unknown_release(release)),
+    }
+}
+
+fn named(wanted: Option<&str>, actual: &str) -> Result<()> {
+    match wanted.filter(|wanted| *wanted != actual) {
+        Some(wanted) => {
+            Err(Error::refused("other_ceremony", format!("the release's latest ceremony is {actual}, not {wanted}"))
+                .hint("look at `kubectl ceremony status` and `history` first"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The intent of the ceremony that holds the head, if one does.
+pub(super) fn unfinished(
+    session: &Session<'_>,
+    ledger: &Ledger,
+    wanted: Option<&str>,
+) -> Result<Option<Stored<Intent>>> {
+    let Some(holder) = ledger.head().and_then(|head| head.holder.as_ref()) else { return Ok(None) };
+    named(wanted, &holder.ceremony)?;
+    let intent = session.cluster.record::<Intent>(&ledger.slot.release, holder.intent)?.map(|record| record.document);
+    let intent = intent.filter(|intent| intent.base == ledger.base() && intent.release == ledger.slot.release);
+    intent.map(Some).ok_or_else(|| ledger.slot.needs_rebuild("names an intent that is not there"))
+}
+
+/// A script that resumes after a crash takes exit 0 to mean that its deploy is done, so that must be true.
+fn nothing_to_resume(session: &Session<'_>, ledger: &Ledger, wanted: Option<&str>) -> Result<Conclusion> {
+    let release = &ledger.slot.release;
+    let local = Past::latest(&session.workspace, release, &session.pin.cluster.uid);
+    let open =
+        local.as_ref().filter(|past| !matches!(past.events.last(), Some(Event::Finished { .. } | Event::Withdrawn)));
+    if let Some(Event::Prepared { ceremony, plan: Some(plan), .. }) = open.and_then(|past| past.events.first())
+        && let Some(plan) = session.workspace.find::<Plan>(*plan)?.filter(|plan| plan.base == ledger.base())
+    {
+        return Err(Error::refused(
+            "never_began",
+            format!("ceremony {ceremony} stopped before it took the head, and wrote none of the release's objects"),
+        )
+        .hint(format!("run `kubectl ceremony apply {}`", session.workspace.keep(&plan)?.display())));
+    }
+    let last = ledger.last.as_ref().ok_or_else(|| unknown_release(release))?;
+    named(wanted, &last.ceremony)?;
+    let message = format!("there is nothing to resume: the last ceremony has ended as {}", word(&last.outcome));
+    let kind = if last.outcome == Outcome::Failed { ErrorKind::Failed } else { ErrorKind::Refused };
+    let error = (!last.outcome.is_success()).then(|| {
+        Error::new(kind, "nothing_to_resume", message).hint("deploy again, or run `kubectl ceremony rollback`")
+    });
+    Ok(Conclusion { error, ..repeated(session, last)? })
+}
+
+/// Waits until the holder may be replaced, and returns the head as it was then.
+pub(super) fn await_vacancy(session: &Session<'_>, mut slot: HeadSlot, holder: &Holder) -> Result<(HeadSlot, Vacancy)> {
+    let (release, watch) = (slot.release.clone(), LeaseWatch::new(holder));
+    let (since, mut watched) = (Instant::now(), Duration::ZERO);
+    loop {
+        let now = slot.sound().and_then(|head| head.holder.as_ref()).filter(|now| now.ceremony == holder.ceremony);
+        let now = now.ok_or_else(|| {
+            Error::refused("other_ceremony", format!("ceremony {} ended meanwhile", holder.ceremony))
+                .hint("look at `kubectl ceremony status`")
+        })?;
+        let gone =
+            Past::of(&session.workspace, &release, &now.attempt.id).is_some_and(|past| past.proves_gone(&now.attempt));
+        match watch.observe(now, watched, gone) {
+            Sign::Vacant(vacancy) => return Ok((slot, vacancy)),
+            Sign::Alive => {
+                let message = format!(
+                    "ceremony {} is still running: {} on {} is renewing its lease",
+                    now.ceremony, now.attempt.actor, now.attempt.host
+                );
+                return Err(Error::refused("head_held", message).hint("wait for it, or stop that process first"));
+            }
+            Sign::Undecided(left) => {
+                if watched.is_zero() {
+                    let who = format!("{} on {}", now.attempt.actor, now.attempt.host);
+                    session
+                        .observer
+                        .note(&format!("waiting up to {}s to see whether {who} is still at work", left.as_secs()));
+                }
+                session.cluster.stop.sleep(left.min(Duration::from_millis(500)))?;
+            }
+        }
+        watched = since.elapsed();
+        slot = session.cluster.head(&release)?;
+    }
+}
+
+fn take_over<'a>(
+    session: &'a Session<'a>,
+    ledger: &Ledger,
+    intent: Stored<Intent>,
+    options: &'a RunOptions,
+) -> Result<Ceremony<'a>> {
+    let ended = || unknown_release(&ledger.slot.release);
+    let holder = ledger.head().and_then(|head| head.holder.as_ref()).ok_or_else(ended)?;
+    let (slot, vacancy) = await_vacancy(session, ledger.slot.clone(), holder)?;
+    let candidate = Candidate::prepare(session, &intent, session.cluster.actor()?, options)?;
+    let next = slot
+        .sound()
+        .and_then(|head| protocol::take_over(head, candidate.attempt.clone(), vacancy))
+        .ok_or_else(ended)?;
+    let ceremony = candidate.seize(session, ledger, &slot, next, intent, options)?;
+    let earlier = journals(&ceremony).into_iter().flatten().flat_map(|past| past.events);
+    let mut progress = ceremony.progress();
+    progress
+        .steps
+        .extend(earlier.filter_map(|event| if let Event::Step { step } = event { Some(*step) } else { None }));
+    progress.doubt_all(&ceremony.intent);
+    drop(progress);
+    Ok(ceremony)
+}
+
+/// The journal of each earlier attempt, where this workspace has it.
+fn journals(ceremony: &Ceremony<'_>) -> Vec<Option<Past>> {
+    let attempts = ceremony.holder().interruptions.iter();
+    attempts.map(|earlier| Past::of(&ceremony.session.workspace, &ceremony.intent.release, &earlier.attempt)).collect()
+}
+
+/// Every planned write is looked at afresh: it has landed, or is still the reviewed change, or fails the ceremony.
+fn continue_deploy(ceremony: &Ceremony<'_>, ledger: &Ledger, plan: &Plan, lock: &Stored<Lock>) -> Result<Outcome> {
+    let (session, release) = (ceremony.session, &plan.release);
+    let (items, unplaced) = place(lock, &release.namespace, &*session.cluster.discovery()?)?;
+    Error::all(unplaced.into_iter().map(|(_, problem)| problem).collect())?;
+    let choices = Choices { replace: Vec::new(), ..plan.choices.clone() };
+    let assessor = Assessor::new(&session.cluster, ledger, lock, &choices);
+    lock.policy
+        .as_ref()
+        .map(|policy| assertions::require(session, release, &policy.requires, &assessor.redactor))
+        .transpose()?;
+
+    let writes: HashMap<&ObjectId, _> = ceremony.intent.writes.iter().map(|write| (&write.object, write)).collect();
+    let changes: HashMap<&ObjectId, _> = plan.changes.iter().map(|change| (&change.object, change)).collect();
+    let journals = journals(ceremony);
+    let (mut tasks, mut others): (Vec<Task<'_>>, Vec<&Item<'_>>) = (Vec::new(), Vec::new());
+    for item in &items {
+        let Some((write, change)) = writes.get(item.id()).zip(changes.get(item.id())) else {
+            others.push(item);
+            continue;
+        };
+        let may_have_run = write.ephemeral
+            && journals.iter().any(|past| past.as_ref().is_none_or(|past| past.may_have_written(item.id())));
+        tasks.push(Task { item, write, reviewed: (*change).clone(), ready: None, may_have_run, landed: None });
+    }
+    let addresses: Vec<&Address> = others.iter().map(|item| &item.address).collect();
+    let steady = session.cluster.read_each(&addresses, |index, live| {
+        let item = others[index];
+        match assessor.assess(item, live.map_err(|fault| assessor.error(item, &fault))?)?.verdict {
+            Verdict::Steady(steady) => Ok((item, *steady)),
+            Verdict::Rejected(fault, _) => Err(assessor.error(item, &fault)),
+            Verdict::Changing(_) => {
+                Err(Error::failed("stale_plan", format!("{} has drifted since it was planned as unchanged", item.id()))
+                    .hint("make a new plan and review it"))
+            }
+        }
+    });
+    let steady = steady.into_iter().collect::<Result<_>>()?;
+    execute(ceremony, plan, Some(Work { lock, assessor: &assessor, tasks, steady }))
+}

@@ -1,0 +1,243 @@
+//! Planning removals: only from the inventory, by uid, with our field manager, and never by label.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::{census::Census, protect, referrers};
+use crate::{
+    ceremony::{Session, ledger::Ledger, plan::Item},
+    change::{self, Drift, FieldPath},
+    cluster::{Address, side_by_side},
+    document::{Action, Entry, Plan, Retirement},
+    model::{Digest, Error, Json, ObjectId, Result},
+    policy,
+};
+
+/// A removal, with the names of the claims that its pods use or the prefixes of those that it makes.
+struct Looked {
+    removal: Retirement,
+    address: Address,
+    claims: Vec<String>,
+    claim_prefixes: Vec<String>,
+}
+
+/// The removals of `leaving` and `replaced`, or every problem with them.
+pub fn plan(
+    session: &Session<'_>,
+    ledger: &Ledger,
+    plan: &mut Plan,
+    leaving: &[&Entry],
+    replaced: &[&Entry],
+    items: &[Item<'_>],
+) -> Result<Vec<Retirement>, Vec<Error>> {
+    if leaving.is_empty() && replaced.is_empty() {
+        return Ok(Vec::new());
+    }
+    let entries = [leaving, replaced].concat();
+    let (looked, mut problems): (Vec<_>, Vec<_>) =
+        side_by_side(&entries, session.cluster.concurrency, |_, entry| look(session, plan, entry))
+            .into_iter()
+            .partition(Result::is_ok);
+    let looked: Vec<Looked> = looked.into_iter().flatten().collect();
+
+    let going: HashSet<&ObjectId> = leaving.iter().map(|entry| &entry.object).chain(&plan.forgotten).collect();
+    let old: Vec<&Entry> = ledger.inventory().iter().filter(|entry| !going.contains(&entry.object)).collect();
+    let staying: HashSet<&ObjectId> = old.iter().map(|entry| &entry.object).chain(items.iter().map(Item::id)).collect();
+    let mut found: Vec<Error> = problems.drain(..).filter_map(Result::err).collect();
+    if let Some(policy) = plan.policy.as_ref().filter(|_| !leaving.is_empty()) {
+        let locked = old.iter().map(|entry| &entry.locked).chain(items.iter().map(|item| &item.locked));
+        let images: Vec<String> = locked.flat_map(|locked| locked.images.clone()).collect();
+        let leaving: Vec<_> = leaving.iter().map(|entry| (entry.object.clone(), entry.locked.images.clone())).collect();
+        found.extend(policy::check_retirement(policy, &leaving, &images));
+        let unpinned = policy
+            .absence
+            .iter()
+            .flat_map(|absence| &absence.probes)
+            .filter(|name| !session.pin.probes.contains_key(*name));
+        found.extend(unpinned.map(|name| super::absence::unpinned_probe(name)));
+    }
+    let surveyed = match plan.choices.orphan {
+        true => check_orphans(session, looked),
+        false => survey(session, plan, looked, &staying),
+    };
+    let (removals, warnings, problems) = surveyed.map_err(|error| vec![error])?;
+    found.extend(problems);
+    plan.warnings.extend(warnings);
+    if found.is_empty() { Ok(removals) } else { Err(found) }
+}
+
+/// What a reviewer saw of an object that is to go: not what controllers add and take away in the meantime.
+pub(super) fn content_digest(live: &Value) -> Digest {
+    let mut content = change::masked(&change::content(live));
+    for field in ["finalizers", "deletionTimestamp", "deletionGracePeriodSeconds"] {
+        FieldPath::of(&["metadata", field]).remove(&mut content);
+    }
+    if change::managers(live).any(|entry| entry["subresource"] == "scale") {
+        FieldPath::of(&["spec", "replicas"]).remove(&mut content);
+    }
+    Digest::of_json(&content)
+}
+
+fn look(session: &Session<'_>, plan: &Plan, entry: &Entry) -> Result<Looked> {
+    session.cluster.stop.check()?;
+    let (id, manager, orphan) = (&entry.object, plan.release.field_manager(), plan.choices.orphan);
+    let let_go = format!(
+        "`kubectl ceremony retire {} -n {} --orphan {id}` lets it leave the release undeleted",
+        plan.release.name, plan.release.namespace
+    );
+    let mut removal = Retirement {
+        object: id.clone(),
+        api_version: entry.api_version.clone(),
+        action: if orphan { Action::Orphan } else { Action::Delete },
+        uid: entry.uid.clone(),
+        content: Digest::default(),
+        resource_version: None,
+        drift: None,
+        finalizers: Vec::new(),
+        defines: None,
+        dependants: Vec::new(),
+        contents: Vec::new(),
+        staying: Vec::new(),
+        referrers: Vec::new(),
+    };
+    let address = match session.cluster.discovery()?.address(id, &entry.api_version) {
+        Ok(address) => address,
+        Err(error) if orphan && error.code == "unknown_kind" => {
+            removal.drift = Some("its kind is no longer served".into());
+            let address = Address { id: id.clone(), resource: Default::default() };
+            return Ok(Looked { removal, address, claims: Vec::new(), claim_prefixes: Vec::new() });
+        }
+        Err(error) if error.code == "unknown_kind" => {
+            return Err(error.hint(format!("that is no proof that it is gone; {let_go}")));
+        }
+        Err(error) => return Err(error),
+    };
+    let live = session.cluster.read(&address).map_err(|fault| Error::from(fault).about(id))?;
+    let live = live.filter(|live| live.uid() == entry.uid);
+    let live = live.ok_or_else(|| {
+        Error::refused("stale_plan", format!("{id} went while it was being planned")).hint("plan again")
+    })?;
+    // An object that sets no field has no manager to lose.
+    let had_fields = entry.owned != Digest::of_json(&json!({}));
+    let owner = change::owning_release(&live, &manager);
+    if !orphan && owner.map_or(had_fields, |owner| owner != plan.release.to_string()) {
+        let taker = owner.map_or("another manager".into(), |owner| format!("release {owner}"));
+        return Err(
+            Error::refused("foreign_object", format!("{id} is not deleted: {taker} has taken it over")).hint(let_go)
+        );
+    }
+    removal.content = content_digest(&live);
+    removal.resource_version = id.is_secret().then(|| live.resource_version().into());
+    removal.drift = change::drift(entry, Some(&live), &manager).map(|drift| match drift {
+        Drift::Terminating => "it is already being deleted".into(),
+        _ => {
+            let others: Vec<&str> =
+                change::managers(&live).map(|entry| entry.text("/manager")).filter(|name| *name != manager).collect();
+            format!(
+                "it was changed after the last receipt (other managers: {})",
+                if others.is_empty() { "none".into() } else { others.join(", ") }
+            )
+        }
+    });
+    let texts = |values: &[Value], pointer: &str| -> Vec<String> {
+        values.iter().filter_map(|value| value.at(pointer).as_str()).map(Into::into).collect()
+    };
+    removal.finalizers = texts(live.list("/metadata/finalizers"), "");
+    removal.defines = id.is_crd().then(|| live.text("/spec/names/kind").into());
+    let volumes = [live.list("/spec/template/spec/volumes"), live.list("/spec/volumes")].concat();
+    let templates = texts(live.list("/spec/volumeClaimTemplates"), "/metadata/name");
+    let claim_prefixes = templates.iter().map(|template| format!("{template}-{}-", id.name)).collect();
+    Ok(Looked { removal, address, claims: texts(&volumes, "/persistentVolumeClaim/claimName"), claim_prefixes })
+}
+
+/// Removals, warnings and problems.
+type Surveyed = (Vec<Retirement>, Vec<String>, Vec<Error>);
+
+fn check_orphans(session: &Session<'_>, looked: Vec<Looked>) -> Result<Surveyed> {
+    let served = looked.iter().map(|looked| &looked.address).filter(|address| !address.resource.plural.is_empty());
+    let collections: HashMap<_, _> =
+        served.map(|address| ((address.resource.full_name(), &address.id.namespace), address)).collect();
+    let refused = |address: &Address| {
+        session.cluster.require("patch", &address.resource, &address.id.namespace, "", "to let go of it").err()
+    };
+    let problems = collections.into_values().filter_map(refused).collect();
+    Ok((looked.into_iter().map(|looked| looked.removal).collect(), Vec::new(), problems))
+}
+
+fn survey(
+    session: &Session<'_>,
+    plan: &Plan,
+    mut looked: Vec<Looked>,
+    staying: &HashSet<&ObjectId>,
+) -> Result<Surveyed> {
+    let cluster = &session.cluster;
+    if looked.is_empty() {
+        return Ok(Surveyed::default());
+    }
+    let deleter = cluster.deleter(looked.iter().map(|looked| &looked.address))?;
+    let dry_delete = |_, looked: &Looked| {
+        cluster.stop.check()?;
+        deleter
+            .dry_delete(&looked.address, &looked.removal.uid)
+            .map_err(|fault| Error::from(fault).about(&looked.address.id))
+    };
+    let mut problems: Vec<Error> =
+        side_by_side(&looked, cluster.concurrency, dry_delete).into_iter().filter_map(Result::err).collect();
+
+    let census = Census::take(
+        cluster,
+        &plan.release.field_manager(),
+        &looked.iter().map(|looked| &looked.removal).collect::<Vec<_>>(),
+        None,
+    )?;
+    let (ids, uids): (Vec<ObjectId>, Vec<String>) =
+        looked.iter().map(|looked| (looked.removal.object.clone(), looked.removal.uid.clone())).unzip();
+    let doomed: HashSet<&str> = uids.iter().map(String::as_str).collect();
+    let mut dependants: HashMap<&str, Vec<_>> = HashMap::new();
+    census
+        .dependants(&doomed)
+        .into_iter()
+        .for_each(|(root, resident)| dependants.entry(root).or_default().push(resident.sighting.clone()));
+    let referrers = referrers::find(cluster, &ids.iter().filter(|id| !staying.contains(id)).collect())?;
+    let claims: Vec<_> = census
+        .residents
+        .iter()
+        .map(|resident| &resident.sighting)
+        .filter(|seen| seen.object.is("", "PersistentVolumeClaim"))
+        .collect();
+    for Looked { removal, claims: used, claim_prefixes, .. } in &mut looked {
+        let id = removal.object.clone();
+        removal.dependants = dependants.remove(&*removal.uid).unwrap_or_default();
+        let endpoints = census.endpoints_of(&id).map(|resident| &resident.sighting);
+        removal.dependants.extend(
+            endpoints.filter(|seen| !doomed.contains(&*seen.uid) && !removal.dependants.contains(seen)).cloned(),
+        );
+        removal.dependants.sort();
+        removal.contents = census.inside(removal).map(|resident| resident.sighting.clone()).collect();
+        removal.contents.sort();
+        removal.referrers =
+            referrers.iter().filter(|(_, target)| *target == id).map(|(referrer, _)| referrer.clone()).collect();
+        let is_its = |name: &String| {
+            used.contains(name)
+                || claim_prefixes
+                    .iter()
+                    .any(|prefix| name.strip_prefix(prefix).is_some_and(|ordinal| ordinal.parse::<u32>().is_ok()))
+        };
+        let outlives =
+            |seen: &&&crate::document::Sighting| !doomed.contains(&*seen.uid) && !removal.dependants.contains(seen);
+        let its = claims.iter().filter(|seen| seen.object.namespace == id.namespace && is_its(&seen.object.name));
+        removal.staying = its.filter(outlives).map(|seen| seen.object.clone()).collect();
+    }
+
+    let removals: Vec<Retirement> = looked.into_iter().map(|looked| looked.removal).collect();
+    problems.extend(census.blinding_gaps(&removals.iter().collect::<Vec<_>>()).iter().map(|gap| {
+        Error::refused("forbidden", format!("absence could not be proved: cannot list {}", gap.text))
+            .hint("get the right to list it, or mend its APIService")
+    }));
+    problems.extend(protect::refusals(plan, &*cluster.discovery()?, &census, &removals, staying));
+    let unlisted: Vec<&str> = census.gaps.iter().map(|gap| gap.text.as_str()).collect();
+    let warning =
+        (!unlisted.is_empty()).then(|| format!("not searched for dependants or contents: {}", unlisted.join(", ")));
+    Ok((removals, warning.into_iter().collect(), problems))
+}

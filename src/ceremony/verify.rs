@@ -1,0 +1,236 @@
+//! Whether a release is, right now, what its last receipt left: drift, rollouts and the policy's checks.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Session, assertions, diagnose,
+    inspect::{self, Inspection},
+    ledger::{Ledger, find_lock},
+    plan::{Assessor, Item, Verdict as Assessed, place},
+};
+use crate::{
+    change::{self, Drift, Redactor},
+    cluster::{Address, Fault},
+    document::{
+        Choices, Entry, Outcome, State,
+        policy::{Finding, FindingState},
+        rollout::{Evidence, Verdict},
+    },
+    model::{Error, Json, ObjectId, Release, Result, word},
+    readiness::{self, Subject},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verification {
+    pub generation: u64,
+    pub version: Option<String>,
+    pub last_outcome: Option<Outcome>,
+    pub objects: usize,
+    pub drift: Vec<Drifted>,
+    pub rollouts: Vec<Evidence>,
+    pub checks: Vec<Finding>,
+    /// What is wrong beyond those: an unfinished ceremony, an object that cannot be read.
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Drifted {
+    pub object: ObjectId,
+    pub drift: Drift,
+    /// Everyone else who manages a field of it.
+    pub managers: Vec<String>,
+    /// Known only with the lock.
+    pub fields: Vec<DriftedField>,
+}
+
+#[derive(Serialize)]
+pub struct DriftedField {
+    pub path: String,
+    pub live: Option<Value>,
+    pub locked: Option<Value>,
+    pub manager: Option<String>,
+}
+
+impl Verification {
+    pub fn unready(&self) -> impl Iterator<Item = &Evidence> {
+        self.rollouts.iter().filter(|evidence| matches!(evidence.verdict, Verdict::Pending | Verdict::Violated))
+    }
+
+    pub fn broken_checks(&self) -> impl Iterator<Item = &Finding> {
+        self.checks.iter().filter(|finding| finding.state != FindingState::Holds)
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.drift.is_empty()
+            && self.problems.is_empty()
+            && self.unready().next().is_none()
+            && self.broken_checks().next().is_none()
+    }
+}
+
+/// What is pending is watched for up to `timeout`.
+pub fn verify(
+    session: &Session<'_>,
+    release: &Release,
+    given: Option<&Path>,
+    timeout: Duration,
+) -> Result<Verification> {
+    let (ledger, deadline) = (Ledger::known(session, release)?, Instant::now() + timeout);
+    let standing = ledger.standing();
+    let lock = match (&standing.lock, given) {
+        (Some(current), Some(_)) => Some(find_lock(&session.workspace, current, given)?),
+        (Some(current), None) => session.workspace.find(current.digest)?,
+        (None, _) => None,
+    };
+    let mut found = Verification {
+        generation: ledger.base().generation,
+        version: standing.lock.as_ref().and_then(|lock| lock.version.clone()),
+        last_outcome: ledger.last.as_ref().map(|last| last.outcome),
+        objects: ledger.inventory().len(),
+        drift: Vec::new(),
+        rollouts: Vec::new(),
+        checks: Vec::new(),
+        problems: Vec::new(),
+        notes: Vec::new(),
+    };
+    let holder = ledger.head().and_then(|head| head.holder.as_ref());
+    found.problems.extend(holder.map(|holder| format!("ceremony {} is running or unfinished", holder.ceremony)));
+    let unsuccessful = found.last_outcome.filter(|outcome| !outcome.is_success());
+    found.notes.extend(
+        unsuccessful
+            .map(|outcome| format!("the last ceremony ended as {}: this compares with what it left", word(&outcome))),
+    );
+    if lock.is_none() {
+        found.notes.push(
+            "the lock is not here, so drift is shown by object and no check on a Secret runs; pass --lock".into(),
+        );
+    }
+
+    let choices = Choices { force_conflicts: true, ..Choices::default() };
+    let assessor = lock.as_ref().map(|lock| Assessor::new(&session.cluster, &ledger, lock, &choices));
+    let discovery = session.cluster.discovery()?;
+    let items = lock
+        .as_ref()
+        .map(|lock| place(lock, &release.namespace, &discovery))
+        .transpose()?
+        .map(|(items, _)| items)
+        .unwrap_or_default();
+    let subjects = compare(session, &ledger, assessor.as_ref(), &items, &mut found)?;
+
+    let no_secrets = Redactor::default();
+    let redactor = assessor.as_ref().map_or(&no_secrets, |assessor| &assessor.redactor);
+    // After a failed deploy the policy that stands is still the earlier lock's.
+    let locked =
+        lock.as_ref().filter(|lock| lock.public_policy() == standing.policy).and_then(|lock| lock.policy.as_ref());
+    let checks = locked.or(standing.policy.as_ref()).map_or(&[][..], |policy| &policy.checks);
+    let mut inspection = Inspection::new(&session.cluster, release, subjects);
+    loop {
+        found.rollouts = inspection.judge()?;
+        inspect::redact(&mut found.rollouts, redactor);
+        found.checks = assertions::evaluate(session, release, checks, redactor)?;
+        let rolling = found.rollouts.iter().any(|evidence| evidence.verdict == Verdict::Pending);
+        let waiting = found.checks.iter().any(|finding| finding.state == FindingState::Pending);
+        if !rolling && !waiting || Instant::now() >= deadline {
+            diagnose::explain(session, &found.unready().collect::<Vec<_>>(), redactor);
+            return Ok(found);
+        }
+        session.observer.rollouts(&found.rollouts);
+        session.cluster.stop.sleep(Duration::from_millis(500))?;
+    }
+}
+
+/// Fills in the drift, and returns the objects whose rollout is to be judged.
+fn compare(
+    session: &Session<'_>,
+    ledger: &Ledger,
+    assessor: Option<&Assessor<'_>>,
+    items: &[Item<'_>],
+    found: &mut Verification,
+) -> Result<Vec<Subject>> {
+    let (discovery, manager) = (session.cluster.discovery()?, ledger.slot.release.field_manager());
+    let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
+    let mut served: Vec<(&Entry, Address)> = Vec::new();
+    for entry in ledger.inventory() {
+        match discovery.address(&entry.object, &entry.api_version) {
+            Ok(address) => served.push((entry, address)),
+            Err(error) => found.problems.push(error.message),
+        }
+    }
+    let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
+    let looks = session.cluster.read_each(&addresses, |index, live| {
+        let ((entry, address), live) = (&served[index], live?);
+        let locked = assessor.zip(items.get(&entry.object).copied().filter(|item| item.locked == entry.locked));
+        let judged = |live: &&Value| entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating();
+        let subject = live
+            .as_ref()
+            .filter(judged)
+            .filter(|live| readiness::needs_proof_of(live, address.resource.has_status))
+            .map(|live| {
+                let (id, uid, generation) = (entry.object.clone(), entry.uid.clone(), live.int("/metadata/generation"));
+                Subject { id, uid, generation, before: None, spec_changed: false, written: false }
+            });
+        Ok::<_, Fault>((drifted(entry, live, &manager, locked), subject))
+    });
+    let mut subjects = Vec::new();
+    for ((entry, _), look) in served.iter().zip(looks) {
+        match look {
+            Ok((drifted, subject)) => {
+                found.drift.extend(drifted);
+                subjects.extend(subject);
+            }
+            Err(fault @ Fault::Unreachable(_)) => return Err(fault.into()),
+            Err(fault) => found.problems.push(Error::from(fault).about(&entry.object).message),
+        }
+    }
+    Ok(subjects)
+}
+
+fn drifted(
+    entry: &Entry,
+    live: Option<Value>,
+    manager: &str,
+    locked: Option<(&Assessor<'_>, &Item<'_>)>,
+) -> Option<Drifted> {
+    let mut drift = match (change::drift(entry, live.as_ref(), manager), entry.state) {
+        (Some(Drift::Missing | Drift::Terminating), State::Finished)
+        | (Some(Drift::Missing | Drift::Recreated), State::Retiring) => return None,
+        (drift, _) => drift,
+    };
+    let others = live.iter().flat_map(change::managers).map(|entry| entry.text("/manager").to_owned());
+    let managers: std::collections::BTreeSet<String> = others.filter(|name| name != manager).collect();
+    let mut fields = Vec::new();
+    // With the lock the server has the last word, and sees a Secret's values too.
+    if let (None | Some(Drift::Changed), Some((assessor, item))) = (drift, locked) {
+        match assessor.assess(item, live).map(|assessment| assessment.verdict) {
+            Ok(Assessed::Steady(_)) => drift = None,
+            Ok(Assessed::Changing(intended)) => {
+                let change = intended.change;
+                let overlaps = |a: &str, b: &str| a.starts_with(b) || b.starts_with(a);
+                fields.extend(change.diff.into_iter().map(|field| {
+                    DriftedField {
+                        manager: change
+                            .forced
+                            .iter()
+                            .find(|conflict| overlaps(&conflict.path, &field.path))
+                            .map(|conflict| conflict.manager.clone()),
+                        path: field.path,
+                        live: field.before,
+                        locked: field.after,
+                    }
+                }));
+                drift = (!fields.is_empty()).then_some(Drift::Changed);
+            }
+            _ => {}
+        }
+    }
+    Some(Drifted { object: entry.object.clone(), drift: drift?, managers: managers.into_iter().collect(), fields })
+}

@@ -1,0 +1,71 @@
+use std::path::PathBuf;
+
+use super::{
+    App, Report,
+    flags::{RunFlags, check_can_ask},
+};
+use crate::{
+    ceremony,
+    cluster::Rights,
+    document::{Plan, approval::Approval},
+    model::{Digest, Error, Result},
+    workspace::carry_in,
+};
+
+/// Apply exactly a saved plan, or refuse it as stale
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  kubectl ceremony apply web.plan --confirm sha256:DIGEST --receipt web.receipt.json"
+)]
+pub struct Args {
+    /// The plan
+    plan: PathBuf,
+    /// The plan's lock, if it is not in this workspace
+    #[arg(long)]
+    lock: Option<PathBuf>,
+    /// Do not ask, provided that the plan has this digest
+    #[arg(long, value_name = "PLAN_DIGEST")]
+    confirm: Option<String>,
+    /// An approval of this plan
+    #[arg(long = "approval", value_name = "FILE")]
+    approvals: Vec<PathBuf>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let (mut options, copy) = self.run.options(self.confirm.is_some())?;
+        let plan = carry_in::<Plan>(&self.plan)?;
+        options.approvals = self
+            .approvals
+            .iter()
+            .map(|path| Ok(Approval::clone(&*carry_in::<Approval>(path)?)))
+            .collect::<Result<_>>()?;
+        if let Some(namespace) =
+            app.globals.namespace.as_ref().filter(|namespace| **namespace != plan.release.namespace)
+        {
+            let message = format!("the plan is for namespace {}, not {namespace}", plan.release.namespace);
+            return Err(Error::input("usage", message).hint("leave out -n, or make a plan for that namespace"));
+        }
+        // What `sha256sum` prints will do too.
+        let names_it = |given: &String| {
+            format!("sha256:{}", given.trim_start_matches("sha256:")).parse::<Digest>() == Ok(plan.digest())
+        };
+        if let Some(given) = self.confirm.filter(|given| !names_it(given)) {
+            return Err(Error::refused(
+                "wrong_confirmation",
+                format!("{} is not the plan that --confirm names ({given})", self.plan.display()),
+            )
+            .hint(format!("review it with `kubectl ceremony show {}`, which prints its digest", self.plan.display())));
+        }
+        let site = app.site()?;
+        check_can_ask(options.ask)?;
+        let session = app.connect(site, Rights::Conduct(&plan.release))?;
+        Ok(Report::of_conclusion(
+            ceremony::apply(&session, &plan, self.lock.as_deref(), &options)?,
+            copy,
+            &session.workspace,
+        ))
+    }
+}

@@ -1,0 +1,51 @@
+use std::path::PathBuf;
+
+use super::{App, Report, flags::check_can_ask};
+use crate::{
+    authority::Output,
+    ceremony::{self, Observer},
+    document::Plan,
+    model::{Error, Result},
+    render,
+    workspace::carry_in,
+};
+
+/// Read a plan and sign your approval of it (offline)
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl ceremony approve web.plan --key ~/.ssh/id_ed25519 --out mine.approval")]
+pub struct Args {
+    /// The plan
+    plan: PathBuf,
+    /// An SSH private key, or the public key of one that an agent holds
+    #[arg(long)]
+    key: PathBuf,
+    /// Where to write the approval; never replaces a file
+    #[arg(long, value_name = "APPROVAL")]
+    out: PathBuf,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Why, signed with the approval
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let (out, plan, workspace) =
+            (Output::reserve(&self.out)?, carry_in::<Plan>(&self.plan)?, app.globals.settings()?.workspace()?);
+        check_can_ask(!self.yes)?;
+        app.terminal.review(&plan, true);
+        if !self.yes
+            && !app
+                .terminal
+                .confirm(&format!("Approve this plan for {} in context {}?", plan.release, plan.target.context))?
+        {
+            return Err(Error::refused("declined", "not approved; nothing was signed"));
+        }
+        let approval = ceremony::approve(&plan, &self.key, self.reason)?;
+        workspace.keep(&approval)?;
+        out.write(approval.bytes())?;
+        Report::of(&*approval, render::approval(&approval))
+    }
+}

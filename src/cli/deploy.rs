@@ -1,0 +1,38 @@
+use super::{
+    App, Report,
+    flags::{ChoiceFlags, OutOrRun, SourceFlags},
+};
+use crate::{
+    ceremony::{self, Request},
+    document::Kind,
+    model::Result,
+};
+
+/// Lock, plan, ask and apply in one go
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl ceremony deploy web -f manifests/ -n shop --version 1.4.0")]
+pub struct Args {
+    /// The release's name
+    name: String,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    choices: ChoiceFlags,
+    #[command(flatten)]
+    then: OutOrRun,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let ending = self.then.ending()?;
+        let lock = ceremony::lock(&self.name, &self.source.options(), &app.terminal)?;
+        let site = app.site()?;
+        let release = site.release(&self.name)?;
+        let session = ending.connect(app, site, &release)?;
+        ending.reach(
+            &session,
+            &release,
+            Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() },
+        )
+    }
+}

@@ -1,0 +1,279 @@
+//! The groups of flags that commands share, and what they become.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
+
+use super::{App, Report, report::ReceiptCopy};
+use crate::{
+    authority::Output,
+    ceremony::{self, LockOptions, Request, RunOptions, Session, Settings, SigningKey, Site},
+    cluster::Rights,
+    document::{Choices, Plan, Remarks, Stored, policy::Span},
+    model::{Error, ObjectRef, Release, Result},
+    render::{self, Terminal},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// The kubeconfig file, in place of $KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context; `verify` takes several
+    #[arg(long = "context", global = true, value_name = "CONTEXT", value_parser = NonEmptyStringValueParser::new())]
+    pub contexts: Vec<String>,
+    /// The release's home namespace [default: the context's]
+    #[arg(short, long, global = true, value_parser = NonEmptyStringValueParser::new())]
+    pub namespace: Option<String>,
+    /// The workspace [default: $XDG_STATE_HOME/kubectl-ceremony]
+    #[arg(long, global = true, env = "CEREMONY_DIR", hide_env_values = true)]
+    dir: Option<PathBuf>,
+    /// What goes to stdout
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+    /// The most requests to have in flight
+    #[arg(long, global = true, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u8).range(1..=64))]
+    concurrency: u8,
+}
+
+impl Globals {
+    pub fn settings(&self) -> Result<Settings> {
+        match &self.contexts[..] {
+            [] | [_] => Ok(self.settings_for(self.contexts.first())),
+            _ => Err(Error::input("usage", "only `verify` takes more than one --context").hint("run it once for each")),
+        }
+    }
+
+    pub fn settings_for(&self, context: Option<&String>) -> Settings {
+        Settings {
+            kubeconfig: self.kubeconfig.clone(),
+            context: context.cloned(),
+            namespace: self.namespace.clone(),
+            dir: self.dir.clone(),
+            concurrency: self.concurrency.into(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct SourceFlags {
+    /// A manifest file, a folder of them, or - for stdin
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Read subfolders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The release's version; a semantic one never goes down or names another lock
+    #[arg(long)]
+    version: Option<String>,
+    /// A policy to check now and embed in the lock
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// A map that rewrites image references to digests or to a mirror
+    #[arg(long, value_name = "FILE")]
+    images: Option<PathBuf>,
+}
+
+impl SourceFlags {
+    pub fn options(self) -> LockOptions {
+        let Self { files, recursive, version, policy, images } = self;
+        LockOptions { files, recursive, version, policy, images }
+    }
+}
+
+#[derive(Args)]
+pub struct ChoiceFlags {
+    /// Create the home namespace if it is missing
+    #[arg(long)]
+    create_namespace: bool,
+    /// Take over objects that exist and belong to no release
+    #[arg(long)]
+    adopt: bool,
+    /// Take back fields that another manager owns
+    #[arg(long)]
+    force_conflicts: bool,
+    /// Delete and recreate this object if its change is to an immutable field, or it is a failed Job
+    #[arg(long, value_name = "OBJECT")]
+    replace: Vec<ObjectRef>,
+    /// Delete what left the manifests, once the rollout is proved
+    #[arg(long, conflicts_with = "keep_removed")]
+    retire_removed: bool,
+    /// Keep what left the manifests; only `retire` then deletes it
+    #[arg(long)]
+    keep_removed: bool,
+    /// Allow deleting this protected object; KIND/* covers a kind
+    #[arg(long, value_name = "OBJECT")]
+    allow_protected: Vec<ObjectRef>,
+    /// If the ceremony fails, restore the last lock that succeeded
+    #[arg(long)]
+    rollback_on_failure: bool,
+}
+
+impl ChoiceFlags {
+    pub fn choices(self) -> Choices {
+        Choices {
+            create_namespace: self.create_namespace,
+            adopt: self.adopt,
+            force_conflicts: self.force_conflicts,
+            replace: self.replace,
+            retire_removed: self.retire_removed,
+            keep_removed: self.keep_removed,
+            allow_protected: self.allow_protected,
+            rollback_on_failure: self.rollback_on_failure,
+            ..Choices::default()
+        }
+    }
+}
+
+fn remark(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() || text.len() > 2000 {
+        Err("give between 1 and 2000 bytes of text".into())
+    } else {
+        Ok(text.into())
+    }
+}
+
+#[derive(Args)]
+pub struct RecordFlags {
+    /// Also write the receipt here; never replaces a file
+    #[arg(long, value_name = "FILE")]
+    receipt: Option<PathBuf>,
+    /// Sign the receipt with this SSH key
+    #[arg(long, value_name = "KEY")]
+    sign_key: Option<PathBuf>,
+    /// Why, for the receipt
+    #[arg(long, value_name = "TEXT", value_parser = remark)]
+    pub reason: Option<String>,
+    /// A ticket to record
+    #[arg(long, value_name = "ID", value_parser = remark)]
+    ticket: Option<String>,
+    /// A trace id to record
+    #[arg(long, value_name = "ID", value_parser = remark)]
+    trace_id: Option<String>,
+    /// A pipeline run to record
+    #[arg(long, value_name = "ID", value_parser = remark)]
+    run_id: Option<String>,
+    /// How long another workstation must see this process silent before it may take over
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(3..=600))]
+    lease: u32,
+}
+
+impl RecordFlags {
+    /// Finds out now whether the receipt can be signed and copied.
+    pub fn options(self, timeout: Duration) -> Result<(RunOptions, Option<ReceiptCopy>)> {
+        let copy = self.receipt.map(|path| ReceiptCopy::reserve(&path, self.sign_key.is_some())).transpose()?;
+        let options = RunOptions {
+            timeout,
+            wait: true,
+            lease_seconds: self.lease,
+            ask: false,
+            break_glass: None,
+            approvals: Vec::new(),
+            signer: self.sign_key.as_deref().map(SigningKey::tried).transpose()?,
+            remarks: Remarks { reason: self.reason, ticket: self.ticket, trace_id: self.trace_id, run_id: self.run_id },
+        };
+        Ok((options, copy))
+    }
+}
+
+#[derive(Args)]
+pub struct RunFlags {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// How long to wait for the rollout, and for the proof of absence
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    timeout: Span,
+    /// Do not wait for the rollout; the outcome is applied_unverified
+    #[arg(long)]
+    no_wait: bool,
+    /// Stand in for missing approvals and for the gitops rule, on the record
+    #[arg(long, value_name = "REASON", value_parser = remark)]
+    break_glass: Option<String>,
+    #[command(flatten)]
+    record: RecordFlags,
+}
+
+impl RunFlags {
+    pub fn options(self, confirmed: bool) -> Result<(RunOptions, Option<ReceiptCopy>)> {
+        let (options, copy) = self.record.options(self.timeout.duration())?;
+        Ok((
+            RunOptions { wait: !self.no_wait, ask: !self.yes && !confirmed, break_glass: self.break_glass, ..options },
+            copy,
+        ))
+    }
+}
+
+pub fn check_can_ask(ask: bool) -> Result<()> {
+    if !ask || Terminal::is_interactive() {
+        return Ok(());
+    }
+    Err(Error::refused("confirmation_needed", "there is no terminal to ask on")
+        .hint("pass --yes; or save a plan with --out, review it, and pass its digest to `apply --confirm`"))
+}
+
+/// For the commands that either save a plan or go on to apply it.
+#[derive(Args)]
+pub struct OutOrRun {
+    /// Only plan, and write the plan here; never replaces a file
+    #[arg(long, value_name = "PLAN", conflicts_with_all = ["no_wait", "break_glass", "receipt", "sign_key", "reason", "ticket", "trace_id", "run_id"])]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+pub enum Ending {
+    Save(Option<Output>),
+    Apply(Box<RunOptions>, Option<ReceiptCopy>),
+}
+
+impl OutOrRun {
+    pub fn ending(self) -> Result<Ending> {
+        match self.out {
+            Some(path) => Ok(Ending::Save(Some(Output::reserve(&path)?))),
+            None => self.run.options(false).map(|(options, copy)| Ending::Apply(Box::new(options), copy)),
+        }
+    }
+}
+
+impl Ending {
+    pub fn connect<'a>(&self, app: &'a App, site: Site, release: &Release) -> Result<Session<'a>> {
+        match self {
+            Self::Save(_) => app.connect(site, Rights::Plan),
+            Self::Apply(options, _) => {
+                check_can_ask(options.ask).and_then(|()| app.connect(site, Rights::Conduct(release)))
+            }
+        }
+    }
+
+    pub fn reach(self, session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Report> {
+        match self {
+            Self::Apply(options, copy) => Ok(Report::of_conclusion(
+                ceremony::plan_and_apply(session, release, request, &options)?,
+                copy,
+                &session.workspace,
+            )),
+            Self::Save(out) => {
+                let plan: Stored<Plan> = ceremony::plan(session, release, request)?;
+                let path = out.map_or_else(
+                    || session.workspace.keep(&plan),
+                    |out| out.write(plan.bytes()).map(|()| out.path().to_owned()),
+                )?;
+                session.observer.note(&format!(
+                    "to apply it: kubectl ceremony apply {} --confirm {}",
+                    path.display(),
+                    plan.digest()
+                ));
+                Ok(Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false)))
+            }
+        }
+    }
+}

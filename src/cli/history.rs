@@ -1,0 +1,26 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{App, Report};
+use crate::{ceremony, cluster::Rights, model::Result, render};
+
+/// List a release's ceremonies, or export their receipts
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl ceremony history web -n shop --export evidence/")]
+pub struct Args {
+    /// The release's name
+    name: String,
+    /// Copy the receipts, their signatures and their plans into this folder, for `audit`
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let site = app.site()?;
+        let release = site.release(&self.name)?;
+        let generations = ceremony::history(&app.connect(site, Rights::Read)?, &release, self.export.as_deref())?;
+        Report::of(&json!({"release": release, "generations": generations}), render::history(&generations))
+    }
+}

@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use super::{
+    App, Report,
+    flags::{ChoiceFlags, Ending},
+};
+use crate::{
+    authority::Output,
+    ceremony::Request,
+    document::{Kind, Lock},
+    model::Result,
+    workspace::carry_in,
+};
+
+/// Show what a lock would change in the cluster; writes nothing to it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl ceremony plan web.lock -n shop --out web.plan")]
+pub struct Args {
+    /// The lock
+    lock: PathBuf,
+    #[command(flatten)]
+    choices: ChoiceFlags,
+    /// Also write the plan here; never replaces a file
+    #[arg(long, value_name = "PLAN")]
+    out: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let ending = Ending::Save(self.out.as_deref().map(Output::reserve).transpose()?);
+        let (lock, site) = (carry_in::<Lock>(&self.lock)?, app.site()?);
+        let release = site.release(&lock.name)?;
+        let session = ending.connect(app, site, &release)?;
+        ending.reach(
+            &session,
+            &release,
+            Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() },
+        )
+    }
+}

@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use super::{App, Report, flags::RecordFlags};
+use crate::{
+    ceremony::{self, ResumeFrom},
+    document::policy::Span,
+    model::Result,
+};
+
+/// Finish an interrupted ceremony's plan
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl ceremony resume web -n shop")]
+pub struct Args {
+    /// The release's name
+    name: String,
+    /// Refuse unless this is the unfinished ceremony
+    #[arg(long, value_name = "ID")]
+    ceremony: Option<String>,
+    /// The ceremony's plan, if it is not in this workspace
+    #[arg(long)]
+    plan: Option<PathBuf>,
+    /// The plan's lock, if it is not in this workspace
+    #[arg(long)]
+    lock: Option<PathBuf>,
+    /// How long to wait for the rollout, and for the proof of absence
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    timeout: Span,
+    #[command(flatten)]
+    record: RecordFlags,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let (options, copy) = self.record.options(self.timeout.duration())?;
+        let (session, release) = app.conduct(&self.name)?;
+        let from =
+            ResumeFrom { ceremony: self.ceremony.as_deref(), plan: self.plan.as_deref(), lock: self.lock.as_deref() };
+        Ok(Report::of_conclusion(ceremony::resume(&session, &release, &from, &options)?, copy, &session.workspace))
+    }
+}

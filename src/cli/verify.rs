@@ -1,0 +1,70 @@
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::{App, Report};
+use crate::{
+    ceremony::{self, Site, Verification},
+    cluster::{Rights, side_by_side},
+    document::policy::Span,
+    model::{Error, Result},
+    render,
+};
+
+/// Check a release now: drift, rollouts and the policy's checks; writes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl ceremony verify web -n shop --context eu --context us")]
+pub struct Args {
+    /// The release's name
+    name: String,
+    /// The release's lock, if it is not in this workspace; it shows drift by field
+    #[arg(long)]
+    lock: Option<PathBuf>,
+    /// How long to watch what is still pending
+    #[arg(long, value_name = "DURATION", default_value = "0s")]
+    timeout: Span,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let named: Vec<Option<&String>> = app.globals.contexts.iter().map(Some).collect();
+        let contexts = if named.is_empty() { vec![None] } else { named };
+        let results = side_by_side(&contexts, contexts.len(), |_, context| {
+            let site = Site::open(&app.globals.settings_for(*context));
+            let name = site.as_ref().map(|site| site.context_name().to_owned()).ok().or(context.cloned());
+            (name.unwrap_or_default(), site.and_then(|site| self.verify(app, site)))
+        });
+        if let [(_, Err(error))] = &results[..] {
+            return Err(error.clone());
+        }
+        let unsound: Vec<&str> = results
+            .iter()
+            .filter(|(_, found)| found.as_ref().is_ok_and(|found| !found.is_sound()))
+            .map(|(name, _)| &**name)
+            .collect();
+        let finding = (!unsound.is_empty()).then(|| {
+            Error::finding("verify_failed", format!("release {} is not as its last receipt left it, or not ready, in {}", self.name, unsound.join(", ")))
+                .hint("deploying the same lock again repairs drift; a field that another manager took needs --force-conflicts")
+        });
+        let unreached = results.iter().find_map(|(name, found)| Some(found.as_ref().err()?.clone().about(name)));
+        let each: Vec<Value> = results.iter().map(|(context, found)| as_json(context, found)).collect();
+        let error = finding.or(unreached);
+        Ok(Report::of(&json!({"ok": error.is_none(), "contexts": each}), render::verifications(&results))?
+            .failing(error))
+    }
+
+    fn verify(&self, app: &App, site: Site) -> Result<Verification> {
+        let release = site.release(&self.name)?;
+        ceremony::verify(&app.connect(site, Rights::DryRun)?, &release, self.lock.as_deref(), self.timeout.duration())
+    }
+}
+
+fn as_json(context: &str, found: &Result<Verification>) -> Value {
+    let mut fields = match found {
+        Ok(found) => json!(found),
+        Err(error) => json!({"error": super::report::error_json(error)}),
+    };
+    fields["context"] = context.into();
+    fields["ok"] = found.as_ref().is_ok_and(Verification::is_sound).into();
+    fields
+}

@@ -1,0 +1,132 @@
+//! Requests through one proxy, with bounded retries.
+
+use std::{
+    io::BufRead,
+    sync::{Mutex, MutexGuard, PoisonError, RwLock},
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use super::{Backoff, Fault, Stop};
+use crate::{
+    document::step::Step,
+    kubectl::{Method, Proxy, Reply, Request},
+    model::parse_json,
+};
+
+pub(super) const JSON: &str = "application/json";
+/// Just over the server's own limit, so that its answer arrives first.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub(super) struct Api {
+    /// Watch threads share this, so it is closed explicitly and not by the last of them.
+    proxy: RwLock<Option<Proxy>>,
+    stop: Stop,
+    pace: Mutex<Pace>,
+}
+
+#[derive(Default)]
+struct Pace {
+    /// After a 429, every thread waits.
+    quiet_until: Option<Instant>,
+    /// After one request has run out of patience, the next thousand need not.
+    impatient_until: Option<Instant>,
+    fastest: Option<Duration>,
+}
+
+pub(super) fn request<'a>(method: Method, path: &'a str, body: Option<(&'a str, &'a [u8])>) -> Request<'a> {
+    Request { method, path, accept: JSON, body, timeout: REQUEST_TIMEOUT }
+}
+
+pub(super) fn json(reply: &Reply) -> Result<Value, Fault> {
+    parse_json(&reply.body).map_err(unreadable)
+}
+
+pub(super) fn unreadable(error: serde_json::Error) -> Fault {
+    Fault::Unreachable(format!("the answer is not the JSON that was expected (at column {})", error.column()))
+}
+
+impl Api {
+    pub fn new(proxy: Proxy, stop: &Stop) -> Self {
+        Self { proxy: RwLock::new(Some(proxy)), stop: stop.clone(), pace: Mutex::default() }
+    }
+
+    fn pace(&self) -> MutexGuard<'_, Pace> {
+        self.pace.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn with_proxy<T>(&self, work: impl FnOnce(&Proxy) -> Result<T, crate::kubectl::Disconnected>) -> Result<T, Fault> {
+        let proxy = self.proxy.read().unwrap_or_else(PoisonError::into_inner);
+        let proxy = proxy.as_ref().ok_or_else(|| Fault::Unreachable("the proxy was closed".into()))?;
+        work(proxy).map_err(|lost| Fault::Unreachable(lost.0))
+    }
+
+    pub fn once(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+        let quiet_until = self.pace().quiet_until;
+        if let Some(until) = quiet_until {
+            self.stop.sleep(until.saturating_duration_since(Instant::now())).ok();
+        }
+        let sent = Instant::now();
+        let reply = self.with_proxy(|proxy| proxy.send(request))?;
+        let mut pace = self.pace();
+        pace.fastest = Some(sent.elapsed().min(pace.fastest.unwrap_or(Duration::MAX)));
+        if reply.status == 429 {
+            let pause = reply.retry_after.unwrap_or(Duration::from_millis(250)).min(Duration::from_secs(10));
+            pace.quiet_until = Some(Instant::now() + pause);
+        }
+        drop(pace);
+        if (200..300).contains(&reply.status) { Ok(reply) } else { Err(Fault::of(&reply)) }
+    }
+
+    /// Only for requests that are safe to repeat: reads, dry runs, and writes with preconditions.
+    pub fn call(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+        self.call_within(request, PATIENCE)
+    }
+
+    pub fn call_within(&self, request: &Request<'_>, patience: Duration) -> Result<Reply, Fault> {
+        let mut backoff = Backoff::new(patience);
+        loop {
+            let fault = match self.once(request) {
+                Err(fault) if fault.is_transient() => fault,
+                result => return result,
+            };
+            if self.pace().impatient_until.is_some_and(|until| Instant::now() < until) {
+                return Err(fault);
+            }
+            let Some(pause) = backoff.next_pause() else {
+                self.pace().impatient_until = Some(Instant::now() + patience / 2);
+                return Err(fault);
+            };
+            if self.stop.sleep(pause).is_err() {
+                return Err(fault);
+            }
+        }
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value, Fault> {
+        json(&self.call(&request(Method::Get, path, None))?)
+    }
+
+    pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value, Fault> {
+        json(&self.call(&request(method, path, Some((JSON, body.to_string().as_bytes()))))?)
+    }
+
+    pub fn stream(&self, path: &str) -> Result<(u16, Box<dyn BufRead + Send>), Fault> {
+        self.with_proxy(|proxy| proxy.stream(path))
+    }
+
+    /// The fastest answer so far: about the link's round trip.
+    pub fn round_trip(&self) -> Duration {
+        self.pace().fastest.unwrap_or_default()
+    }
+
+    pub fn steps_so_far(&self) -> Vec<Step> {
+        self.with_proxy(|proxy| Ok(proxy.steps_so_far())).unwrap_or_default()
+    }
+
+    pub fn close(&self) {
+        self.proxy.write().unwrap_or_else(PoisonError::into_inner).take();
+    }
+}

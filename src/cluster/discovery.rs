@@ -1,0 +1,194 @@
+//! Which kinds the server serves, and under which names.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    Address,
+    address::escape,
+    api::{Api, json, request},
+    side_by_side,
+};
+use crate::{
+    kubectl::Method,
+    model::{Error, Json, ObjectId, ObjectRef, Result, split_api_version},
+};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+#[derive(Debug, Clone, Default)]
+pub struct Resource {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    /// The singular and the short names.
+    pub aliases: Vec<String>,
+    pub namespaced: bool,
+    pub has_status: bool,
+    /// It can be listed and deleted, so it is stored and can be a dependant.
+    pub collectable: bool,
+}
+
+impl Resource {
+    /// A kind as a CRD will serve it.
+    pub fn defined_by(crd: &Value, version: &str) -> Option<Self> {
+        let served =
+            crd.list("/spec/versions").iter().find(|entry| entry["name"] == version && entry["served"] == true)?;
+        Some(Self {
+            group: crd.text("/spec/group").into(),
+            version: version.into(),
+            kind: crd.text("/spec/names/kind").into(),
+            plural: crd.text("/spec/names/plural").into(),
+            aliases: Vec::new(),
+            namespaced: crd.text("/spec/scope") == "Namespaced",
+            has_status: served.at("/subresources/status").is_object(),
+            collectable: true,
+        })
+    }
+
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// As `kubectl api-resources` prints it: `deployments.apps`.
+    pub fn full_name(&self) -> String {
+        if self.group.is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.group) }
+    }
+
+    /// The collection in `namespace`, or across the cluster when that is empty.
+    pub(super) fn path(&self, namespace: &str) -> String {
+        let root = if self.group.is_empty() { "/api".into() } else { format!("/apis/{}", escape(&self.group)) };
+        let scope = if self.namespaced && !namespace.is_empty() {
+            format!("/namespaces/{}", escape(namespace))
+        } else {
+            String::new()
+        };
+        format!("{root}/{}{scope}/{}", escape(&self.version), escape(&self.plural))
+    }
+
+    fn answers_to(&self, spelling: &str) -> bool {
+        let spelling = spelling.to_ascii_lowercase();
+        let (name, group) = spelling.split_once('.').map_or((&*spelling, None), |(name, group)| (name, Some(group)));
+        let in_group =
+            group.is_none_or(|group| group == self.group || group == format!("{}.{}", self.version, self.group));
+        in_group
+            && (self.kind.eq_ignore_ascii_case(name)
+                || self.plural == name
+                || self.aliases.iter().any(|alias| alias == name))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Discovery {
+    /// The preferred version of each kind, in the server's order of priority.
+    preferred: Vec<Arc<Resource>>,
+    versions: HashMap<(String, String), Vec<Arc<Resource>>>,
+    /// Groups whose APIService does not answer. Their kinds are unknown, not absent.
+    pub unavailable: Vec<String>,
+}
+
+impl Discovery {
+    pub(super) fn fetch(api: &Api) -> Result<Self> {
+        let mut discovery = Self::default();
+        let fetch = |_, path: &&str| {
+            json(&api.call(&crate::kubectl::Request { accept: AGGREGATED, ..request(Method::Get, path, None) })?)
+        };
+        for root in side_by_side(&["/api", "/apis"], 2, fetch) {
+            let root = root?;
+            if root["kind"] != "APIGroupDiscoveryList" {
+                return Err(Error::refused("server_too_old", "the server does not offer aggregated discovery")
+                    .hint("kubectl ceremony needs Kubernetes 1.27 or later"));
+            }
+            for group in root.list("/items") {
+                group.list("/versions").iter().for_each(|version| discovery.add(group.name(), version));
+            }
+        }
+        Ok(discovery)
+    }
+
+    fn add(&mut self, group: &str, version: &Value) {
+        if version["freshness"] == "Stale" && !self.unavailable.iter().any(|known| known == group) {
+            self.unavailable.push(group.into());
+        }
+        for entry in version.list("/resources") {
+            let can = |verb: &str| entry.list("/verbs").iter().any(|known| known == verb);
+            let aliases = entry.list("/shortNames").iter().chain([&entry["singularResource"]]);
+            let resource = Arc::new(Resource {
+                group: group.into(),
+                version: version.text("/version").into(),
+                kind: entry.text("/responseKind/kind").into(),
+                plural: entry.text("/resource").into(),
+                aliases: aliases.filter_map(Value::as_str).map(Into::into).collect(),
+                namespaced: entry["scope"] == "Namespaced",
+                has_status: entry.list("/subresources").iter().any(|sub| sub["subresource"] == "status"),
+                collectable: can("list") && can("delete"),
+            });
+            let versions = self.versions.entry((group.into(), resource.kind.clone())).or_default();
+            if versions.is_empty() {
+                self.preferred.push(resource.clone());
+            }
+            versions.push(resource);
+        }
+    }
+
+    /// The versions at which a kind is served, the preferred one first.
+    pub fn versions(&self, group: &str, kind: &str) -> &[Arc<Resource>] {
+        self.versions.get(&(group.into(), kind.into())).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn exact(&self, api_version: &str, kind: &str) -> Option<&Arc<Resource>> {
+        let (group, version) = split_api_version(api_version);
+        self.versions(group, kind).iter().find(|resource| resource.version == version)
+    }
+
+    /// At `api_version` if that is still served, and else at the preferred version.
+    pub fn address(&self, id: &ObjectId, api_version: &str) -> Result<Address> {
+        let resource = self.exact(api_version, &id.kind).or(self.versions(&id.group, &id.kind).first());
+        let resource = resource.ok_or_else(|| self.unknown(&id.group, &id.kind).about(id))?;
+        Ok(Address { id: id.clone(), resource: resource.clone() })
+    }
+
+    pub fn unknown(&self, group: &str, kind: &str) -> Error {
+        if self.unavailable.iter().any(|down| down == group) {
+            return Error::refused("api_unavailable", format!("the APIService of {group} does not answer"))
+                .hint("mend it first: `kubectl get apiservices` shows which is not available");
+        }
+        let served: Vec<String> = self.versions(group, kind).iter().map(|resource| resource.api_version()).collect();
+        if served.is_empty() {
+            let message = format!("the cluster serves no kind {kind} in group {group:?}");
+            return Error::refused("unknown_kind", message)
+                .hint("install its CRD first, or add the CRD to the manifests");
+        }
+        Error::refused("unknown_kind", format!("the cluster serves {kind} only as {}", served.join(", ")))
+            .hint("change the manifest's apiVersion")
+    }
+
+    /// The kind that one of kubectl's spellings means: `cm`, `deployments.apps`, `Service`.
+    pub fn resolve(&self, spelling: &str) -> Option<&Arc<Resource>> {
+        self.preferred.iter().find(|resource| resource.answers_to(spelling))
+    }
+
+    /// Whether `reference` names `id`. Without a namespace it means `home`; with the name `*`, the whole kind.
+    pub fn names(&self, reference: &ObjectRef, id: &ObjectId, home: &str) -> bool {
+        let kind = match self.resolve(&reference.kind) {
+            Some(resource) => id.is(&resource.group, &resource.kind),
+            None => Resource { group: id.group.clone(), kind: id.kind.clone(), ..Resource::default() }
+                .answers_to(&reference.kind),
+        };
+        let place = match &reference.namespace {
+            Some(namespace) => *namespace == id.namespace,
+            None => id.namespace.is_empty() || id.namespace == home || reference.name == "*",
+        };
+        kind && place && (reference.name == id.name || reference.name == "*")
+    }
+
+    /// Every stored kind. Events are left out: they outlive what they describe.
+    pub fn collectable(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        let is_event =
+            |resource: &Resource| resource.kind == "Event" && matches!(&*resource.group, "" | "events.k8s.io");
+        self.preferred.iter().filter(move |resource| resource.collectable && !is_event(resource))
+    }
+}

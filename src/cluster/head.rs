@@ -1,0 +1,139 @@
+//! The head's ConfigMap, changed only by compare-and-swap.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Address, Cluster, Listing, Resource, address::escape, api::Api, reads::absent_or};
+use crate::{
+    document::{Head, Stored},
+    kubectl::Method,
+    model::{Error, Json, ObjectId, Release, Result},
+};
+
+pub const RELEASE_LABEL: &str = "kubectl-ceremony/release";
+pub(super) const RECORD_LABEL: &str = "kubectl-ceremony/record";
+const KEY: &str = "head.json";
+
+pub(super) fn configmaps(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{}/configmaps", escape(namespace))
+}
+
+impl Resource {
+    /// A kind of the core group, which needs no discovery.
+    pub fn core(kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
+        Arc::new(Self { version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced, ..Self::default() })
+    }
+
+    pub fn configmaps() -> Arc<Self> {
+        Self::core("ConfigMap", "configmaps", true)
+    }
+}
+
+pub(super) fn configmap(namespace: &str, name: &str) -> Address {
+    Address { id: ObjectId::new("", "ConfigMap", namespace, name), resource: Resource::configmaps() }
+}
+
+#[derive(Debug, Clone)]
+pub enum HeadState {
+    Missing,
+    Damaged(String),
+    Sound(Box<Head>),
+}
+
+/// The head as it was read, with what a swap must still find.
+#[derive(Debug, Clone)]
+pub struct HeadSlot {
+    pub release: Release,
+    pub state: HeadState,
+    metadata: Value,
+}
+
+impl HeadSlot {
+    fn of(release: &Release, stored: Option<&Value>) -> Self {
+        let state = stored.map_or(HeadState::Missing, |stored| {
+            match stored["data"][KEY].as_str().map(|text| Stored::<Head>::parse(text.into())) {
+                Some(Ok(head)) if head.release == *release => HeadState::Sound(Box::new(Head::clone(&head))),
+                Some(Ok(head)) => HeadState::Damaged(format!("it is that of {}", head.release)),
+                Some(Err(error)) => HeadState::Damaged(error.message),
+                None => HeadState::Damaged(format!("it has no {KEY}")),
+            }
+        });
+        Self {
+            release: release.clone(),
+            state,
+            metadata: stored.map(|stored| stored["metadata"].clone()).unwrap_or_default(),
+        }
+    }
+
+    pub fn sound(&self) -> Option<&Head> {
+        match &self.state {
+            HeadState::Sound(head) => Some(head),
+            _ => None,
+        }
+    }
+
+    /// `None` when there is none.
+    pub fn head(&self) -> Result<Option<&Head>> {
+        match &self.state {
+            HeadState::Damaged(why) => Err(self.needs_rebuild(&format!("is damaged: {why}"))),
+            _ => Ok(self.sound()),
+        }
+    }
+
+    pub fn needs_rebuild(&self, what: &str) -> Error {
+        let Release { name, namespace } = &self.release;
+        Error::refused(
+            "head_damaged",
+            format!("the head of {} (ConfigMap {}) {what}", self.release, self.release.head_name()),
+        )
+        .hint(format!("run `kubectl ceremony rebuild {name} -n {namespace}` to restore it from its records"))
+    }
+}
+
+pub(super) fn read(api: &Api, release: &Release) -> Result<HeadSlot> {
+    let address = configmap(&release.namespace, &release.head_name());
+    Ok(HeadSlot::of(release, absent_or(&address, api.get(&address.path()))?.as_ref()))
+}
+
+/// Tries to put `next` in the place of `slot`, and returns the head as it is afterwards, whoever's that is.
+pub(super) fn swap(api: &Api, slot: &HeadSlot, next: &Head) -> Result<HeadSlot> {
+    let release = &slot.release;
+    let text = String::from_utf8_lossy(Stored::new(next.clone())?.bytes()).into_owned();
+    let mut body = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {KEY: text}, "metadata": {
+        "name": release.head_name(), "labels": {RELEASE_LABEL: release.name, RECORD_LABEL: "head"},
+    }});
+    let collection = configmaps(&release.namespace);
+    let sent = if slot.metadata.is_null() {
+        api.send(Method::Post, &collection, &body)
+    } else {
+        ["uid", "resourceVersion"].iter().for_each(|guard| body["metadata"][guard] = slot.metadata[guard].clone());
+        api.send(Method::Put, &format!("{collection}/{}", release.head_name()), &body)
+    };
+    match sent {
+        Ok(stored) => Ok(HeadSlot::of(release, Some(&stored))),
+        // A conflict may be with our own first try, whose reply was lost.
+        Err(fault) if fault.has_code(409) || fault.has_code(404) && !slot.metadata.is_null() => read(api, release),
+        Err(fault) if fault.is_transient() => {
+            Err(Error::refused("unreachable", format!("the head could not be written: {fault}")))
+        }
+        Err(fault) => Err(Error::from(fault).about("the head could not be written")),
+    }
+}
+
+impl Cluster {
+    pub fn head(&self, release: &Release) -> Result<HeadSlot> {
+        read(&self.reader, release)
+    }
+
+    /// The heads in `namespace`, or in the whole cluster when that is empty.
+    pub fn heads(&self, namespace: &str) -> Result<Vec<HeadSlot>> {
+        let listing = Listing { labels: Some(&format!("{RECORD_LABEL}=head")), ..Listing::default() };
+        let slot = |stored: &Value| {
+            let release =
+                Release::new(stored.name().strip_prefix("ceremony-")?, stored.text("/metadata/namespace")).ok()?;
+            Some(HeadSlot::of(&release, Some(stored)))
+        };
+        Ok(self.list(&Resource::configmaps(), namespace, listing)?.iter().filter_map(slot).collect())
+    }
+}

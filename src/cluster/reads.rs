@@ -1,0 +1,186 @@
+//! Reading objects, by name or a collection at a time.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Address, Cluster, Fault, Resource,
+    address::escape,
+    api::{Api, JSON, json, request, unreadable},
+    side_by_side,
+};
+use crate::{
+    kubectl::{Method, Request},
+    model::{Json, parse_json},
+};
+
+const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE: usize = 500;
+/// Up to this many objects of one collection are read by name.
+const FEW: usize = 4;
+/// Listing goes on while it passes no more than this many strangers for each object that is wanted.
+const CROWD: usize = 4;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Listing<'a> {
+    pub metadata_only: bool,
+    pub labels: Option<&'a str>,
+    pub fields: Option<&'a str>,
+    /// No retries: the caller has a loop and a deadline of its own.
+    pub once: bool,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: Value,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+fn page(api: &Api, path: &str, listing: Listing<'_>, limit: usize, token: &str) -> Result<Page, Fault> {
+    let mut path = format!("{path}?limit={limit}");
+    let token = Some(token).filter(|token| !token.is_empty());
+    for (name, value) in [("labelSelector", listing.labels), ("fieldSelector", listing.fields), ("continue", token)] {
+        path.extend(value.map(|value| format!("&{name}={}", escape(value))));
+    }
+    let request =
+        Request { accept: if listing.metadata_only { METADATA } else { JSON }, ..request(Method::Get, &path, None) };
+    let reply = if listing.once { api.once(&request) } else { api.call(&request) }?;
+    parse_json(&reply.body).map_err(unreadable)
+}
+
+/// Items of a list lack their kind.
+fn typed(raw: &RawValue, resource: &Resource) -> Result<Value, Fault> {
+    let mut fields: serde_json::Map<String, Value> = parse_json(raw.get().as_bytes()).map_err(unreadable)?;
+    fields.insert("apiVersion".into(), resource.api_version().into());
+    fields.insert("kind".into(), resource.kind.clone().into());
+    Ok(fields.into())
+}
+
+/// Hands each item to `visit`, and returns the resource version to watch from.
+pub(super) fn scan(
+    api: &Api,
+    resource: &Resource,
+    namespace: &str,
+    listing: Listing<'_>,
+    mut visit: impl FnMut(Value),
+) -> Result<String, Fault> {
+    let mut token = String::new();
+    loop {
+        let page = page(api, &resource.path(namespace), listing, PAGE, &token)?;
+        page.items.iter().flatten().try_for_each(|raw| typed(raw, resource).map(&mut visit))?;
+        token = page.metadata.text("/continue").into();
+        if token.is_empty() {
+            return Ok(page.metadata.text("/resourceVersion").into());
+        }
+    }
+}
+
+pub(super) fn absent_or(address: &Address, found: Result<Value, Fault>) -> Result<Option<Value>, Fault> {
+    match found {
+        Err(Fault::Rejected(status)) if status.is_absence_of(&address.resource.plural, &address.id.name) => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+impl Cluster {
+    /// `None` only when the server says that this very object is not there.
+    pub fn read(&self, address: &Address) -> Result<Option<Value>, Fault> {
+        absent_or(address, self.reader.get(&address.path()))
+    }
+
+    pub fn read_once(&self, address: &Address) -> Result<Option<Value>, Fault> {
+        absent_or(
+            address,
+            self.reader.once(&request(Method::Get, &address.path(), None)).and_then(|reply| json(&reply)),
+        )
+    }
+
+    pub fn list(&self, resource: &Resource, namespace: &str, listing: Listing<'_>) -> Result<Vec<Value>, Fault> {
+        let mut items = Vec::new();
+        self.scan(resource, namespace, listing, |item| items.push(item))?;
+        Ok(items)
+    }
+
+    pub fn scan(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        listing: Listing<'_>,
+        visit: impl FnMut(Value),
+    ) -> Result<(), Fault> {
+        scan(&self.reader, resource, namespace, listing, visit).map(drop)
+    }
+
+    /// Reads each object afresh and hands it to `work`, side by side. Objects wait as text and are parsed one at
+    /// a time, which keeps a large release small in memory.
+    pub fn read_each<R: Send>(
+        &self,
+        addresses: &[&Address],
+        work: impl Fn(usize, Result<Option<Value>, Fault>) -> R + Sync,
+    ) -> Vec<R> {
+        let mut collections: BTreeMap<String, HashMap<&str, usize>> = BTreeMap::new();
+        for (index, address) in addresses.iter().enumerate() {
+            collections
+                .entry(address.resource.path(&address.id.namespace))
+                .or_default()
+                .insert(&address.id.name, index);
+        }
+        let listed: Vec<_> = collections.into_iter().filter(|(_, wanted)| wanted.len() > FEW).collect();
+        let found: HashMap<usize, Option<Box<RawValue>>> =
+            side_by_side(&listed, self.concurrency, |_, (path, wanted)| self.pick(path, wanted.clone()))
+                .into_iter()
+                .flatten()
+                .collect();
+        side_by_side(addresses, self.concurrency, |index, address| {
+            let live = match found.get(&index) {
+                Some(raw) => raw.as_deref().map(|raw| typed(raw, &address.resource)).transpose(),
+                None => self.read(address),
+            };
+            work(index, live)
+        })
+    }
+
+    /// What listing settles about the wanted names. The rest, after an error or in a crowd, is read by name.
+    fn pick(&self, path: &str, mut wanted: HashMap<&str, usize>) -> Vec<(usize, Option<Box<RawValue>>)> {
+        #[derive(Deserialize)]
+        struct Named {
+            metadata: Name,
+        }
+        #[derive(Deserialize)]
+        struct Name {
+            name: String,
+        }
+        let (mut settled, mut token) = (Vec::new(), String::new());
+        let mut allowance = wanted.len() * (CROWD + 1);
+        let listing = Listing { once: true, ..Listing::default() };
+        while let Ok(page) = page(&self.reader, path, listing, allowance.min(PAGE), &token) {
+            for raw in page.items.into_iter().flatten() {
+                let Ok(named) = serde_json::from_str::<Named>(raw.get()) else { return settled };
+                allowance = allowance.saturating_sub(1);
+                settled.extend(wanted.remove(&*named.metadata.name).map(|index| (index, Some(raw))));
+            }
+            token = page.metadata.text("/continue").into();
+            if token.is_empty() {
+                settled.extend(wanted.into_values().map(|index| (index, None)));
+                break;
+            }
+            if allowance == 0 || wanted.len() <= FEW {
+                break;
+            }
+        }
+        settled
+    }
+
+    /// The last lines that a container wrote, for the terminal only.
+    pub fn log_tail(&self, namespace: &str, pod: &str, container: &str, previous: bool) -> Result<String, Fault> {
+        let (namespace, pod, container) = (escape(namespace), escape(pod), escape(container));
+        let path = format!(
+            "/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&previous={previous}&tailLines=15&limitBytes=8192"
+        );
+        let request =
+            Request { accept: "*/*", timeout: std::time::Duration::from_secs(5), ..request(Method::Get, &path, None) };
+        Ok(String::from_utf8_lossy(&self.reader.once(&request)?.body).into_owned())
+    }
+}

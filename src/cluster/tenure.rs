@@ -1,0 +1,160 @@
+//! Holding the head: taking it, renewing the lease, and giving it up.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    thread,
+    time::{Duration, Instant, SystemTime},
+};
+
+use super::{
+    Cluster, Fault, HeadSlot,
+    api::Api,
+    head::{read, swap},
+};
+use crate::{
+    document::{Head, Holder},
+    model::{Error, Release, Result},
+    protocol::{self, Ending},
+};
+
+/// Leave to write. It is given after the write's preconditions were read, so whatever a later holder writes
+/// breaks them. It also lapses before the lease can, so a process that stalls with one sends nothing on waking.
+#[derive(Clone, Copy)]
+pub struct Permit {
+    renewed: Moment,
+    lasts: Duration,
+}
+
+impl Permit {
+    /// The home namespace has to exist before a head can, and its create can overwrite nothing.
+    pub fn to_create_the_home_namespace() -> Self {
+        Self { renewed: Moment::now(), lasts: Duration::MAX }
+    }
+
+    pub(super) fn check(self) -> Result<(), Fault> {
+        if self.renewed.elapsed() > self.lasts {
+            Err(Fault::Unreachable("the lease ran low before the write was sent".into()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Both clocks, because the monotonic one stands still while a laptop sleeps.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn elapsed(self) -> Duration {
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
+    }
+}
+
+pub struct Tenure {
+    shared: Arc<Shared>,
+    pub holder: Holder,
+    /// Dropping it ends the renewals.
+    _renewing: mpsc::Sender<()>,
+}
+
+struct Shared {
+    api: Arc<Api>,
+    release: Release,
+    attempt: String,
+    lease: Duration,
+    held: Mutex<Held>,
+}
+
+struct Held {
+    slot: HeadSlot,
+    renewed: Moment,
+}
+
+impl Shared {
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lost(&self) -> Error {
+        Error::refused("head_lost", format!("this process no longer holds the head of {}", self.release))
+    }
+
+    /// Applies a transition of ours. It is tried again when something only touched the ConfigMap.
+    fn advance(&self, transition: impl Fn(&Head, &str) -> Option<Head>) -> Result<()> {
+        let mut held = self.held();
+        for _ in 0..8 {
+            let next = held.slot.sound().and_then(|head| transition(head, &self.attempt)).ok_or_else(|| self.lost())?;
+            let asked = Moment::now();
+            held.slot = swap(&self.api, &held.slot, &next)?;
+            // Our receipt counts even if the next ceremony has already taken the head.
+            let reached = |head: &Head| *head == next || next.holder.is_none() && head.base() == next.base();
+            if held.slot.sound().is_some_and(reached) {
+                held.renewed = asked;
+                return Ok(());
+            }
+        }
+        Err(self.lost())
+    }
+}
+
+impl Cluster {
+    /// Puts `next` in the place of `slot`. The inner error is the head that another put there first.
+    pub fn seize(&self, slot: &HeadSlot, next: Head) -> Result<Result<Tenure, HeadSlot>> {
+        let renewed = Moment::now();
+        let slot = swap(self.clerk(), slot, &next)?;
+        let Some(holder) = next.holder.clone().filter(|_| slot.sound() == Some(&next)) else { return Ok(Err(slot)) };
+        let shared = Arc::new(Shared {
+            api: self.clerk().clone(),
+            release: next.release,
+            attempt: holder.attempt.id.clone(),
+            lease: Duration::from_secs(holder.attempt.lease_seconds.into()),
+            held: Mutex::new(Held { slot, renewed }),
+        });
+        let (renewing, ended) = mpsc::channel();
+        let renewer = shared.clone();
+        // A failed renewal needs no handling here: `confirm` gives no permit until one succeeds.
+        let renew = move || {
+            while ended.recv_timeout(renewer.lease / 6) == Err(mpsc::RecvTimeoutError::Timeout) {
+                renewer.advance(protocol::renew).ok();
+            }
+        };
+        thread::Builder::new().spawn(renew).ok();
+        Ok(Ok(Tenure { shared, holder, _renewing: renewing }))
+    }
+}
+
+impl Tenure {
+    /// Asks the server whether the head is still ours.
+    pub fn confirm(&self) -> Result<Permit> {
+        let shared = &self.shared;
+        let overdue = shared.held().renewed.elapsed() > shared.lease / 3;
+        if overdue {
+            shared.advance(protocol::renew)?;
+        } else if !read(&shared.api, &shared.release)?
+            .sound()
+            .is_some_and(|head| protocol::holds(head, &shared.attempt))
+        {
+            return Err(shared.lost());
+        }
+        Ok(Permit { renewed: shared.held().renewed, lasts: shared.lease * 5 / 6 })
+    }
+
+    /// What the renewals have seen, without a request: for long waits.
+    pub fn check(&self) -> Result<()> {
+        let Ok(held) = self.shared.held.try_lock() else { return Ok(()) };
+        let ours = held.slot.sound().is_some_and(|head| protocol::holds(head, &self.shared.attempt));
+        if ours { Ok(()) } else { Err(self.shared.lost()) }
+    }
+
+    pub fn finish(&self, ending: &Ending) -> Result<()> {
+        self.shared.advance(|head, attempt| protocol::finish(head, attempt, ending.clone()))
+    }
+
+    pub fn step_down(&self) -> Result<()> {
+        self.shared.advance(protocol::step_down)
+    }
+}

@@ -1,0 +1,99 @@
+//! What each receipt hands to the next ceremony: the release's objects and its standing.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    LockRef, is_default,
+    policy::{Governance, Policy},
+};
+use crate::model::{Digest, ObjectId};
+
+/// One object of a release, as it was last observed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Entry {
+    pub object: ObjectId,
+    pub api_version: String,
+    pub uid: String,
+    pub resource_version: String,
+    /// The digest of the fields that the release manages. A Secret's values are not in it.
+    pub owned: Digest,
+    pub locked: Locked,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: State,
+}
+
+/// What is remembered of the locked object, so that later commands need no lock.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Locked {
+    /// Of the locked object or, for a Secret, of the whole lock. `None` when it is not known to have been applied.
+    pub digest: Option<Digest>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub replicas: Option<i64>,
+    /// Fields that a controller may take over without that being drift.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delegable: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub images: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Active,
+    /// A Job that was seen to complete: its absence is not drift.
+    Finished,
+    /// It left the manifests, and only `retire` deletes it.
+    Kept,
+    /// It was deleted, and something still holds it.
+    Retiring,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Standing {
+    /// The lock that was tried last, whatever came of it.
+    pub lock: Option<LockRef>,
+    /// Whether that lock's last rollout was `verified`.
+    pub proved: bool,
+    /// Each lock that has succeeded, in the order of its latest success.
+    pub succeeded: Vec<Success>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Policy>,
+    #[serde(default, skip_serializing_if = "Governance::is_empty")]
+    pub rules: Governance,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Success {
+    pub generation: u64,
+    pub lock: LockRef,
+}
+
+impl Standing {
+    /// A version is remembered for good, so that it never names another lock. Other locks only serve rollback.
+    const UNVERSIONED_KEPT: usize = 100;
+
+    pub fn record_success(&mut self, generation: u64, lock: &LockRef) {
+        self.succeeded.retain(|success| success.lock.digest != lock.digest);
+        self.succeeded.push(Success { generation, lock: lock.clone() });
+        let unversioned = |success: &Success| success.lock.version.is_none();
+        if self.succeeded.iter().filter(|success| unversioned(success)).count() > Self::UNVERSIONED_KEPT
+            && let Some(oldest) = self.succeeded.iter().position(unversioned)
+        {
+            self.succeeded.remove(oldest);
+        }
+    }
+
+    /// The last lock to succeed other than `lock`.
+    pub fn success_before(&self, lock: Option<&LockRef>) -> Option<&Success> {
+        self.succeeded.iter().rev().find(|success| Some(&success.lock) != lock)
+    }
+
+    pub fn rollback_target(&self) -> Option<&Success> {
+        self.success_before(self.lock.as_ref())
+    }
+}

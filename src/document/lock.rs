@@ -1,0 +1,88 @@
+//! The lock: a release's exact objects. The only document that may hold Secret values.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Document, Stored, policy::Policy};
+use crate::model::{Digest, Json, ObjectId, check_release_name};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Lock {
+    pub schema: String,
+    pub name: String,
+    pub version: Option<String>,
+    pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    pub images: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Policy>,
+    pub objects: Vec<Value>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    /// Relative to what `-f` named, so that the lock does not depend on where the files were.
+    pub name: String,
+    pub digest: Digest,
+}
+
+impl Document for Lock {
+    const SCHEMA: &'static str = "ceremony/lock/v1";
+    const NOUN: &'static str = "lock";
+
+    fn check(&self) -> Result<(), String> {
+        check_release_name(&self.name).map_err(|error| error.message)?;
+        if self.objects.is_empty() {
+            return Err("it has no objects".into());
+        }
+        for (index, object) in self.objects.iter().enumerate() {
+            let id = ObjectId::of(object);
+            let whole =
+                !object.text("/apiVersion").is_empty() && ObjectId::try_from(id.to_string()).as_ref() == Ok(&id);
+            if !whole {
+                return Err(format!("object {index} has no valid apiVersion, kind or name"));
+            }
+            if id.is_secret() && object.get("stringData").is_some() {
+                return Err(format!("{id} has stringData, which locking folds into data"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How other documents name a lock.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LockRef {
+    pub digest: Digest,
+    pub version: Option<String>,
+}
+
+impl Stored<Lock> {
+    pub fn reference(&self) -> LockRef {
+        LockRef { digest: self.digest(), version: self.version.clone() }
+    }
+
+    /// The policy as plans and receipts may carry it: without what could give a Secret away.
+    pub fn public_policy(&self) -> Option<Policy> {
+        let mut policy = self.policy.clone()?;
+        policy.source = None;
+        policy.requires.retain(|assertion| !assertion.reads_secret());
+        policy.checks.retain(|assertion| !assertion.reads_secret());
+        Some(policy)
+    }
+}
+
+impl fmt::Display for LockRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.version {
+            Some(version) => write!(f, "{version} ({})", self.digest),
+            None => self.digest.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! The plan: what a lock would change in one cluster at one head.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::{
+    Document, LockRef, Retirement, Target, is_default,
+    policy::{Governance, Policy},
+};
+use crate::model::{Digest, ObjectId, ObjectRef, Release};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Plan {
+    pub schema: String,
+    pub release: Release,
+    pub kind: Kind,
+    pub created_at: Timestamp,
+    pub target: Target,
+    pub kubectl: Digest,
+    pub base: Base,
+    /// `None` for a retirement.
+    pub lock: Option<LockRef>,
+    pub choices: Choices,
+    pub summary: Summary,
+    /// The release already is what the lock says, and was proved so: applying makes no receipt.
+    pub nothing_to_do: bool,
+    /// The home namespace is created first, without becoming one of the release's objects.
+    pub creates_namespace: bool,
+    pub changes: Vec<Change>,
+    pub retirements: Vec<Retirement>,
+    /// Objects that left the manifests and stay in the inventory.
+    pub kept: Vec<ObjectId>,
+    /// Objects that leave the inventory because they are already gone or no longer ours.
+    pub forgotten: Vec<ObjectId>,
+    pub retained: Vec<Retained>,
+    pub warnings: Vec<String>,
+    /// The lock that `--rollback-on-failure` would restore.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<LockRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Policy>,
+    /// The rules recorded in the cluster, which govern this plan as well as the policy's.
+    #[serde(default, skip_serializing_if = "Governance::is_empty")]
+    pub recorded_rules: Governance,
+}
+
+impl Document for Plan {
+    const SCHEMA: &'static str = "ceremony/plan/v1";
+    const NOUN: &'static str = "plan";
+
+    fn check(&self) -> Result<(), String> {
+        Release::new(&self.release.name, &self.release.namespace).map_err(|error| error.message)?;
+        if self.kind == Kind::Rebuild || self.lock.is_none() != (self.kind == Kind::Retire) {
+            return Err("its kind and its lock do not fit together".into());
+        }
+        if self.summary != Summary::of(&self.changes, self.summary.unchanged, &self.retirements) {
+            return Err("its summary does not count its changes".into());
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    /// The rules that the new lock brings. A retirement brings none, so the recorded ones stand.
+    pub fn proposed_rules(&self) -> Governance {
+        match self.kind {
+            Kind::Deploy | Kind::Rollback => self.policy.as_ref().map(Policy::governance).unwrap_or_default(),
+            Kind::Retire | Kind::Rebuild => self.recorded_rules.clone(),
+        }
+    }
+
+    /// Every object that this plan takes out of the release, replaced ones included.
+    pub fn removals(&self) -> impl Iterator<Item = &Retirement> {
+        self.changes.iter().filter_map(|change| change.replaces.as_ref()).chain(&self.retirements)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Deploy,
+    Rollback,
+    Retire,
+    Rebuild,
+}
+
+/// The head that a plan was made against.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Base {
+    pub generation: u64,
+    pub receipt: Option<Digest>,
+}
+
+/// What the operator allowed. Applying a saved plan plans again with the same choices.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Choices {
+    #[serde(skip_serializing_if = "is_default")]
+    pub create_namespace: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub adopt: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub force_conflicts: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub replace: Vec<ObjectRef>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retire_removed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_removed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow_protected: Vec<ObjectRef>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rollback_on_failure: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retire: Vec<ObjectRef>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retire_all: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub orphan: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Summary {
+    pub create: usize,
+    pub update: usize,
+    pub unchanged: usize,
+    pub retire: usize,
+}
+
+impl Summary {
+    pub fn of(changes: &[Change], unchanged: usize, retirements: &[Retirement]) -> Self {
+        let create = changes.iter().filter(|change| change.action == Action::Create).count();
+        Self { create, update: changes.len() - create, unchanged, retire: retirements.len() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Create,
+    Update,
+    Adopt,
+    Replace,
+    Delete,
+    Orphan,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Change {
+    pub object: ObjectId,
+    pub api_version: String,
+    pub action: Action,
+    /// Of the live object; `None` for a create.
+    pub uid: Option<String>,
+    /// Why the server's dry run has to wait until just before the write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred: Option<String>,
+    /// For a create, the locked object with Secret values masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<FieldChange>,
+    /// Fields taken from other managers by `--force-conflicts`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forced: Vec<Conflict>,
+    /// Managers whose fields all become this release's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub takes_over: Vec<String>,
+    /// The retirement that comes before the create, for a replacement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Retirement>,
+    /// What a reviewer should not miss.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+impl Change {
+    pub fn new(object: ObjectId, api_version: &str, action: Action, uid: Option<&str>) -> Self {
+        Self {
+            object,
+            api_version: api_version.into(),
+            action,
+            uid: uid.map(Into::into),
+            deferred: None,
+            content: None,
+            diff: Vec::new(),
+            forced: Vec::new(),
+            takes_over: Vec::new(),
+            replaces: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Whether both would do the same to the same object, however each was worded.
+    pub fn same_effect(&self, other: &Self) -> bool {
+        let replaces = match (&self.replaces, &other.replaces) {
+            (Some(ours), Some(theirs)) => ours.same_effect(theirs),
+            (ours, theirs) => ours.is_none() && theirs.is_none(),
+        };
+        replaces
+            && (&self.object, &self.api_version, self.action) == (&other.object, &other.api_version, other.action)
+            && (&self.uid, &self.content, &self.diff) == (&other.uid, &other.content, &other.diff)
+            && (&self.forced, &self.takes_over) == (&other.forced, &other.takes_over)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FieldChange {
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    pub before: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    pub after: Option<Value>,
+}
+
+/// A null value is not an absent one.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conflict {
+    pub path: String,
+    pub manager: String,
+}
+
+/// A field that left the manifests but will stay on the object.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retained {
+    pub object: ObjectId,
+    pub path: String,
+    pub reason: String,
+}

@@ -1,0 +1,208 @@
+//! The receipt: how a ceremony ended, good or bad.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AbsenceProof, Action, Document, Entry, Kind, LockRef, Standing, Stored, Success, Target,
+    approval::Approval,
+    encode,
+    policy::{Finding, Governance},
+    rollout::Evidence,
+    step::Step,
+};
+use crate::model::{Digest, Error, ObjectId, Release, Result};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Receipt {
+    pub schema: String,
+    pub release: Release,
+    pub generation: u64,
+    pub previous: Option<Digest>,
+    pub ceremony: String,
+    pub kind: Kind,
+    pub outcome: Outcome,
+    pub failure: Option<Failure>,
+    /// What an `applied_unverified` ceremony did not prove.
+    pub unproved: Vec<String>,
+    /// The user as the API server knows them.
+    pub actor: String,
+    pub remarks: Remarks,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub target: Target,
+    pub kubectl: Digest,
+    pub tool_version: String,
+    pub plan: Option<PlanRef>,
+    pub lock: Option<LockRef>,
+    pub authorisation: Authorisation,
+    pub interruptions: Vec<Interruption>,
+    /// Each object that the plan would write or delete.
+    pub objects: Vec<Settled>,
+    pub rollouts: Vec<Evidence>,
+    pub checks: Vec<Finding>,
+    pub absence: Option<AbsenceProof>,
+    pub inventory: Vec<Entry>,
+    pub standing: Standing,
+    /// What `rollback` would restore now.
+    pub rollback: Option<Success>,
+    pub steps: Vec<Step>,
+    /// The digest of this file with these 64 digits zeroed. It shows damage and careless edits, not forgery.
+    pub seal: Digest,
+}
+
+impl Document for Receipt {
+    const SCHEMA: &'static str = "ceremony/receipt/v1";
+    const NOUN: &'static str = "receipt";
+}
+
+impl Receipt {
+    pub fn sealed(mut self) -> Result<Stored<Self>> {
+        self.seal = Digest::default();
+        let mut bytes = encode(&self)?;
+        self.seal = Digest::of(&bytes);
+        write_seal(&mut bytes, Digest::default(), self.seal)
+            .ok_or_else(|| Error::input("bad_document", "the receipt has no place for its seal"))?;
+        Ok(Stored::from_parts(self, bytes))
+    }
+}
+
+impl Stored<Receipt> {
+    pub fn seal_is_intact(&self) -> bool {
+        let mut bytes = self.bytes().to_vec();
+        write_seal(&mut bytes, self.seal, Digest::default()).is_some() && Digest::of(&bytes) == self.seal
+    }
+}
+
+fn write_seal(bytes: &mut [u8], old: Digest, new: Digest) -> Option<()> {
+    let (old, new) = (old.hex(), new.hex());
+    let start = bytes.windows(old.len()).rposition(|window| window == old.as_bytes())?;
+    bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
+    Some(())
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Verified,
+    AppliedUnverified,
+    Failed,
+    Aborted,
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Verified | Self::AppliedUnverified)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+}
+
+/// What the operator wanted on the record.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Remarks {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+}
+
+impl Remarks {
+    pub fn or(self, earlier: Self) -> Self {
+        Self {
+            reason: self.reason.or(earlier.reason),
+            ticket: self.ticket.or(earlier.ticket),
+            trace_id: self.trace_id.or(earlier.trace_id),
+            run_id: self.run_id.or(earlier.run_id),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PlanRef {
+    pub digest: Digest,
+    /// Lets an audit tell an edited copy of this plan from some other plan.
+    pub created_at: Timestamp,
+}
+
+/// The rules that a ceremony had to meet, and how it met them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Authorisation {
+    /// When the approvals were weighed. Their age is counted to this moment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Governance::is_empty")]
+    pub recorded_rules: Governance,
+    #[serde(skip_serializing_if = "Governance::is_empty")]
+    pub proposed_rules: Governance,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Approval>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub break_glass: Option<BreakGlass>,
+    /// For the second half of `--rollback-on-failure`: the plan that declared it, whose approvals cover it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declared_by: Option<Digest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BreakGlass {
+    pub reason: String,
+    pub actor: String,
+    pub at: Timestamp,
+    /// What it stood in for, and so the follow-up that is owed.
+    pub owed: Vec<String>,
+}
+
+/// An attempt that did not finish, and how the next one came to hold the head.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Interruption {
+    pub attempt: String,
+    pub actor: String,
+    pub host: String,
+    pub since: Timestamp,
+    pub taken_over_at: Timestamp,
+    pub vacancy: Vacancy,
+}
+
+/// Why a holder may be replaced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Vacancy {
+    SteppedDown,
+    ProcessGone,
+    LeaseExpired,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settled {
+    pub object: ObjectId,
+    pub action: Action,
+    pub outcome: WriteOutcome,
+    pub uid: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WriteOutcome {
+    ConfirmedApplied,
+    ConfirmedNoWrite,
+    UnknownAfterDispatch,
+}

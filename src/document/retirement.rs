@@ -1,0 +1,112 @@
+//! What a retirement plans, and how it proves absence.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Action;
+use crate::model::{Digest, ObjectId};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Retirement {
+    pub object: ObjectId,
+    pub api_version: String,
+    /// `delete` or `orphan`.
+    pub action: Action,
+    pub uid: String,
+    /// The digest of the content that was reviewed. A Secret's values are not in it.
+    pub content: Digest,
+    /// Stands in for a Secret's values: any write to it is a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
+    /// How the object differs from what the last receipt left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
+    /// For a CRD, the kind that it serves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defines: Option<String>,
+    /// What the cluster will delete with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependants: Vec<Sighting>,
+    /// For a Namespace or CRD, everything inside.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contents: Vec<Sighting>,
+    /// Claims that outlive it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub staying: Vec<ObjectId>,
+    /// What will still point at it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub referrers: Vec<ObjectId>,
+}
+
+impl Retirement {
+    /// Pods come and go, so dependants may differ; but nothing new of anyone's own may be inside.
+    pub fn same_effect(&self, now: &Self) -> bool {
+        let reviewed: std::collections::HashSet<&str> = self.contents.iter().map(|seen| seen.uid.as_str()).collect();
+        (&self.object, self.action, &self.uid) == (&now.object, now.action, &now.uid)
+            && (self.content, &self.resource_version, &self.defines)
+                == (now.content, &now.resource_version, &now.defines)
+            && now.contents.iter().all(|seen| seen.derived || reviewed.contains(seen.uid.as_str()))
+    }
+
+    /// Whether `id` goes when this object does, because it lives inside it.
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        let group = self.object.name.split_once('.').map(|(_, group)| group);
+        let of_its_kind = self.defines.as_deref() == Some(&id.kind) && group == Some(&id.group);
+        self.action == Action::Delete && (of_its_kind || self.object.is_namespace() && id.namespace == self.object.name)
+    }
+}
+
+/// An object that was seen in the cluster.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sighting {
+    pub object: ObjectId,
+    pub uid: String,
+    /// Who wrote it first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+    /// A controller made it from something else.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub derived: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AbsenceProof {
+    pub proved: bool,
+    pub interval_millis: u64,
+    /// The last `SWEEPS_KEPT`.
+    pub sweeps: Vec<Sweep>,
+    /// What came back under a retired name, in any sweep.
+    pub returned: Vec<Sighting>,
+    /// Kinds that could not be listed, and so were not searched for dependants.
+    pub unlisted: Vec<String>,
+    /// What still points at a retired object. Reported, never deleted.
+    pub referrers: Vec<String>,
+}
+
+impl AbsenceProof {
+    pub const SWEEPS_KEPT: usize = 20;
+
+    pub fn record(&mut self, sweep: Sweep) {
+        self.sweeps.push(sweep);
+        if self.sweeps.len() > Self::SWEEPS_KEPT {
+            self.sweeps.remove(0);
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Sweep {
+    pub at: Timestamp,
+    /// How many retired objects it covered.
+    pub objects: usize,
+    /// How many things were still there or could not be read. Zero is a clean sweep.
+    pub obstacles: usize,
+    /// The first of them, each as a sentence.
+    pub examples: Vec<String>,
+}

@@ -1,0 +1,94 @@
+//! Which lock may follow which, and what a ceremony does to a release's standing.
+
+use semver::Version;
+
+use crate::{
+    document::{Intent, Kind, LockRef, Outcome, Standing},
+    model::{Error, Release, Result},
+    policy,
+};
+
+fn semantic(lock: &LockRef) -> Option<Version> {
+    let text = lock.version.as_deref()?;
+    Version::parse(text.strip_prefix('v').unwrap_or(text)).ok()
+}
+
+/// Versions that are not semantic are labels, and may be reused in any order.
+pub fn check_version(standing: &Standing, release: &Release, lock: &LockRef, kind: Kind) -> Result<()> {
+    if kind == Kind::Rollback {
+        let known = standing.succeeded.iter().any(|success| success.lock == *lock);
+        let never = || Error::refused("no_rollback_target", format!("lock {lock} never succeeded for {release}"));
+        return if known { Ok(()) } else { Err(never().hint("deploy it instead")) };
+    }
+    let Some(version) = semantic(lock) else { return Ok(()) };
+    let mut versions = standing.succeeded.iter().filter_map(|success| Some((success, semantic(&success.lock)?)));
+    if let Some((_, current)) = versions.clone().next_back()
+        && version.cmp_precedence(&current).is_lt()
+    {
+        return Err(Error::refused(
+            "version_down",
+            format!("version {version} is lower than {current}, which is deployed"),
+        )
+        .hint(format!(
+            "to go back, run `kubectl ceremony rollback {} -n {}`; otherwise lock with a higher --version",
+            release.name, release.namespace
+        )));
+    }
+    match versions.find(|(success, used)| *used == version && success.lock.digest != lock.digest) {
+        Some((success, _)) => Err(Error::refused(
+            "version_reused",
+            format!(
+                "version {version} already names lock {}, from generation {}",
+                success.lock.digest, success.generation
+            ),
+        )
+        .hint("lock the changed manifests with a new --version")),
+        None => Ok(()),
+    }
+}
+
+pub fn next_standing(mut standing: Standing, intent: &Intent, outcome: Outcome) -> Standing {
+    if intent.kind == Kind::Rebuild {
+        standing.proved = false;
+    }
+    // A retirement says nothing of the lock's rollout.
+    let Some(lock) = &intent.lock else { return standing };
+    standing.lock = Some(lock.clone());
+    standing.proved = outcome == Outcome::Verified;
+    if outcome.is_success() {
+        standing.record_success(intent.base.generation.saturating_add(1), lock);
+    }
+    if outcome.is_success() || standing.succeeded.is_empty() {
+        standing.policy = intent.policy.clone();
+    }
+    // Only a ceremony that met the recorded rules, and succeeded, can lift them.
+    let authorisation = &intent.authorisation;
+    let keep = !outcome.is_success() || authorisation.break_glass.is_some();
+    standing.rules = policy::carried_forward(&standing.rules, &authorisation.proposed_rules, keep);
+    standing
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Digest;
+
+    fn lock(content: &str, version: &str) -> LockRef {
+        LockRef { digest: Digest::of(content.as_bytes()), version: Some(version.into()) }
+    }
+
+    #[test]
+    fn versions_go_up_and_name_one_lock() {
+        let mut standing = Standing::default();
+        standing.record_success(1, &lock("a", "1.9.0"));
+        standing.record_success(2, &lock("b", "v1.10.0"));
+        let release = Release::new("web", "shop").unwrap();
+        let code = |lock: LockRef, kind| check_version(&standing, &release, &lock, kind).err().map(|error| error.code);
+        assert_eq!(code(lock("a", "1.9.0"), Kind::Deploy), Some("version_down"));
+        assert_eq!(code(lock("c", "1.10.0"), Kind::Deploy), Some("version_reused"));
+        assert_eq!(code(lock("c", "1.0.0"), Kind::Rollback), Some("no_rollback_target"));
+        assert_eq!(code(lock("a", "1.9.0"), Kind::Rollback), None);
+        assert_eq!(code(lock("b", "v1.10.0"), Kind::Deploy), None);
+        assert_eq!(code(lock("c", "nightly"), Kind::Deploy), None);
+    }
+}

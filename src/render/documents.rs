@@ -1,0 +1,74 @@
+//! The smaller documents, and errors.
+
+use super::{Page, Tone};
+use crate::{
+    document::{Lock, Pin, Stored, approval::Approval},
+    model::{Error, ObjectId},
+};
+
+/// Never an object's content, which could be a Secret's.
+pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
+    let mut page = Page::default();
+    let version = lock.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+    page.line(
+        Tone::Strong,
+        format_args!(
+            "Lock of {}{version}: {} object(s), {} image(s)",
+            lock.name,
+            lock.objects.len(),
+            lock.images.len()
+        ),
+    );
+    page.field("digest", lock.digest());
+    lock.commit.iter().for_each(|commit| page.field("commit", commit));
+    lock.policy.iter().for_each(|_| page.field("policy", "embedded"));
+    if full {
+        lock.sources.iter().for_each(|source| page.field("source", format_args!("{} {}", source.name, source.digest)));
+        lock.images.iter().for_each(|image| page.field("image", image));
+        lock.objects.iter().for_each(|object| page.field("object", ObjectId::of(object)));
+    }
+    page
+}
+
+pub fn pin(pin: &Pin) -> Page {
+    let mut page = Page::default();
+    page.line(Tone::Strong, format_args!("Pinned context {}", pin.context));
+    page.field("server", &pin.access.server);
+    page.field("cluster", format_args!("{} (the uid of namespace {})", pin.cluster.uid, pin.cluster.namespace));
+    page.field("kubectl", format_args!("{} {}", pin.kubectl_version, pin.kubectl));
+    pin.probes.iter().for_each(|(name, digest)| page.field("probe", format_args!("{name} {digest}")));
+    page
+}
+
+pub fn approval(approval: &Stored<Approval>) -> Page {
+    let mut page = Page::default();
+    page.line(Tone::Strong, format_args!("Approval of plan {}", approval.plan));
+    page.field("at", approval.approved_at);
+    approval.reason.iter().for_each(|reason| page.field("reason", reason));
+    match crate::policy::verify_unlisted(crate::policy::APPROVAL_NAMESPACE, &approval.statement(), &approval.signature)
+    {
+        Ok(fingerprint) => page.field("key", fingerprint),
+        Err(error) => page.line(Tone::Bad, format_args!("  its signature is not valid: {error}")),
+    }
+    page
+}
+
+/// A release of thousands can have thousands of problems. The JSON output has them all.
+const LINES_SHOWN: usize = 60;
+
+pub fn error(error: &Error) -> Page {
+    let mut page = Page::default();
+    for (tone, label, text) in
+        [(Tone::Bad, "error: ", Some(&error.message)), (Tone::Plain, "hint:  ", error.hint.as_ref())]
+    {
+        let lines: Vec<&str> = text.iter().flat_map(|text| text.lines()).collect();
+        page.block(tone, label, &lines[..lines.len().min(LINES_SHOWN)].join("\n"));
+        if lines.len() > LINES_SHOWN {
+            page.line(
+                Tone::Faint,
+                format_args!("       ... and {} more lines; -o json prints them", lines.len() - LINES_SHOWN),
+            );
+        }
+    }
+    page
+}

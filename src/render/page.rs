@@ -1,0 +1,97 @@
+//! Lines of text. Everything printed goes through here, so text from manifests or the cluster stays text.
+
+use std::fmt::{Display, Write};
+
+use anstyle::{AnsiColor, Style};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Caution,
+    Bad,
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Faint => Style::new().dimmed(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Caution => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
+/// Control characters, line breaks, and characters that reorder or hide text, as visible escapes.
+pub fn escape(text: &str) -> String {
+    let is_hidden = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
+}
+
+/// Holds colour codes; the stream that prints it strips them where they are not wanted.
+#[derive(Debug, Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, tone: Tone, text: impl Display) {
+        let style = tone.style();
+        writeln!(self.0, "{style}{}{style:#}", escape(&text.to_string())).ok();
+    }
+
+    /// Text of our own that has line breaks: `first` leads its first line, and as many spaces the others.
+    pub fn block(&mut self, tone: Tone, first: &str, text: &str) {
+        for (index, line) in text.lines().enumerate() {
+            self.line(tone, format_args!("{:width$}{line}", if index == 0 { first } else { "" }, width = first.len()));
+        }
+    }
+
+    pub fn field(&mut self, label: &str, value: impl Display) {
+        self.line(Tone::Plain, format_args!("  {label:<10} {value}"));
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.0.push_str(&other.0);
+    }
+
+    pub fn gap(&mut self) {
+        self.0.push('\n');
+    }
+
+    pub fn table(&mut self, header: &[&str], rows: &[(Tone, Vec<String>)]) {
+        let header = (Tone::Strong, header.iter().map(|title| (*title).to_owned()).collect::<Vec<_>>());
+        let all = || std::iter::once(&header).chain(rows);
+        let width = |column: usize| {
+            all().filter_map(|(_, row)| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0).min(200)
+        };
+        let widths: Vec<usize> = (0..header.1.len()).map(width).collect();
+        for (tone, row) in all() {
+            let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            self.line(*tone, cells.join("  ").trim_end());
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_line_breaks_and_bidirectional_overrides_but_not_ordinary_text() {
+        assert_eq!(escape("a\x1b[2J\r\nb\u{202e}c\u{9b}"), r"a\u{1b}[2J\r\nb\u{202e}c\u{9b}");
+        assert_eq!(escape("größe \"日本\" \\"), "größe \"日本\" \\");
+    }
+}

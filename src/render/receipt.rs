@@ -1,0 +1,144 @@
+//! A receipt.
+
+use super::{Page, Tone};
+use crate::{
+    document::{BreakGlass, Outcome, Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict},
+    model::word,
+};
+
+/// In brief, what went as planned is listed up to this many lines.
+const BRIEF: usize = 10;
+
+pub fn tone(outcome: Outcome) -> Tone {
+    match outcome {
+        Outcome::Verified => Tone::Good,
+        Outcome::AppliedUnverified | Outcome::Aborted => Tone::Caution,
+        Outcome::Failed => Tone::Bad,
+    }
+}
+
+pub fn verdict_tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Ready => Tone::Plain,
+        Verdict::Unproved | Verdict::Pending => Tone::Caution,
+        Verdict::Violated => Tone::Bad,
+    }
+}
+
+pub fn break_glass(page: &mut Page, glass: &BreakGlass) {
+    page.line(Tone::Bad, format_args!("  BREAK-GLASS by {} at {:.0}: {}", glass.actor, glass.at, glass.reason));
+    glass.owed.iter().for_each(|owed| page.line(Tone::Bad, format_args!("    follow-up owed: {owed}")));
+}
+
+/// `full` adds the target, the failure, every object and every step.
+pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
+    let mut page = Page::default();
+    let (outcome, kind) = (word(&receipt.outcome), word(&receipt.kind));
+    page.line(
+        tone(receipt.outcome),
+        format_args!("{outcome}: {kind} of {}, generation {}", receipt.release, receipt.generation),
+    );
+    receipt.lock.iter().for_each(|lock| page.field("lock", lock));
+    page.field("by", format_args!("{} at {:.0}", receipt.actor, receipt.finished_at));
+    let remarks = &receipt.remarks;
+    for (label, text) in [
+        ("reason", &remarks.reason),
+        ("ticket", &remarks.ticket),
+        ("trace", &remarks.trace_id),
+        ("run", &remarks.run_id),
+    ] {
+        text.iter().for_each(|text| page.field(label, text));
+    }
+    if full {
+        let target = &receipt.target;
+        page.field(
+            "cluster",
+            format_args!(
+                "{} at {}, known by namespace {} (uid {})",
+                target.context, target.server, target.cluster.namespace, target.cluster.uid
+            ),
+        );
+        page.field("ceremony", &receipt.ceremony);
+        page.field("kubectl", receipt.kubectl);
+        receipt.plan.iter().for_each(|plan| page.field("plan", plan.digest));
+        receipt.previous.iter().for_each(|previous| page.field("previous", previous));
+        receipt.failure.iter().for_each(|failure| page.block(Tone::Bad, "  failure    ", &failure.message));
+    }
+    receipt.authorisation.approvers.iter().for_each(|approver| page.field("approved", approver));
+    receipt.authorisation.break_glass.iter().for_each(|glass| break_glass(&mut page, glass));
+    for stop in &receipt.interruptions {
+        let text = format!(
+            "{} on {}, taken over at {:.0} ({})",
+            stop.actor,
+            stop.host,
+            stop.taken_over_at,
+            word(&stop.vacancy).replace('_', " ")
+        );
+        page.line(Tone::Caution, format_args!("  interrupted: {text}"));
+    }
+    work(&mut page, receipt, full);
+    receipt.unproved.iter().for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
+    if let Some(target) = receipt.rollback.as_ref().filter(|_| full) {
+        let (name, namespace) = (&receipt.release.name, &receipt.release.namespace);
+        page.field("undo", format_args!("kubectl ceremony rollback {name} -n {namespace} --to {}", target.generation));
+    }
+    for step in receipt.steps.iter().filter(|_| full) {
+        let ending = step.traffic.as_ref().map_or_else(
+            || step.exit_status.map_or("stopped".into(), |code| format!("exit {code}")),
+            |traffic| format!("{} request(s)", traffic.requests),
+        );
+        page.field("step", format_args!("{}: {ending}", step.purpose));
+    }
+    page.field("receipt", receipt.digest());
+    page
+}
+
+fn work(page: &mut Page, receipt: &Receipt, full: bool) {
+    let count = |outcome| receipt.objects.iter().filter(|settled| settled.outcome == outcome).count();
+    let doubts = [(WriteOutcome::ConfirmedNoWrite, "not written"), (WriteOutcome::UnknownAfterDispatch, "unknown")];
+    let doubts: String = doubts
+        .iter()
+        .filter(|(outcome, _)| count(*outcome) > 0)
+        .map(|(outcome, what)| format!(", {} {what}", count(*outcome)))
+        .collect();
+    page.field(
+        "objects",
+        format_args!(
+            "{} changed{doubts}; {} in the inventory",
+            count(WriteOutcome::ConfirmedApplied),
+            receipt.inventory.len()
+        ),
+    );
+    for settled in
+        receipt.objects.iter().filter(|settled| full || settled.outcome == WriteOutcome::UnknownAfterDispatch)
+    {
+        page.field(&word(&settled.action), format_args!("{}: {}", settled.object, word(&settled.outcome)));
+    }
+    let ready: Vec<_> = receipt.rollouts.iter().filter(|evidence| evidence.verdict == Verdict::Ready).collect();
+    if full || ready.len() <= BRIEF {
+        for evidence in receipt.rollouts.iter().filter(|evidence| full || evidence.verdict == Verdict::Ready) {
+            page.line(
+                verdict_tone(evidence.verdict),
+                format_args!("  {:<10} {}: {}", word(&evidence.verdict), evidence.object, evidence.summary),
+            );
+            for running in evidence.images.iter().filter(|_| full) {
+                running
+                    .digests
+                    .iter()
+                    .for_each(|digest| page.field("", format_args!("  {} runs {digest}", running.container)));
+            }
+        }
+    } else {
+        page.field("ready", format_args!("{} objects", ready.len()));
+    }
+    for check in receipt.checks.iter().filter(|check| full || check.state == FindingState::Holds) {
+        page.field(&word(&check.state), &check.assertion);
+    }
+    if let Some(proof) = &receipt.absence {
+        page.field("absence", if proof.proved { "proved by two clean sweeps in a row" } else { "not proved" });
+        proof.referrers.iter().for_each(|referrer| page.line(Tone::Caution, format_args!("  ! {referrer}")));
+        if !proof.unlisted.is_empty() {
+            page.line(Tone::Caution, format_args!("  ! not searched: {}", proof.unlisted.join(", ")));
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The real binary against a real API server. `scripts/test` starts one.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod approvals;
+
+mod cases;
+
+mod ceremony;
+
+mod credentials;
+
+mod recovery;
+
+mod retirement;
+
+mod unattended;
+
+mod verification;

@@ -1,0 +1,257 @@
+//! One test's workstation: a folder, a workspace, and a namespace and user of its own.
+
+use std::{
+    fs,
+    io::{Seek, Write},
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Plane, Run, Running, program, run::words, wait_until};
+
+pub struct Lab {
+    pub plane: Arc<Plane>,
+    /// Also the name of the user that the plugin acts as, which is how the audit log tells tests apart.
+    pub namespace: String,
+    dir: TempDir,
+}
+
+fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}{}-{}x", std::process::id(), NEXT.fetch_add(1, Ordering::SeqCst))
+}
+
+impl Lab {
+    /// Pinned, on the shared control plane.
+    pub fn new() -> Self {
+        Self::on(&Plane::shared())
+    }
+
+    pub fn on(plane: &Arc<Plane>) -> Self {
+        Self::unpinned(plane).pinned()
+    }
+
+    pub fn unpinned(plane: &Arc<Plane>) -> Self {
+        let lab = Self::at(plane, unique("lab"));
+        lab.kubectl(&format!("create namespace {}", lab.namespace));
+        lab
+    }
+
+    /// Another workstation of the same user, with an empty workspace.
+    pub fn elsewhere(&self) -> Self {
+        Self::at(&self.plane, self.namespace.clone()).pinned()
+    }
+
+    fn at(plane: &Arc<Plane>, namespace: String) -> Self {
+        let lab = Self { plane: plane.clone(), namespace, dir: tempfile::tempdir().unwrap() };
+        fs::create_dir(lab.path("tmp")).unwrap();
+        lab.write("kubeconfig", lab.kubeconfig_for(plane).to_string());
+        lab
+    }
+
+    pub fn pinned(self) -> Self {
+        self.ok(&format!("init --kubectl {}", program("kubectl").display()));
+        self
+    }
+
+    /// Context `lab`, in this lab's namespace and as its user, who may do anything.
+    pub fn kubeconfig_for(&self, plane: &Plane) -> Value {
+        let mut config: Value = serde_yaml::from_slice(&fs::read(plane.kubeconfig()).unwrap()).unwrap();
+        config["contexts"][0]["context"]["namespace"] = json!(self.namespace);
+        config["users"][0]["user"]["as"] = json!(self.namespace);
+        config["users"][0]["user"]["as-groups"] = json!(["system:masters"]);
+        config
+    }
+
+    pub fn edit_kubeconfig(&self, edit: impl FnOnce(&mut Value)) {
+        let mut config = self.read_json("kubeconfig");
+        edit(&mut config);
+        self.write("kubeconfig", config.to_string());
+    }
+
+    /// Leaves the user with `admin` on the namespace and nothing else.
+    pub fn demote(&self) {
+        self.kubectl(&format!("create rolebinding admin --clusterrole admin --user {}", self.namespace));
+        self.edit_kubeconfig(|config| config["users"][0]["user"]["as-groups"] = json!([]));
+        let can = format!("auth can-i create configmaps --as {}", self.namespace);
+        wait_until("the role is in force", || self.try_kubectl(&can).code == Some(0));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn read_json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The files of one of this lab's folders, such as `workspace/journals`, in order of name.
+    pub fn files(&self, folder: &str) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> =
+            fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+        files.sort();
+        files
+    }
+
+    /// The plugin, in this lab's folder and a cleared environment.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(assert_cmd::cargo::cargo_bin!("kubectl-ceremony"));
+        command.args(words(line)).current_dir(self.dir.path()).stdin(Stdio::null()).env_clear();
+        command.env("PATH", "/usr/bin:/bin").env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
+        command.env("KUBECONFIG", self.path("kubeconfig")).env("CEREMONY_DIR", self.path("workspace"));
+        command
+    }
+
+    pub fn start(&self, line: &str) -> Running {
+        Running::start(self.command(line))
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        self.start(line).wait()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> Run {
+        self.run(line).exits(0)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.ok(&format!("{line} -o json")).json()
+    }
+
+    /// `deploy web --yes` of these manifests.
+    pub fn deploy(&self, manifests: &str, flags: &str) -> Run {
+        self.write("app.yaml", manifests);
+        self.run(&format!("deploy web -f app.yaml --yes {flags}"))
+    }
+
+    /// Saves the plan of release `web` for these manifests, and returns its file's name.
+    #[track_caller]
+    pub fn plan(&self, manifests: &str, flags: &str) -> String {
+        self.write("app.yaml", manifests);
+        let name = format!("{}.plan", unique("p"));
+        self.ok(&format!("deploy web -f app.yaml --out {name} {flags}"));
+        name
+    }
+
+    fn kubectl_command(&self, line: &str) -> Command {
+        let mut command = Command::new(program("kubectl"));
+        command.env_clear().env("KUBECONFIG", self.plane.kubeconfig()).env("KUBECACHEDIR", self.path("kubecache"));
+        command.args(["-n", &self.namespace]).args(words(line)).current_dir(self.dir.path()).stdin(Stdio::null());
+        command
+    }
+
+    /// Plain kubectl, as somebody else.
+    pub fn try_kubectl(&self, line: &str) -> Run {
+        Running::start(self.kubectl_command(line)).wait()
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        self.try_kubectl(line).exits(0).stdout
+    }
+
+    #[track_caller]
+    pub fn kubectl_with(&self, line: &str, stdin: &str) -> String {
+        let (mut command, mut input) = (self.kubectl_command(line), tempfile::tempfile().unwrap());
+        input.write_all(stdin.as_bytes()).and_then(|()| input.rewind()).unwrap();
+        command.stdin(input);
+        Running::start(command).wait().exits(0).stdout
+    }
+
+    /// An object, with its managers, or null.
+    #[track_caller]
+    pub fn get(&self, object: &str) -> Value {
+        let text = self.kubectl(&format!("get {object} -o json --show-managed-fields --ignore-not-found"));
+        if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap() }
+    }
+
+    pub fn uid(&self, object: &str) -> Value {
+        self.get(object)["metadata"]["uid"].clone()
+    }
+
+    /// The plugin's requests during `work`, by the API server's own audit log.
+    pub fn requests<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Value>) {
+        let offset = fs::metadata(self.plane.audit_log()).unwrap().len();
+        let result = work();
+        // An event is logged after its reply, so wait for one that is known to come later.
+        let marker = unique("marker");
+        self.try_kubectl(&format!("get --raw /api/v1/namespaces/{marker}"));
+        wait_until("the audit log has caught up", || !self.plane.events(offset, &marker).is_empty());
+        let mut events = self.plane.events(offset, &self.namespace);
+        events.retain(|event| {
+            event["impersonatedUser"]["username"] == self.namespace && event["stage"] == "ResponseComplete"
+        });
+        (result, events)
+    }
+
+    /// Its attempts to write, as `verb resource/name`. Dry runs and reviews store nothing.
+    pub fn writes<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<String>) {
+        let (result, events) = self.requests(work);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let is_write = |event: &&Value| {
+            !["get", "list", "watch"].contains(&&*text(&event["verb"]))
+                && !text(&event["requestURI"]).contains("dryRun=All")
+                && !text(&event["objectRef"]["resource"]).starts_with("selfsubject")
+        };
+        let describe = |event: &Value| {
+            format!(
+                "{} {}/{}",
+                text(&event["verb"]),
+                text(&event["objectRef"]["resource"]),
+                text(&event["objectRef"]["name"])
+            )
+        };
+        (result, events.iter().filter(is_write).map(describe).collect())
+    }
+
+    #[track_caller]
+    pub fn writes_nothing<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (result, writes) = self.writes(work);
+        assert!(writes.is_empty(), "it wrote: {writes:?}");
+        result
+    }
+
+    /// Exit 3 with this error code, and nothing written.
+    #[track_caller]
+    pub fn refuses(&self, line: &str, code: &str) -> Run {
+        let run = self.writes_nothing(|| self.run(&format!("{line} -o json"))).exits(3);
+        assert_eq!(run.json()["error"]["code"], code, "{run}");
+        run
+    }
+
+    /// Exports the release's history, audits it as a chain, and returns its outcomes in order.
+    #[track_caller]
+    pub fn audited_outcomes(&self, release: &str) -> Vec<String> {
+        let folder = unique("export");
+        self.ok(&format!("history {release} --export {folder}"));
+        let audit = self.json(&format!("audit {folder}"));
+        audit["receipts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|receipt| receipt["outcome"].as_str().unwrap().into())
+            .collect()
+    }
+}

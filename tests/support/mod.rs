@@ -1,0 +1,31 @@
+//! What the suites that run the real binary against a real cluster share.
+
+// Each suite uses its own part of this.
+#![allow(dead_code, unused_imports)]
+
+mod lab;
+mod manifests;
+mod plane;
+mod relay;
+mod run;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use lab::Lab;
+pub use manifests::*;
+pub use plane::{Plane, program};
+pub use relay::{Call, Reaction, Relay};
+pub use run::{Run, Running};
+
+/// The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(100));
+    }
+}
