@@ -20,11 +20,18 @@ pub struct Args {
     /// An OpenSSH allowed_signers file; every receipt must be signed by someone in it
     #[arg(long, value_name = "FILE")]
     signers: Option<PathBuf>,
+    /// The API server's audit log (JSON lines, or gzipped) to reconcile the receipts with; repeat it for more files
+    #[arg(long = "api-log", value_name = "FILE")]
+    api_logs: Vec<PathBuf>,
+    /// A user in that log who is a controller, so that its writes are not findings
+    #[arg(long = "controller", value_name = "USER", requires = "api_logs")]
+    controllers: Vec<String>,
 }
 
 impl Args {
     pub fn run(self, _: &App) -> Result<Report> {
-        let audit = ceremony::audit(&self.path, &AuditOptions { expect: self.expect, signers: self.signers })?;
+        let Self { path, expect, signers, api_logs, controllers } = self;
+        let audit = ceremony::audit(&path, &AuditOptions { expect, signers, api_logs, controllers })?;
         let error = audit.findings.first().map(|first| {
             Error::finding(
                 "audit_failed",

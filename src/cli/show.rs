@@ -1,39 +1,77 @@
 use std::path::PathBuf;
 
-use super::{App, Report};
+use serde_json::json;
+
+use super::{App, Report, flags::Format};
 use crate::{
     authority::{self, Authority},
-    document::{Document, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
-    model::{Result, limits},
-    render,
+    document::{Document, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
+    model::{Error, Result, limits},
+    render::{self, Page, PublicSummary, Tone},
 };
 
 /// Print a lock, plan, approval or receipt (offline)
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony show web.plan")]
+#[command(after_help = "\
+Examples:
+  kubectl ceremony show web.plan
+  kubectl ceremony show web.lock --images
+  kubectl ceremony show web.receipt.json -o markdown --public")]
 pub struct Args {
     /// The document
     file: PathBuf,
     /// Fold nothing in a plan
     #[arg(long)]
     full: bool,
+    /// Print only a lock's images, one a line
+    #[arg(long, conflicts_with_all = ["full", "public"])]
+    images: bool,
+    /// Print a summary of a receipt with no uids, addresses, user names or free text
+    #[arg(long, conflicts_with = "full")]
+    public: bool,
 }
 
 impl Args {
-    pub fn run(self, _: &App) -> Result<Report> {
+    pub fn run(self, app: &App) -> Result<Report> {
         let bytes = authority::read(&self.file, Authority::Plain, limits::DOCUMENT_BYTES)?;
-        let page = self.page(bytes.clone()).map_err(|error| error.about(self.file.display()))?;
-        Ok(Report::new(bytes, move || page))
+        self.report(bytes, app.globals.output == Format::Markdown).map_err(|error| error.about(self.file.display()))
     }
 
-    fn page(&self, bytes: Vec<u8>) -> Result<render::Page> {
+    fn report(&self, bytes: Vec<u8>, markdown: bool) -> Result<Report> {
         let schema = schema_of(&bytes)?;
-        Ok(match schema.split('/').nth(1).unwrap_or_default() {
+        let noun = schema.split('/').nth(1).unwrap_or_default();
+        for (given, flag, wanted) in [
+            (self.images, "--images", Lock::NOUN),
+            (self.public, "--public", Receipt::NOUN),
+            (markdown, "-o markdown", Receipt::NOUN),
+        ] {
+            if given && noun != wanted {
+                return Err(Error::input("usage", format!("{flag} is for a {wanted}, and this is {schema:?}"))
+                    .hint(format!("name a {wanted}, or leave out {flag}")));
+            }
+        }
+        if self.images {
+            return images(&*Stored::<Lock>::parse(bytes)?);
+        }
+        if self.public {
+            let summary = PublicSummary::of(&Stored::parse(bytes)?);
+            return Report::of(&summary, if markdown { summary.markdown() } else { summary.text() });
+        }
+        let document = bytes.clone();
+        let page = match noun {
             Plan::NOUN => render::plan(&Stored::parse(bytes)?, self.full),
+            Receipt::NOUN if markdown => render::change_record(&Stored::parse(bytes)?),
             Receipt::NOUN => render::receipt(&Stored::parse(bytes)?, true),
             Approval::NOUN => render::approval(&Stored::parse(bytes)?),
             Pin::NOUN => render::pin(&*Stored::<Pin>::parse(bytes)?),
             _ => render::lock(&Stored::parse(bytes)?, true),
-        })
+        };
+        Ok(Report::new(document, move || page))
     }
+}
+
+fn images(lock: &Lock) -> Result<Report> {
+    let mut page = Page::default();
+    lock.images.iter().for_each(|image| page.line(Tone::Plain, image));
+    Report::of(&json!({"images": lock.images}), page)
 }

@@ -68,7 +68,7 @@ static KNOWN: std::sync::LazyLock<Vec<Known>> = std::sync::LazyLock::new(|| {
 });
 
 /// The singular, and the plural that nearly every kind has.
-fn usual_names(kind: &str) -> [String; 2] {
+pub fn usual_names(kind: &str) -> [String; 2] {
     let singular = kind.to_lowercase();
     let plural = match singular.strip_suffix('y') {
         Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),

@@ -23,6 +23,7 @@ pub use assertions::{Answer, Question, evaluate, question};
 pub use authorise::{authorise, carried_forward};
 pub use image_map::ImageMap;
 pub use image_rules::check_retirement;
+pub use kinds::{is_built_in, usual_names};
 pub use lock_rules::{GitState, LockFacts, check_lock};
 pub use object_rules::check_placement;
 pub use parse::parse;

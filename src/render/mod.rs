@@ -2,15 +2,19 @@
 
 mod diff;
 mod documents;
+mod markdown;
 mod page;
 mod plan;
+mod public;
 mod receipt;
 mod reports;
 mod terminal;
 
 pub use documents::{approval, error, lock, pin};
+pub use markdown::change_record;
 pub use page::{Page, Tone};
 pub use plan::plan;
+pub use public::PublicSummary;
 pub use receipt::receipt;
 pub use reports::{audit, history, releases, status, verifications};
 pub use terminal::Terminal;

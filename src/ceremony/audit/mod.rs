@@ -1,5 +1,6 @@
 //! Checking receipts offline: each by itself, against what lies beside it, and as a chain.
 
+mod api_log;
 mod beside;
 mod chain;
 mod receipt;
@@ -19,6 +20,9 @@ use crate::{
 pub struct AuditOptions {
     pub expect: Option<Digest>,
     pub signers: Option<PathBuf>,
+    pub api_logs: Vec<PathBuf>,
+    /// Users in those logs who are controllers, beyond the ones that their names give away.
+    pub controllers: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -29,6 +33,8 @@ pub struct Audit {
     pub receipts: Vec<Audited>,
     pub findings: Vec<String>,
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_log: Option<api_log::Coverage>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -77,7 +83,8 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
         (None, Some(_)) => Basis::ExpectedDigest,
         (None, None) => Basis::InternalConsistency,
     };
-    let mut audit = Audit { ok: false, rests_on, receipts: Vec::new(), findings: Vec::new(), notes: Vec::new() };
+    let mut audit =
+        Audit { ok: false, rests_on, receipts: Vec::new(), findings: Vec::new(), notes: Vec::new(), api_log: None };
     let files = read_receipts(path, &mut audit.findings)?;
     let folder = if path.is_dir() {
         path
@@ -114,6 +121,9 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
         options.expect.zip(files.last()).filter(|(expected, last)| last.receipt.digest() != *expected)
     {
         audit.findings.push(format!("{} is {}, not the expected {expected}", last.name(), last.receipt.digest()));
+    }
+    if !options.api_logs.is_empty() {
+        api_log::check(&files.iter().map(|file| &file.receipt).collect::<Vec<_>>(), options, &mut audit)?;
     }
     audit.ok = audit.findings.is_empty();
     Ok(audit)
