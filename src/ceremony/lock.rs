@@ -64,6 +64,9 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
     };
     let images: BTreeSet<String> = objects.iter().flat_map(manifest::images).map(|used| used.image).collect();
     warn_of_tags(&images, observer);
+    if policy.as_ref().is_some_and(|policy| policy.is_production() && policy.approvals.is_none()) {
+        observer.warn("tier production lists no signers, so any key can approve; name them in approvals.signers");
+    }
     Stored::new(Lock {
         schema: Lock::SCHEMA.into(),
         name: name.into(),

@@ -115,6 +115,9 @@ pub struct ChoiceFlags {
     /// If the ceremony fails, restore the last lock that succeeded
     #[arg(long)]
     rollback_on_failure: bool,
+    /// Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
+    #[arg(long)]
+    change_rules: bool,
 }
 
 impl ChoiceFlags {
@@ -128,6 +131,7 @@ impl ChoiceFlags {
             keep_removed: self.keep_removed,
             allow_protected: self.allow_protected,
             rollback_on_failure: self.rollback_on_failure,
+            change_rules: self.change_rules,
             ..Choices::default()
         }
     }

@@ -115,6 +115,8 @@ pub struct Choices {
     #[serde(skip_serializing_if = "is_default")]
     pub rollback_on_failure: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub change_rules: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub retire: Vec<ObjectRef>,
     #[serde(skip_serializing_if = "is_default")]
     pub retire_all: bool,

@@ -157,6 +157,17 @@ pub struct Authorisation {
     /// For the second half of `--rollback-on-failure`: the plan that declared it, whose approvals cover it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub declared_by: Option<Digest>,
+    /// The plan chose `--change-rules`, so break-glass stood in for no approval.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub changes_rules: bool,
+}
+
+impl Authorisation {
+    /// Only a ceremony that met the recorded rules, and succeeded, can lift them.
+    /// A declared rollback carries the rules of the lock that failed, so it lifts none either.
+    pub fn keeps_recorded_rules(&self, outcome: Outcome) -> bool {
+        !outcome.is_success() || self.declared_by.is_some() || self.break_glass.is_some() && !self.changes_rules
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -25,6 +25,8 @@ pub struct Authorisation {
     pub approvers: Vec<Signer>,
     /// What break-glass stood in for. Empty if it was not needed.
     pub waived: Vec<String>,
+    /// The approvals that were lacking, where break-glass stood in for more than gitops.
+    pub shortfall: Option<Error>,
 }
 
 /// All of `rules` must be met. Break-glass excuses approvals that are missing, never ones that are wrong.
@@ -56,6 +58,7 @@ pub fn authorise(
     if production && approvers.is_empty() && unmet.is_empty() {
         unmet.push(Error::refused("approvals", "tier production needs an approval, and there is none").hint(ASK));
     }
+    let shortfall = Error::all(unmet.clone()).err();
     if rules.iter().any(|rules| rules.gitops) {
         unmet.push(
             Error::refused("gitops", "gitops: a reconciler should make this change")
@@ -70,7 +73,7 @@ pub fn authorise(
         problems.push(Error::refused("policy", "tier production forbids --no-wait").hint("leave out --no-wait"));
     }
     Error::all(problems)?;
-    Ok(Authorisation { approvers, waived })
+    Ok(Authorisation { approvers, waived, shortfall })
 }
 
 /// The rules for the next ceremony. One that did not meet the recorded rules can add to them, but change none.

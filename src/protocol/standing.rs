@@ -61,9 +61,8 @@ pub fn next_standing(mut standing: Standing, intent: &Intent, outcome: Outcome) 
     if outcome.is_success() || standing.succeeded.is_empty() {
         standing.policy = intent.policy.clone();
     }
-    // Only a ceremony that met the recorded rules, and succeeded, can lift them.
     let authorisation = &intent.authorisation;
-    let keep = !outcome.is_success() || authorisation.break_glass.is_some();
+    let keep = authorisation.keeps_recorded_rules(outcome);
     standing.rules = policy::carried_forward(&standing.rules, &authorisation.proposed_rules, keep);
     standing
 }

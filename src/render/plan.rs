@@ -66,6 +66,15 @@ fn rules(page: &mut Page, plan: &Plan) {
         crate::change::diff(&before.unwrap_or_default(), &after.unwrap_or_default())
             .iter()
             .for_each(|field| diff::field(page, field));
+        let kept = crate::policy::carried_forward(recorded, &proposed, true);
+        if plan.choices.change_rules {
+            page.line(Tone::Bad, "  ! --change-rules: the new rules take effect even though break-glass is used");
+        } else if kept.gitops && kept != proposed {
+            page.line(
+                Tone::Caution,
+                "  ! under gitops, changing a recorded rule takes effect only with --change-rules",
+            );
+        }
     }
 }
 

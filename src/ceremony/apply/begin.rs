@@ -42,6 +42,11 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         options.break_glass.is_some(),
         !options.wait,
     )?;
+    if let Some(shortfall) = granted.shortfall.filter(|_| plan.choices.change_rules) {
+        return Err(shortfall
+            .about("this plan has --change-rules, so break-glass cannot stand in for its approvals")
+            .hint("collect the approvals, or plan without --change-rules, which keeps the recorded rules"));
+    }
     let needed = options.break_glass.clone().filter(|_| !granted.waived.is_empty());
     Ok(Authorisation {
         at: Some(at),
@@ -51,6 +56,7 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         approvers: granted.approvers.iter().map(ToString::to_string).collect(),
         break_glass: needed.map(|reason| BreakGlass { reason, actor: actor.into(), at, owed: granted.waived }),
         declared_by: None,
+        changes_rules: plan.choices.change_rules,
     })
 }
 

@@ -90,7 +90,8 @@ fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
     }
     let granted = &receipt.authorisation;
     if granted.declared_by.is_none()
-        && (&plan.recorded_rules, &plan.proposed_rules()) != (&granted.recorded_rules, &granted.proposed_rules)
+        && (&plan.recorded_rules, &plan.proposed_rules(), plan.choices.change_rules)
+            != (&granted.recorded_rules, &granted.proposed_rules, granted.changes_rules)
     {
         findings.push("the rules that it says it met are not its plan's".into());
     }

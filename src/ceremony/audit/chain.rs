@@ -6,7 +6,7 @@ use super::{Audit, File, files_in};
 use crate::{
     authority::{self, Authority},
     ceremony::history::CHAIN_FILE,
-    document::{Kind, Outcome},
+    document::{Authorisation, Kind, Outcome},
     model::Digest,
 };
 
@@ -68,10 +68,13 @@ fn broken_link(earlier: &File, later: &File) -> Option<String> {
     } else if new.previous != Some(old.digest()) {
         format!("{name} does not follow {}: one of them is foreign, forked or edited", earlier.name())
     } else if let Some(declaring) = granted.declared_by {
-        let is_declared = old.outcome == Outcome::Failed && old.plan.is_some_and(|plan| plan.digest == declaring);
+        let is_declared = old.outcome == Outcome::Failed
+            && old.plan.is_some_and(|plan| plan.digest == declaring)
+            && *granted == Authorisation { declared_by: Some(declaring), ..old.authorisation.clone() };
         (!is_declared).then(|| format!("{name} borrows the approvals of a plan that did not fail just before it"))?
     } else {
-        (new.kind != Kind::Rebuild && granted.recorded_rules != old.standing.rules)
+        let inherited = if new.kind == Kind::Rebuild { &new.standing.rules } else { &granted.recorded_rules };
+        (*inherited != old.standing.rules)
             .then(|| format!("{name} was not held to the rules that {} left", earlier.name()))?
     })
 }

@@ -65,6 +65,15 @@ pub fn findings(receipt: &Stored<Receipt>) -> Vec<String> {
     }
     if receipt.kind != Kind::Rebuild {
         findings.extend(unauthorised(receipt));
+        let granted = &receipt.authorisation;
+        let keep = granted.keeps_recorded_rules(receipt.outcome);
+        let due = match receipt.lock {
+            Some(_) => policy::carried_forward(&granted.recorded_rules, &granted.proposed_rules, keep),
+            None => granted.recorded_rules.clone(),
+        };
+        if receipt.standing.rules != due {
+            findings.push("the rules that it leaves do not follow from those that it met".into());
+        }
     }
     findings
 }
@@ -111,6 +120,9 @@ fn unauthorised(receipt: &Receipt) -> Option<String> {
     let at = granted.at.unwrap_or(receipt.started_at);
     match policy::authorise(&rules, &plan, &granted.approvals, at, granted.break_glass.is_some(), false) {
         Err(error) => Some(format!("its approvals do not meet its rules: {error}")),
+        Ok(again) if granted.changes_rules && again.shortfall.is_some() => {
+            Some("it changes the rules without the approvals that they require".into())
+        }
         Ok(again) => {
             let approvers: Vec<String> = again.approvers.iter().map(ToString::to_string).collect();
             (approvers != granted.approvers).then(|| "its approvers are not those who signed its approvals".into())

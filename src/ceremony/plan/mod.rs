@@ -90,7 +90,9 @@ pub(super) fn propose<'a>(session: &Session<'_>, ledger: &Ledger, request: Reque
     plan.retirements = retirements;
     let still =
         plan.changes.is_empty() && plan.retirements.is_empty() && plan.kept.is_empty() && plan.forgotten.is_empty();
-    plan.nothing_to_do = still && (plan.lock.is_none() || plan.lock == standing.lock && standing.proved);
+    let changes_rules = plan.choices.change_rules && plan.proposed_rules() != plan.recorded_rules;
+    plan.nothing_to_do =
+        still && !changes_rules && (plan.lock.is_none() || plan.lock == standing.lock && standing.proved);
     note_unused_choices(session, &mut plan, &standing)?;
     Ok(Proposal { plan, items, outlooks })
 }
