@@ -27,6 +27,13 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
         .collect();
     match slot.state.clone() {
         HeadState::Missing if records.is_empty() => return Err(unknown_release(release)),
+        HeadState::Damaged(_) if records.is_empty() => {
+            let message =
+                format!("ConfigMap {} is no head, and there are no records of {release}", release.head_name());
+            return Err(
+                Error::refused("foreign_object", message).hint("it is left alone: give the release another name")
+            );
+        }
         HeadState::Sound(head) => {
             let readable = Ledger::at(session, slot.clone()).and_then(|ledger| unfinished(session, &ledger, None));
             if readable.is_ok() && head.receipt.is_none_or(stored) {

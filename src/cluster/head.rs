@@ -76,6 +76,10 @@ impl HeadSlot {
     /// `None` when there is none.
     pub fn head(&self) -> Result<Option<&Head>> {
         match &self.state {
+            HeadState::Damaged(why) if why.contains("schema is \"ceremony/head/") => {
+                Err(Error::refused("head_too_new", format!("the head of {} is {why}", self.release))
+                    .hint("a newer kubectl ceremony wrote it: upgrade"))
+            }
             HeadState::Damaged(why) => Err(self.needs_rebuild(&format!("is damaged: {why}"))),
             _ => Ok(self.sound()),
         }

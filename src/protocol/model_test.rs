@@ -68,7 +68,7 @@ enum Operator {
     #[default]
     Idle,
     Planned(Base),
-    Taking(Seen, Head),
+    Taking(Seen, Box<Head>),
     Watching(LeaseWatch, u64),
     Holding(String),
     ReadObject(String, u64),
@@ -95,14 +95,14 @@ fn step(operator: Operator, server: &mut Server) -> Operator {
             };
             assert_eq!(next.base(), base, "a stale plan took the head");
             assert!(seen.0.as_ref().is_none_or(|head| head.holder.is_none()), "a held head was taken");
-            Operator::Taking(seen, next)
+            Operator::Taking(seen, Box::new(next))
         }
         Operator::Watching(watch, since) => {
             let watched = Duration::from_secs(server.clock - since);
             match holder.map(|holder| watch.observe(&holder, watched, false)) {
                 Some(Sign::Vacant(why)) => {
                     let next = take_over(seen.0.as_ref().unwrap(), server.attempt(), why).unwrap();
-                    Operator::Taking(seen, next)
+                    Operator::Taking(seen, Box::new(next))
                 }
                 Some(Sign::Undecided(_)) => Operator::Watching(watch, since),
                 _ => Operator::Idle,
@@ -110,7 +110,7 @@ fn step(operator: Operator, server: &mut Server) -> Operator {
         }
         Operator::Taking(seen, next) => {
             let id = next.holder.as_ref().unwrap().attempt.id.clone();
-            if server.swap(&seen, Some(next)) { Operator::Holding(id) } else { Operator::Idle }
+            if server.swap(&seen, Some(*next)) { Operator::Holding(id) } else { Operator::Idle }
         }
         Operator::Holding(id) => Operator::ReadObject(id, server.object_revision),
         Operator::ReadObject(id, revision) if held_by(&id) => Operator::Confirmed(id, revision),

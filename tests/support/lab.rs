@@ -1,13 +1,14 @@
 //! One test's workstation: a folder, a workspace, and a namespace and user of its own.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{Seek, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::PathBuf,
     process::{Command, Stdio},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -36,7 +37,7 @@ impl Lab {
     }
 
     pub fn on(plane: &Arc<Plane>) -> Self {
-        Self::unpinned(plane).pinned()
+        Self::unpinned(plane).pinned_like_others()
     }
 
     pub fn unpinned(plane: &Arc<Plane>) -> Self {
@@ -47,7 +48,7 @@ impl Lab {
 
     /// Another workstation of the same user, with an empty workspace.
     pub fn elsewhere(&self) -> Self {
-        Self::at(&self.plane, self.namespace.clone()).pinned()
+        Self::at(&self.plane, self.namespace.clone()).pinned_like_others()
     }
 
     fn at(plane: &Arc<Plane>, namespace: String) -> Self {
@@ -59,6 +60,30 @@ impl Lab {
 
     pub fn pinned(self) -> Self {
         self.ok(&format!("init --kubectl {}", program("kubectl").display()));
+        self
+    }
+
+    /// `init` takes as long as a deploy, so it runs once for each plane, and other labs get a copy of its result.
+    pub(super) fn pinned_like_others(self) -> Self {
+        type Files = (PathBuf, Value, PathBuf);
+        static PINS: Mutex<BTreeMap<(PathBuf, bool), Files>> = Mutex::new(BTreeMap::new());
+        let server = self.read_json("kubeconfig")["clusters"][0]["cluster"]["server"].clone();
+        let key = (self.plane.dir.clone(), server.as_str().unwrap().starts_with("https"));
+        let known = PINS.lock().unwrap().get(&key).cloned();
+        let Some((pin_file, mut pin, copy)) = known else {
+            let lab = self.pinned();
+            let only = |folder| lab.files(folder).remove(0).strip_prefix(lab.dir.path()).unwrap().to_owned();
+            let pin = lab.read_json(only("workspace/pins").to_str().unwrap());
+            PINS.lock().unwrap().insert(key, (only("workspace/pins"), pin, only("workspace/programs")));
+            return lab;
+        };
+        for folder in ["workspace/pins", "workspace/programs"] {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(self.path(folder)).unwrap();
+        }
+        pin["access"]["server"] = server;
+        self.write(pin_file.to_str().unwrap(), pin.to_string());
+        fs::copy(program("kubectl"), self.dir.path().join(&copy)).unwrap();
+        fs::set_permissions(self.dir.path().join(copy), fs::Permissions::from_mode(0o700)).unwrap();
         self
     }
 

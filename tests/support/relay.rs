@@ -82,7 +82,7 @@ impl Relay {
             config["clusters"][0]["cluster"] = serde_json::json!({"server": server});
             config["users"][0]["user"] = serde_json::json!({});
         });
-        (relay, Arc::new(lab.pinned()))
+        (relay, Arc::new(lab.pinned_like_others()))
     }
 
     /// From now on the same address leads to `plane`.

@@ -268,5 +268,5 @@ fn unproved(obstacles: &[String]) -> Error {
     let more = obstacles.len().checked_sub(EXAMPLES).filter(|more| *more > 0).map(|more| format!("and {more} more"));
     let lines: Vec<String> = obstacles.iter().take(EXAMPLES).cloned().chain(more).collect();
     Error::failed("absence_unproved", format!("absence was not proved in time:\n  - {}", lines.join("\n  - ")))
-        .hint("finalizers are never removed here: see to whatever holds or recreates these, then run `retire` again")
+        .hint("see to whatever holds or recreates these; finalizers are never removed here, and the next release is not blocked")
 }

@@ -107,6 +107,8 @@ impl Census {
         {
             match listed {
                 Ok(found) => residents.extend(found),
+                // Its CRD went a moment ago, and the server has deleted its resources with it.
+                Err(fault) if fault.has_code(404) && has_just_gone(cluster, kind) => {}
                 Err(Fault::Rejected(status)) => {
                     let place =
                         if namespace.is_empty() { "across the cluster".into() } else { format!("in {namespace}") };
@@ -185,6 +187,12 @@ impl Census {
         };
         self.gaps.iter().filter(|gap| removals.iter().any(|removal| hides(gap, removal))).collect()
     }
+}
+
+fn has_just_gone(cluster: &Cluster, kind: &Resource) -> bool {
+    let id = ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &kind.full_name());
+    let crd = cluster.discovery().and_then(|discovery| discovery.address(&id, "apiextensions.k8s.io/v1"));
+    kind.group.contains('.') && crd.is_ok_and(|crd| matches!(cluster.read(&crd), Ok(None)))
 }
 
 fn usual_dependants(id: &ObjectId) -> &'static [(&'static str, &'static str)] {

@@ -123,9 +123,8 @@ fn look(session: &Session<'_>, plan: &Plan, entry: &Entry) -> Result<Looked> {
     let owner = change::owning_release(&live, &manager);
     if !orphan && owner.map_or(had_fields, |owner| owner != plan.release.to_string()) {
         let taker = owner.map_or("another manager".into(), |owner| format!("release {owner}"));
-        return Err(
-            Error::refused("foreign_object", format!("{id} is not deleted: {taker} has taken it over")).hint(let_go)
-        );
+        return Err(Error::refused("foreign_object", format!("{id} is not deleted: {taker} has taken all its fields"))
+            .hint(format!("{let_go}; to delete it, first take it back by deploying with --force-conflicts")));
     }
     removal.content = content_digest(&live);
     removal.resource_version = id.is_secret().then(|| live.resource_version().into());
