@@ -224,3 +224,14 @@ proptest! {
         prop_assert!(ImageMap::parse("file", &bytes).err().is_none_or(|error| error.kind == Input));
     }
 }
+
+#[test]
+fn pasted_text_is_read_as_meant_or_refused_with_its_cause() {
+    for pasted in ["objects: {forbidKeys: [data,\u{a0}hostPath]}", "tier:\u{a0}production\ngitops: true"] {
+        assert_error(read(pasted), Input, "policy.yaml:2: there is a no-break or invisible space (U+00A0)");
+    }
+    policy("checks: [{object: cm/a, path: data.key, equals: 'a\u{a0}b'}] # c\u{a0}d");
+    assert!(policy("tier: Production").is_production());
+    let restarts = |count: &str| policy(&format!("checks: [{{object: deploy/web, maxRestarts: {count}}}]"));
+    assert_eq!(restarts("'2'"), restarts("2"));
+}

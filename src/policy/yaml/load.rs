@@ -15,7 +15,24 @@ const DEEPEST: usize = 32;
 /// What a node counts for beside its text, so that aliases of empty nodes are bounded too.
 const NODE_BYTES: u64 = 16;
 
+/// YAML takes these for letters. Pasted into `[a, b]`, one would make a rule that matches nothing.
+fn false_space(line: usize, text: &str) -> Option<Fault> {
+    let is_false = |c: &char| c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}');
+    let code = u32::from(text.chars().find(is_false)?);
+    let fault = Fault::new(line, format!("there is a no-break or invisible space (U+{code:04X})"));
+    Some(fault.hint("type an ordinary space there, or put the value in quotes if it is meant"))
+}
+
 pub fn document(text: &str) -> Read<Node> {
+    load(text).map_err(|fault| {
+        // After a colon it breaks the syntax, which the parser may notice only on the next line.
+        let near = (1..).zip(text.lines()).take(fault.line).skip(fault.line.saturating_sub(2));
+        let mut causes = near.filter_map(|(line, text)| false_space(line, text.split('#').next()?));
+        causes.next().filter(|_| fault.message.starts_with("not YAML")).unwrap_or(fault)
+    })
+}
+
+fn load(text: &str) -> Read<Node> {
     let mut loader = Loader { parser: Parser::new_from_str(text), anchors: HashMap::new(), size: 0, line: 1 };
     let mut root = None;
     loop {
@@ -67,6 +84,7 @@ impl<'a> Loader<'a> {
             Event::Alias(id) => return self.alias(id, depth),
             Event::Scalar(text, style, anchor, tag) => {
                 self.grow(text.len() as u64, depth)?;
+                false_space(line, &text).filter(|_| style == ScalarStyle::Plain).map_or(Ok(()), Err)?;
                 (Content::Scalar { text: text.into_owned(), style: self.style(style, tag.as_deref())? }, 0, anchor)
             }
             Event::SequenceStart(anchor, None) => {

@@ -49,7 +49,7 @@ impl Node {
 
     pub fn one_of<T: Display + Copy>(&self, choices: &[T]) -> Read<T> {
         let text = self.text()?;
-        choices.iter().copied().find(|choice| choice.to_string() == text).ok_or_else(|| {
+        choices.iter().copied().find(|choice| choice.to_string().eq_ignore_ascii_case(text)).ok_or_else(|| {
             let choices: Vec<String> = choices.iter().map(T::to_string).collect();
             self.fault(format!("{text:?} is not one of {}", choices.join(", ")))
         })
@@ -64,7 +64,7 @@ impl Node {
     }
 
     pub fn count_from(&self, least: u32) -> Read<u32> {
-        let count = self.plain().and_then(|text| text.parse().ok()).filter(|count| *count >= least);
+        let count = self.text().ok().and_then(|text| text.parse().ok()).filter(|count| *count >= least);
         count.ok_or_else(|| self.fault(format!("expected a whole number, {least} or more")))
     }
 

@@ -1,1 +1,0 @@
-//! The approvals suite.
