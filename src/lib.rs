@@ -17,6 +17,8 @@ mod kubectl;
 
 mod authority;
 
+mod qinglong;
+
 mod protocol;
 
 mod policy;

@@ -29,6 +29,11 @@ impl PrivateDir {
         Self::judged(path.canonicalize().map_err(|cause| unreadable(path, cause))?)
     }
 
+    /// Judges a folder that must be there already, under its real path.
+    pub fn existing(path: &Path) -> Result<Self> {
+        Self::judged(path.to_owned())
+    }
+
     fn judged(path: PathBuf) -> Result<Self> {
         open_private_folder(&path)?;
         Ok(Self { path })

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Session;
+use super::{Session, takeover::Takeover};
 use crate::{
     cluster::{HeadSlot, HeadState, Record},
-    document::{Base, Entry, Head, Lock, LockRef, Receipt, Standing, Stored},
+    document::{Base, Entry, Head, Lock, LockRef, Receipt, Standing, Stored, qinglong::Predecessor},
     model::{Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
 };
@@ -13,6 +13,8 @@ use crate::{
 pub(super) struct Ledger {
     pub slot: HeadSlot,
     pub last: Option<Stored<Receipt>>,
+    /// What a plan with `--adopt` inherits from QingLong.
+    pub takeover: Option<Takeover>,
 }
 
 impl Ledger {
@@ -31,10 +33,12 @@ impl Ledger {
     }
 
     pub fn at(session: &Session<'_>, slot: HeadSlot) -> Result<Self> {
-        let Some(head) = slot.head()?.filter(|head| head.generation > 0) else { return Ok(Self { slot, last: None }) };
+        let Some(head) = slot.head()?.filter(|head| head.generation > 0) else {
+            return Ok(Self { slot, last: None, takeover: None });
+        };
         let last = head.receipt.map(|digest| receipt(session, &slot.release, digest)).transpose()?.flatten();
         match last.filter(|last| last.generation == head.generation && last.release == head.release) {
-            Some(last) => Ok(Self { slot, last: Some(last) }),
+            Some(last) => Ok(Self { slot, last: Some(last), takeover: None }),
             None => {
                 Err(slot.needs_rebuild(&format!("names a receipt of generation {} that is not there", head.generation)))
             }
@@ -58,11 +62,17 @@ impl Ledger {
     }
 
     pub fn inventory(&self) -> &[Entry] {
-        self.last.as_ref().map_or(&[], |last| &last.inventory)
+        let inherited = self.takeover.as_ref().map(|takeover| &takeover.inventory);
+        inherited.or(self.last.as_ref().map(|last| &last.inventory)).map_or(&[], Vec::as_slice)
     }
 
     pub fn standing(&self) -> Standing {
-        self.last.as_ref().map(|last| last.standing.clone()).unwrap_or_default()
+        let standing = self.last.as_ref().map(|last| last.standing.clone()).unwrap_or_default();
+        Standing { predecessor: self.taking_over().or(standing.predecessor), ..standing }
+    }
+
+    pub fn taking_over(&self) -> Option<Predecessor> {
+        self.takeover.as_ref().map(|takeover| takeover.predecessor.clone())
     }
 
     /// Walks from the newest receipt to the oldest that the cluster or this workspace still has.

@@ -24,6 +24,7 @@ pub struct LockOptions {
     pub version: Option<String>,
     pub policy: Option<PathBuf>,
     pub images: Option<PathBuf>,
+    pub qinglong_report: Option<PathBuf>,
 }
 
 struct Read {
@@ -34,6 +35,9 @@ struct Read {
 
 pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Result<Stored<Lock>> {
     check_release_name(name)?;
+    if let Some(report) = &options.qinglong_report {
+        return super::reported::lock(name, options, report, observer);
+    }
     check_version(options.version.as_deref())?;
     let small = |path: &Path| authority::read(path, Authority::Plain, limits::POLICY_BYTES);
     let policy =
@@ -73,6 +77,7 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
         version: options.version.clone(),
         sources: read.into_iter().map(|read| read.source).collect(),
         commit,
+        qinglong: None,
         images: images.into_iter().collect(),
         policy,
         objects,

@@ -59,7 +59,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
             .filter(|found| found.release == *release && found.generation == generation);
         last = last.into_iter().chain(found).max_by_key(|receipt| rank(receipt));
     }
-    let ledger = Ledger { slot, last };
+    let ledger = Ledger { slot, last, takeover: None };
     let base = ledger.base();
     let mut intent = Intent {
         schema: Intent::SCHEMA.into(),
@@ -67,6 +67,8 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
         ceremony: new_id()?,
         kind: Kind::Rebuild,
         base,
+        predecessor: None,
+        inherited: Vec::new(),
         started_at: Timestamp::now(),
         plan: None,
         lock: None,
@@ -84,6 +86,10 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     later.sort_by_key(|record| std::cmp::Reverse(record.generation));
     for record in later {
         let Some(begun) = cluster.record::<Intent>(release, record.digest)? else { continue };
+        if begun.document.predecessor.is_some() && begun.document.base == base {
+            (intent.predecessor, intent.inherited) =
+                (begun.document.predecessor.clone(), begun.document.inherited.clone());
+        }
         let known: std::collections::HashSet<ObjectId> =
             intent.writes.iter().map(|write| write.object.clone()).collect();
         intent.writes.extend(begun.document.writes.iter().filter(|write| !known.contains(&write.object)).cloned());

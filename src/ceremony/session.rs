@@ -1,17 +1,18 @@
 //! From a context's name to a connection with the pinned cluster, through the pinned kubectl.
 
 use std::{
+    collections::BTreeMap,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use super::Observer;
+use super::{Observer, unattended::Inputs};
 use crate::{
     cluster::{Cluster, Rights, Stop},
-    document::{Pin, step::Step},
+    document::{ClusterIdentity, Document, Pin, access::AccessPin, step::Step},
     kubectl::{Context, Kubectl, PinnedKubectl, StepSink},
-    model::{Error, Release, Result},
+    model::{Digest, Error, Release, Result},
     workspace::Workspace,
 };
 
@@ -42,12 +43,26 @@ impl Settings {
 }
 
 /// A pinned context, not yet contacted.
+#[derive(Clone)]
 pub struct Site {
     pub workspace: Workspace,
     pub namespace: String,
-    context: Context,
-    pin: Pin,
-    concurrency: usize,
+    pub(super) context: Context,
+    pub(super) pin: Pin,
+    pub(super) concurrency: usize,
+    /// A command file's own, in place of the workspace's copy.
+    kubectl: Option<PinnedKubectl>,
+}
+
+/// What a command file gives in place of flags, variables and the workspace's pin.
+pub(super) struct Given {
+    pub workspace: Workspace,
+    pub context: Context,
+    pub kubectl: PinnedKubectl,
+    pub access: AccessPin,
+    pub cluster: ClusterIdentity,
+    pub probes: BTreeMap<String, Digest>,
+    pub concurrency: usize,
 }
 
 impl Site {
@@ -68,7 +83,25 @@ impl Site {
             context,
             pin,
             concurrency: settings.concurrency,
+            kubectl: None,
         })
+    }
+
+    pub(super) fn given(given: Given) -> Self {
+        let Given { workspace, context, kubectl, access, cluster, probes, concurrency } = given;
+        // This pin is never stored, and its kubectl is already verified.
+        let pin = Pin {
+            schema: Pin::SCHEMA.into(),
+            context: context.name().into(),
+            access,
+            cluster,
+            kubectl: kubectl.digest(),
+            kubectl_fingerprint: String::new(),
+            kubectl_version: String::new(),
+            probes,
+        };
+        let namespace = Settings::default().namespace_in(&context);
+        Self { workspace, namespace, context, pin, concurrency, kubectl: Some(kubectl) }
     }
 
     pub fn context_name(&self) -> &str {
@@ -80,6 +113,9 @@ impl Site {
     }
 
     pub(super) fn executable(&self) -> Result<PinnedKubectl> {
+        if let Some(given) = &self.kubectl {
+            return Ok(given.clone());
+        }
         let Pin { kubectl, kubectl_fingerprint, .. } = &self.pin;
         PinnedKubectl::verify_quickly(&self.workspace.program(*kubectl)?, kubectl, kubectl_fingerprint)
     }
@@ -89,7 +125,7 @@ impl Site {
         let kubectl = Kubectl::new(self.executable()?, self.context, &self.pin.access, steps.clone())?;
         let cluster = Cluster::connect(kubectl, rights, self.concurrency, stop.clone())?;
         cluster.check_identity(&self.pin.cluster, FIRST_CONTACT)?;
-        Ok(Session { workspace: self.workspace, pin: self.pin, cluster, steps, observer })
+        Ok(Session { workspace: self.workspace, pin: self.pin, cluster, steps, observer, inputs: Inputs::default() })
     }
 }
 
@@ -99,6 +135,8 @@ pub struct Session<'a> {
     pub(super) cluster: Cluster,
     pub(super) steps: Arc<Steps>,
     pub observer: &'a dyn Observer,
+    /// The files that a command file pins.
+    pub(super) inputs: Inputs,
 }
 
 /// The children that have ended, until a journal takes them.

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 use super::{
     App, Report,
     flags::{RunFlags, check_can_ask},
+    report::ReceiptCopy,
+    run::{EmitFlag, emitted},
 };
 use crate::{
     ceremony,
@@ -17,6 +19,8 @@ use crate::{
 #[command(
     after_help = "Example:\n  kubectl ceremony apply web.plan --confirm sha256:DIGEST --receipt web.receipt.json"
 )]
+// ssh-keygen and its agent are found through the environment, which a command file does not have.
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with("sign_key")))]
 pub struct Args {
     /// The plan
     plan: PathBuf,
@@ -31,17 +35,17 @@ pub struct Args {
     approvals: Vec<PathBuf>,
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    emit: EmitFlag,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        let emitter = self.emit.emitter()?;
         let (mut options, copy) = self.run.options(self.confirm.is_some())?;
         let plan = carry_in::<Plan>(&self.plan)?;
-        options.approvals = self
-            .approvals
-            .iter()
-            .map(|path| Ok(Approval::clone(&*carry_in::<Approval>(path)?)))
-            .collect::<Result<_>>()?;
+        let approvals = self.approvals.iter().map(|path| carry_in::<Approval>(path)).collect::<Result<Vec<_>>>()?;
+        options.approvals = approvals.iter().map(|approval| Approval::clone(approval)).collect();
         if let Some(namespace) =
             app.globals.namespace.as_ref().filter(|namespace| **namespace != plan.release.namespace)
         {
@@ -60,6 +64,10 @@ impl Args {
             .hint(format!("review it with `kubectl ceremony show {}`, which prints its digest", self.plan.display())));
         }
         let site = app.site()?;
+        if let Some(emitter) = emitter {
+            let (documents, output) = ((&plan, self.lock.as_deref()), copy.as_ref().map(ReceiptCopy::path));
+            return Ok(emitted(&emitter, emitter.apply(&site, documents, &approvals, options, output)?));
+        }
         check_can_ask(options.ask)?;
         let session = app.connect(site, Rights::Conduct(&plan.release))?;
         Ok(Report::of_conclusion(

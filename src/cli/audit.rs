@@ -1,8 +1,11 @@
 use std::path::PathBuf;
 
-use super::{App, Report};
+use super::{
+    App, Report,
+    run::{EmitFlag, emitted},
+};
 use crate::{
-    ceremony::{self, AuditOptions},
+    ceremony::{self, Audit, AuditOptions, Examined},
     model::{Digest, Error, Result},
     render,
 };
@@ -10,6 +13,7 @@ use crate::{
 /// Check a receipt, or a folder of them as a chain (offline)
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony audit evidence/ --signers allowed_signers")]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with("api_logs")))]
 pub struct Args {
     /// A receipt, or a folder from `history --export`
     #[arg(value_name = "RECEIPT|DIR")]
@@ -26,19 +30,30 @@ pub struct Args {
     /// A user in that log who is a controller, so that its writes are not findings
     #[arg(long = "controller", value_name = "USER", requires = "api_logs")]
     controllers: Vec<String>,
+    /// The command file that made the receipt, ours or QingLong's; the two must fit
+    #[arg(long, value_name = "FILE")]
+    apply_command: Option<PathBuf>,
+    #[command(flatten)]
+    emit: EmitFlag,
 }
 
 impl Args {
     pub fn run(self, _: &App) -> Result<Report> {
-        let Self { path, expect, signers, api_logs, controllers } = self;
-        let audit = ceremony::audit(&path, &AuditOptions { expect, signers, api_logs, controllers })?;
-        let error = audit.findings.first().map(|first| {
-            Error::finding(
-                "audit_failed",
-                format!("the audit has {} finding(s); the first: {first}", audit.findings.len()),
-            )
-            .hint("compare with a fresh `kubectl ceremony history NAME --export DIR`")
-        });
-        Ok(Report::of(&audit, render::audit(&audit))?.failing(error))
+        let Self { path, expect, signers, api_logs, controllers, apply_command, emit } = self;
+        let options = AuditOptions { expect, signers, api_logs, controllers };
+        let command = apply_command.as_deref().map(ceremony::read_command).transpose()?;
+        if let Some(emitter) = emit.emitter()? {
+            return Ok(emitted(&emitter, emitter.audit(&path, &options, command.as_deref())?));
+        }
+        let Examined { audit, old_names } = ceremony::examine(&path, &options, command.as_deref())?;
+        report(&audit)?.with_fields(old_names)
     }
+}
+
+pub fn report(audit: &Audit) -> Result<Report> {
+    let error = audit.findings.first().map(|first| {
+        Error::finding("audit_failed", format!("the audit has {} finding(s); the first: {first}", audit.findings.len()))
+            .hint("compare with a fresh `kubectl ceremony history NAME --export DIR`")
+    });
+    Ok(Report::of(audit, render::audit(audit))?.failing(error))
 }

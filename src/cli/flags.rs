@@ -35,7 +35,7 @@ pub struct Globals {
     pub namespace: Option<String>,
     /// The workspace [default: $XDG_STATE_HOME/kubectl-ceremony]
     #[arg(long, global = true, env = "CEREMONY_DIR", hide_env_values = true)]
-    dir: Option<PathBuf>,
+    dir: Option<std::ffi::OsString>,
     /// What goes to stdout
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     pub output: Format,
@@ -57,7 +57,7 @@ impl Globals {
             kubeconfig: self.kubeconfig.clone(),
             context: context.cloned(),
             namespace: self.namespace.clone(),
-            dir: self.dir.clone(),
+            dir: self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from),
             concurrency: self.concurrency.into(),
         }
     }
@@ -80,12 +80,15 @@ pub struct SourceFlags {
     /// A map that rewrites image references to digests or to a mirror
     #[arg(long, value_name = "FILE")]
     images: Option<PathBuf>,
+    /// The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles
+    #[arg(long, value_name = "LOCK_REPORT", conflicts_with_all = ["version", "images"])]
+    qinglong_report: Option<PathBuf>,
 }
 
 impl SourceFlags {
     pub fn options(self) -> LockOptions {
-        let Self { files, recursive, version, policy, images } = self;
-        LockOptions { files, recursive, version, policy, images }
+        let Self { files, recursive, version, policy, images, qinglong_report } = self;
+        LockOptions { files, recursive, version, policy, images, qinglong_report }
     }
 }
 
@@ -182,7 +185,13 @@ impl RecordFlags {
             break_glass: None,
             approvals: Vec::new(),
             signer: self.sign_key.as_deref().map(SigningKey::tried).transpose()?,
-            remarks: Remarks { reason: self.reason, ticket: self.ticket, trace_id: self.trace_id, run_id: self.run_id },
+            remarks: Remarks {
+                reason: self.reason,
+                ticket: self.ticket,
+                trace_id: self.trace_id,
+                run_id: self.run_id,
+                command: None,
+            },
         };
         Ok((options, copy))
     }

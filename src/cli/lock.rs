@@ -7,8 +7,9 @@ use crate::{authority::Output, ceremony, model::Result, render};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony lock web -f manifests/ --version 1.4.0 --out web.lock")]
 pub struct Args {
-    /// The release's name
-    name: String,
+    /// The release's name [default with --qinglong-report: qinglong]
+    #[arg(required_unless_present = "qinglong_report")]
+    name: Option<String>,
     #[command(flatten)]
     source: SourceFlags,
     /// Also write the lock here; never replaces a file
@@ -19,7 +20,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let out = self.out.as_deref().map(Output::reserve).transpose()?;
-        let lock = ceremony::lock(&self.name, &self.source.options(), &app.terminal)?;
+        let name = self.name.as_deref().unwrap_or(crate::qinglong::RELEASE_NAME);
+        let lock = ceremony::lock(name, &self.source.options(), &app.terminal)?;
         let kept = app.globals.settings()?.workspace()?.keep(&lock)?;
         out.map(|out| out.write(lock.bytes())).transpose()?;
         let mut page = render::lock(&lock, false);

@@ -15,6 +15,7 @@ mod report;
 mod resume;
 mod retire;
 mod rollback;
+mod run;
 mod show;
 mod signals;
 mod status;
@@ -73,6 +74,7 @@ enum Command {
     History(history::Args),
     Verify(verify::Args),
     Audit(audit::Args),
+    Run(run::Args),
 }
 
 /// What every command is given.
@@ -105,10 +107,13 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::kubectl::become_child_if_asked() {
         return code;
     }
-    let Cli { globals, command } = match Cli::try_parse() {
+    let Cli { mut globals, command } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return report::usage(&error),
     };
+    if matches!(command, Command::Run(_)) {
+        globals.output = flags::Format::Json;
+    }
     let app = App { globals, terminal: Terminal::default() };
     let report = run(&app, command).unwrap_or_else(Report::of_error);
     report.print(app.globals.output, &app.terminal)
@@ -135,5 +140,6 @@ fn run(app: &App, command: Command) -> Result<Report> {
         Command::History(args) => args.run(app),
         Command::Verify(args) => args.run(app),
         Command::Audit(args) => args.run(app),
+        Command::Run(args) => args.run(app),
     }
 }

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use super::{
     App, Report,
     flags::{ChoiceFlags, Ending},
+    run::{EmitFlag, emit_preflight},
 };
 use crate::{
     authority::Output,
@@ -23,13 +24,20 @@ pub struct Args {
     /// Also write the plan here; never replaces a file
     #[arg(long, value_name = "PLAN")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    emit: EmitFlag,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        let emitter = self.emit.emitter()?;
         let ending = Ending::Save(self.out.as_deref().map(Output::reserve).transpose()?);
         let (lock, site) = (carry_in::<Lock>(&self.lock)?, app.site()?);
         let release = site.release(&lock.name)?;
+        if let Some(emitter) = emitter {
+            let wanted = (Some(&lock), self.choices.choices());
+            return emit_preflight(app, &emitter, (site, &release), wanted, self.out.as_deref());
+        }
         let session = ending.connect(app, site, &release)?;
         ending.reach(
             &session,

@@ -52,6 +52,19 @@ impl Report {
         Self { error, ..self }
     }
 
+    /// Adds to the JSON document. Where both have a map under one key, it gets the fields of both.
+    pub fn with_fields(self, fields: Value) -> Result<Self> {
+        let Value::Object(fields) = fields else { return Ok(self) };
+        let mut document: serde_json::Map<String, Value> = parse_json(&self.json).unwrap_or_default();
+        for (key, value) in fields {
+            match (document.entry(key).or_insert(Value::Null), value) {
+                (Value::Object(ours), Value::Object(more)) => ours.extend(more),
+                (place, value) => *place = value,
+            }
+        }
+        Ok(Self { json: encode(&document)?, ..self })
+    }
+
     /// Writes the `--receipt` copy, and reports how the ceremony ended.
     pub fn of_conclusion(conclusion: Conclusion, copy: Option<ReceiptCopy>, workspace: &Workspace) -> Self {
         let Conclusion { receipt, path, repeated, mut error, rollback } = conclusion;
@@ -149,6 +162,10 @@ impl ReceiptCopy {
         beside.push(".sig");
         let (receipt, signature) = (Output::reserve(path)?, Output::reserve(beside.as_ref()));
         Ok(Self { receipt, signature: if signed { Ok(signature?) } else { signature } })
+    }
+
+    pub fn path(&self) -> &std::path::Path {
+        self.receipt.path()
     }
 
     fn write(self, receipt: &Stored<Receipt>, workspace: &Workspace) -> Result<()> {

@@ -1,13 +1,21 @@
-use super::{App, Report, flags::OutOrRun};
+use super::{
+    App, Report,
+    flags::{Ending, OutOrRun},
+    run::{EmitFlag, emit_preflight},
+};
 use crate::{
     ceremony::Request,
     document::{Choices, Kind},
     model::{ObjectRef, Result},
 };
 
+/// The command that `retire` emits only plans, and `apply` emits the next.
+const APPLYING: [&str; 8] = ["no_wait", "break_glass", "receipt", "sign_key", "reason", "ticket", "trace_id", "run_id"];
+
 /// Delete objects of a release, and prove that they are gone
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony retire web deployment/old cm/old-settings -n shop")]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(APPLYING)))]
 pub struct Args {
     /// The release's name
     name: String,
@@ -25,13 +33,15 @@ pub struct Args {
     allow_protected: Vec<ObjectRef>,
     #[command(flatten)]
     then: OutOrRun,
+    #[command(flatten)]
+    emit: EmitFlag,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        let emitter = self.emit.emitter()?;
         let (ending, site) = (self.then.ending()?, app.site()?);
         let release = site.release(&self.name)?;
-        let session = ending.connect(app, site, &release)?;
         let choices = Choices {
             retire: self.objects,
             retire_all: self.all,
@@ -39,6 +49,11 @@ impl Args {
             allow_protected: self.allow_protected,
             ..Choices::default()
         };
+        if let Some(emitter) = emitter {
+            let output = if let Ending::Save(Some(out)) = &ending { Some(out.path()) } else { None };
+            return emit_preflight(app, &emitter, (site, &release), (None, choices), output);
+        }
+        let session = ending.connect(app, site, &release)?;
         ending.reach(&session, &release, Request { kind: Kind::Retire, lock: None, choices: &choices })
     }
 }

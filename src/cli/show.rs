@@ -7,6 +7,7 @@ use crate::{
     authority::{self, Authority},
     document::{Document, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
     model::{Error, Result, limits},
+    qinglong,
     render::{self, Page, PublicSummary, Tone},
 };
 
@@ -39,6 +40,10 @@ impl Args {
 
     fn report(&self, bytes: Vec<u8>, markdown: bool) -> Result<Report> {
         let schema = schema_of(&bytes)?;
+        if qinglong::Receipt::is_its_schema(&schema) && !(self.images || self.public || markdown) {
+            let page = render::qinglong_receipt(&qinglong::Receipt::parse(&bytes)?);
+            return Ok(Report::new(bytes, move || page));
+        }
         let noun = schema.split('/').nth(1).unwrap_or_default();
         for (given, flag, wanted) in [
             (self.images, "--images", Lock::NOUN),

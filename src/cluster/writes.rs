@@ -85,6 +85,7 @@ impl Cluster {
                 .to_vec();
         args.push(format!("--field-manager={manager}"));
         args.extend(force.then(|| "--force-conflicts".into()));
+        self.kubectl.log_in()?;
         if let Err(lapsed) = permit.check() {
             return Ok(Dispatched::Doubtful { complaint: lapsed.to_string(), answered: true, refused: false });
         }

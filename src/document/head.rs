@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Authorisation, Base, Document, Interruption, Kind, LockRef, Locked, Outcome, PlanRef, Remarks, Retirement,
-    policy::Policy, rollout::Reading,
+    Action, Authorisation, Base, Document, Entry, Interruption, Kind, LockRef, Locked, Outcome, PlanRef, Remarks,
+    Retirement, policy::Policy, qinglong::Predecessor, rollout::Reading,
 };
 use crate::model::{Digest, ObjectId, Release};
 
@@ -87,6 +87,12 @@ pub struct Intent {
     pub ceremony: String,
     pub kind: Kind,
     pub base: Base,
+    /// The QingLong head that this takes over from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
+    /// With a predecessor, the inventory to start from: no receipt has it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<Entry>,
     pub started_at: Timestamp,
     pub plan: Option<PlanRef>,
     pub lock: Option<LockRef>,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     LockRef, is_default,
     policy::{Governance, Policy},
+    qinglong::Predecessor,
 };
 use crate::model::{Digest, ObjectId};
 
@@ -64,6 +65,9 @@ pub struct Standing {
     pub policy: Option<Policy>,
     #[serde(default, skip_serializing_if = "Governance::is_empty")]
     pub rules: Governance,
+    /// The QingLong head that the release took over from, whose locks count as having succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Document, Stored, policy::Policy};
+use super::{Document, Stored, policy::Policy, qinglong::Provenance};
 use crate::model::{Digest, Json, ObjectId, check_release_name};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Lock {
     pub sources: Vec<Source>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The QingLong release that it was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub qinglong: Option<Provenance>,
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Policy>,
@@ -61,11 +64,15 @@ impl Document for Lock {
 pub struct LockRef {
     pub digest: Digest,
     pub version: Option<String>,
+    /// The `lockDigest` by which QingLong knows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub qinglong: Option<Digest>,
 }
 
 impl Stored<Lock> {
     pub fn reference(&self) -> LockRef {
-        LockRef { digest: self.digest(), version: self.version.clone() }
+        let qinglong = self.qinglong.as_ref().map(|report| report.lock_digest);
+        LockRef { digest: self.digest(), version: self.version.clone(), qinglong }
     }
 
     /// The policy as plans and receipts may carry it: without what could give a Secret away.

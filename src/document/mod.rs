@@ -2,12 +2,14 @@
 
 pub mod access;
 pub mod approval;
+pub mod command;
 mod head;
 mod inventory;
 mod lock;
 mod pin;
 mod plan;
 pub mod policy;
+pub mod qinglong;
 mod receipt;
 mod retirement;
 pub mod rollout;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     Document, LockRef, Retirement, Target, is_default,
     policy::{Governance, Policy},
+    qinglong::Predecessor,
 };
 use crate::model::{Digest, ObjectId, ObjectRef, Release};
 
@@ -20,6 +21,9 @@ pub struct Plan {
     pub target: Target,
     pub kubectl: Digest,
     pub base: Base,
+    /// The QingLong head that this takes over from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
     /// `None` for a retirement.
     pub lock: Option<LockRef>,
     pub choices: Choices,

@@ -8,6 +8,7 @@ use super::{
     approval::Approval,
     encode,
     policy::{Finding, Governance},
+    qinglong::Predecessor,
     rollout::Evidence,
     step::Step,
 };
@@ -20,6 +21,9 @@ pub struct Receipt {
     pub release: Release,
     pub generation: u64,
     pub previous: Option<Digest>,
+    /// The QingLong head that this took over from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
     pub ceremony: String,
     pub kind: Kind,
     pub outcome: Outcome,
@@ -116,6 +120,9 @@ pub struct Remarks {
     pub trace_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
+    /// The command file that began the ceremony.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Digest>,
 }
 
 impl Remarks {
@@ -125,6 +132,7 @@ impl Remarks {
             ticket: self.ticket.or(earlier.ticket),
             trace_id: self.trace_id.or(earlier.trace_id),
             run_id: self.run_id.or(earlier.run_id),
+            command: earlier.command.or(self.command),
         }
     }
 }

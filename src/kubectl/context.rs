@@ -30,6 +30,8 @@ pub struct Context {
     pub(super) ca: Option<Digest>,
     user: Fields,
     pub(super) source: Source,
+    /// It came from a command file, so the caller's variables and terminal have no say.
+    pub(super) unattended: bool,
 }
 
 /// Where fresh credentials come from.
@@ -50,7 +52,7 @@ impl Context {
         let mut config = Kubeconfig::default();
         config.merge(bytes, path)?;
         config.current_context = None;
-        Self::select(&config, Some(context))
+        Ok(Self { unattended: true, ..Self::select(&config, Some(context))? })
     }
 
     fn select(config: &Kubeconfig, wanted: Option<&str>) -> Result<Self> {
@@ -72,7 +74,15 @@ impl Context {
             Some(user) => read_user(config.users.get(&user).ok_or_else(|| undefined("user", &user))?)?,
             None => (Fields::new(), Source::Fixed),
         };
-        Ok(Self { name: name.to_owned(), namespace: entry.text("namespace")?, cluster, ca, user, source })
+        Ok(Self {
+            name: name.to_owned(),
+            namespace: entry.text("namespace")?,
+            cluster,
+            ca,
+            user,
+            source,
+            unattended: false,
+        })
     }
 
     pub fn name(&self) -> &str {

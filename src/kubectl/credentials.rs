@@ -67,6 +67,11 @@ impl Credentials {
         }
     }
 
+    /// Whether `current` would have to log in first.
+    pub fn is_due(&self) -> bool {
+        locked(&self.state).current.as_ref().is_none_or(|now| now.renew_at.is_some_and(|at| at <= Timestamp::now()))
+    }
+
     pub fn accepted(&self) {
         if let Ok(mut state) = self.state.try_lock() {
             state.renewed_unproved = None;

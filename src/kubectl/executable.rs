@@ -3,6 +3,7 @@
 use std::{fmt, path::Path, sync::Arc, thread};
 
 use super::{
+    find::Candidate,
     handover::{Handover, Role},
     scratch::Scratch,
 };
@@ -27,6 +28,11 @@ impl PinnedKubectl {
     pub fn verify_quickly(path: &Path, expected: &Digest, fingerprint: &str) -> Result<Self> {
         let digest = |bytes: &[u8]| if Self::fingerprint(bytes) == fingerprint { *expected } else { Digest::of(bytes) };
         Self::verify_by(path, expected, Authority::Private, digest)
+    }
+
+    pub fn of(found: &Candidate) -> Result<Self> {
+        let copy = Handover::new(Role::Program, &found.bytes, || Scratch::new().map(Arc::new))?;
+        Ok(Self { digest: found.digest, bytes: Arc::new(copy) })
     }
 
     pub fn fingerprint(bytes: &[u8]) -> String {

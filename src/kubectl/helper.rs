@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::{
     child::{Child, Finished, Manner},
-    context::Fields,
+    context::{Context, Fields},
     credentials::Issued,
     kubeconfig::Entry,
     pin::check_helper_bytes,
@@ -50,7 +50,7 @@ pub(super) struct Exec {
 pub(super) struct Variable {
     pub name: String,
     #[serde(default)]
-    value: String,
+    pub value: String,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -76,15 +76,15 @@ impl Exec {
     pub fn run(
         &self,
         pin: &HelperPin,
-        cluster: &Value,
+        context: &Context,
         proxy_env: &BTreeMap<String, String>,
         sink: &dyn StepSink,
     ) -> Result<Issued> {
-        let interactive = self.is_interactive(io::stdin().is_terminal())?;
+        let interactive = self.is_interactive(io::stdin().is_terminal() && !context.unattended)?;
         let manner =
             Manner::Helper { foreground: io::stdin().is_terminal() || io::stderr().is_terminal(), interactive };
-        let mut variables = self.environment(pin, proxy_env, |name| env::var_os(name));
-        variables.insert("KUBERNETES_EXEC_INFO".into(), self.request(cluster, interactive).to_string().into());
+        let mut variables = self.environment(pin, proxy_env, |name| env::var_os(name).filter(|_| !context.unattended));
+        variables.insert("KUBERNETES_EXEC_INFO".into(), self.request(&context.cluster, interactive).to_string().into());
         let argv: Vec<String> =
             [pin.path.to_string_lossy().into_owned()].into_iter().chain(self.args.iter().flatten().cloned()).collect();
 
@@ -112,7 +112,7 @@ impl Exec {
         match self.interactive_mode {
             Some(Interactive::Never) => Ok(false),
             Some(Interactive::Always) if !has_terminal => Err(self
-                .failed("has `interactiveMode: Always`, and standard input is not a terminal")
+                .failed("has `interactiveMode: Always`, and there is no terminal to log in on")
                 .hint("run from a terminal, or use credentials that need none")),
             _ => Ok(has_terminal),
         }

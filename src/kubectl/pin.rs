@@ -10,7 +10,7 @@ use std::{
 use super::{
     context::{Context, Source},
     find::search_path,
-    helper::Exec,
+    helper::{Exec, Variable},
 };
 use crate::{
     authority::{self, Authority},
@@ -52,7 +52,21 @@ impl Context {
 
     /// Refuses a context that has left its pin. Returns the proxy variables that children get.
     pub(super) fn hold_to(&self, pin: &AccessPin) -> Result<Variables> {
-        self.hold_to_among(pin, &ambient_proxies())
+        self.hold_to_among(pin, &if self.unattended { Variables::new() } else { ambient_proxies() })
+    }
+
+    /// A kubeconfig and pin for a command file. What the helper would inherit is written into the kubeconfig.
+    pub fn frozen(&self, pin: &AccessPin) -> Result<(Vec<u8>, AccessPin)> {
+        self.hold_to(pin)?;
+        let (mut context, mut pin) = (self.clone(), pin.clone());
+        if let (Source::Helper(exec), Some(helper)) = (&mut context.source, &mut pin.helper) {
+            let inherited = std::mem::take(&mut helper.inherited_env);
+            let unset = inherited.difference(&helper.env);
+            let values = unset.filter_map(|name| Some(Variable { name: name.clone(), value: env::var(name).ok()? }));
+            exec.env.get_or_insert_default().extend(values);
+            helper.env = variable_names(exec);
+        }
+        Ok((context.reduced_kubeconfig(), pin))
     }
 
     fn hold_to_among(&self, pin: &AccessPin, ambient: &Variables) -> Result<Variables> {

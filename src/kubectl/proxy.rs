@@ -48,14 +48,20 @@ impl Proxy {
     }
 
     /// Sends it once, or twice when a 401 to the first brought new credentials.
+    ///
+    /// A patch or a delete does not follow a login, which can outlast the lease. It comes back as unsent, and its
+    /// caller confirms the head before the next try. The head's own writes are compare-and-swaps.
     pub fn send(&self, request: &Request) -> Result<Reply, Disconnected> {
-        self.authenticated(request.path, |server| server.client.send(request), |reply| reply.status)
+        let needs_head =
+            matches!(request.method, Method::Patch | Method::Delete) && !request.path.contains("dryRun=All");
+        self.authenticated(request.path, needs_head, |server| server.client.send(request), |reply| reply.status)
     }
 
     /// A GET with no timeout, for watches. The stream ends when the proxy is dropped.
     pub fn stream(&self, path: &str) -> Result<(u16, Box<dyn BufRead + Send>), Disconnected> {
         self.authenticated(
             path,
+            false,
             |server| server.client.stream(path, Box::new(Arc::clone(server))),
             |(status, _)| *status,
         )
@@ -69,15 +75,23 @@ impl Proxy {
     fn authenticated<T>(
         &self,
         path: &str,
+        needs_head: bool,
         call: impl Fn(&Arc<Server>) -> Result<T, Disconnected>,
         status: impl Fn(&T) -> u16,
     ) -> Result<T, Disconnected> {
         let credentials = self.kubectl.credentials().map_err(unsent)?;
         let shard = self.shards.route(&decoded_path(path));
+        let after_login = || match needs_head {
+            true => Err(Disconnected("the credentials had to be renewed first".into())),
+            false => Ok(()),
+        };
+        let logs_in = credentials.is_due();
         let mut server = self.server(shard).map_err(unsent)?;
+        logs_in.then(after_login).transpose()?;
         let mut answer = call(&server)?;
         if status(&answer) == UNAUTHORIZED && credentials.renew(&server.kubeconfig).map_err(unsent)? {
             server = self.server(shard).map_err(unsent)?;
+            after_login()?;
             answer = call(&server)?;
         }
         if status(&answer) < 400 {

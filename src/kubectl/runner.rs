@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     document::access::AccessPin,
-    model::{Error, Json, Result, limits::MANIFEST_BYTES},
+    model::{Error, Result, limits::MANIFEST_BYTES},
 };
 
 /// What comes back is the input, defaulted, indented and with its managed fields.
@@ -66,8 +66,8 @@ impl Kubectl {
         let proxy_env = context.hold_to(pin)?;
         let issuer: Issuer = match (context.source.clone(), pin.helper.clone()) {
             (Source::Helper(exec), Some(helper)) => {
-                let (cluster, proxy_env, sink) = (context.cluster.clone(), proxy_env.clone(), Arc::clone(&sink));
-                Box::new(move || exec.run(&helper, &cluster, &proxy_env, &*sink))
+                let (context, proxy_env, sink) = (context.clone(), proxy_env.clone(), Arc::clone(&sink));
+                Box::new(move || exec.run(&helper, &context, &proxy_env, &*sink))
             }
             (Source::TokenFile(path), _) => Box::new(move || Ok(Issued { fields: read_token(&path)?, expires: None })),
             _ => Box::new(|| Ok(Issued::default())),
@@ -85,25 +85,26 @@ impl Kubectl {
 
     /// An error means that no child was started.
     ///
-    /// After a 401 the credentials are renewed and the command runs once more, unless it was given several objects:
-    /// some of those may have been written, so the caller must read them before it tries again.
+    /// After a 401 the credentials are renewed for the next child. This one is never run again here: before a write
+    /// is tried again, its objects must be read and the head confirmed.
     pub fn run(&self, invocation: Invocation) -> Result<Finished> {
         let Some(credentials) = &self.0.credentials else {
             return self.run_once(Program::Kubectl { kubeconfig: None }, &invocation);
         };
-        let attempt = || {
-            let kubeconfig = credentials.current()?;
-            let finished = self.run_once(Program::Kubectl { kubeconfig: Some(&kubeconfig) }, &invocation)?;
-            if finished.status == Some(0) {
-                credentials.accepted();
-            }
-            Ok::<_, Error>((finished, kubeconfig))
-        };
-        let (finished, kubeconfig) = attempt()?;
-        if finished.was_unauthorized() && credentials.renew(&kubeconfig) == Ok(true) && !is_batch(invocation.stdin) {
-            return Ok(attempt().map_or(finished, |(again, _)| again));
+        let kubeconfig = credentials.current()?;
+        let finished = self.run_once(Program::Kubectl { kubeconfig: Some(&kubeconfig) }, &invocation)?;
+        if finished.status == Some(0) {
+            credentials.accepted();
+        } else if finished.was_unauthorized() {
+            // A failure is reported by whatever needs credentials next.
+            credentials.renew(&kubeconfig).ok();
         }
         Ok(finished)
+    }
+
+    /// Renews credentials that are due. A person may take minutes over that, so it comes before a lease is checked.
+    pub fn log_in(&self) -> Result<()> {
+        self.credentials()?.current().map(drop)
     }
 
     /// Runs another pinned program, which may be a script, with no kubeconfig.
@@ -202,26 +203,5 @@ impl Finished {
         let wordings =
             ["You must be logged in to the server", "(Unauthorized)", "asked for the client to provide credentials"];
         self.status.is_some_and(|status| status != 0) && wordings.iter().any(|wording| stderr.contains(wording))
-    }
-}
-
-/// Anything but nothing or one object counts.
-fn is_batch(stdin: &[u8]) -> bool {
-    !stdin.is_empty()
-        && !serde_json::from_slice::<serde_json::Value>(stdin).is_ok_and(|input| input.list("/items").len() <= 1)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_input_that_cannot_be_half_written_is_sent_again() {
-        for whole in ["", r#"{"kind":"ConfigMap"}"#, r#"{"kind":"List","items":[{}]}"#] {
-            assert!(!is_batch(whole.as_bytes()), "{whole}");
-        }
-        for several in [r#"{"kind":"List","items":[{},{}]}"#, "{}{}", "a: 1\n---\nb: 2"] {
-            assert!(is_batch(several.as_bytes()), "{several}");
-        }
     }
 }

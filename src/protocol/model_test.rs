@@ -64,6 +64,7 @@ impl Server {
 }
 
 #[derive(Clone, Default)]
+#[allow(clippy::large_enum_variant)]
 enum Operator {
     #[default]
     Idle,

@@ -16,7 +16,8 @@ fn semantic(lock: &LockRef) -> Option<Version> {
 /// Versions that are not semantic are labels, and may be reused in any order.
 pub fn check_version(standing: &Standing, release: &Release, lock: &LockRef, kind: Kind) -> Result<()> {
     if kind == Kind::Rollback {
-        let known = standing.succeeded.iter().any(|success| success.lock == *lock);
+        let known = standing.succeeded.iter().any(|success| success.lock == *lock)
+            || standing.predecessor.as_ref().is_some_and(|head| head.ran(lock));
         let never = || Error::refused("no_rollback_target", format!("lock {lock} never succeeded for {release}"));
         return if known { Ok(()) } else { Err(never().hint("deploy it instead")) };
     }
@@ -48,6 +49,7 @@ pub fn check_version(standing: &Standing, release: &Release, lock: &LockRef, kin
 }
 
 pub fn next_standing(mut standing: Standing, intent: &Intent, outcome: Outcome) -> Standing {
+    standing.predecessor = standing.predecessor.or(intent.predecessor.clone());
     if intent.kind == Kind::Rebuild {
         standing.proved = false;
     }
@@ -73,7 +75,7 @@ mod tests {
     use crate::model::Digest;
 
     fn lock(content: &str, version: &str) -> LockRef {
-        LockRef { digest: Digest::of(content.as_bytes()), version: Some(version.into()) }
+        LockRef { digest: Digest::of(content.as_bytes()), version: Some(version.into()), qinglong: None }
     }
 
     #[test]

@@ -21,6 +21,9 @@ pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
     );
     page.field("digest", lock.digest());
     lock.commit.iter().for_each(|commit| page.field("commit", commit));
+    if let Some(report) = &lock.qinglong {
+        page.field("qinglong", format_args!("{} from commit {}", report.lock_digest, report.release.source_revision));
+    }
     lock.policy.iter().for_each(|_| page.field("policy", "embedded"));
     if full {
         lock.sources.iter().for_each(|source| page.field("source", format_args!("{} {}", source.name, source.digest)));
@@ -36,6 +39,19 @@ pub fn pin(pin: &Pin) -> Page {
     page.field("server", &pin.access.server);
     page.field("cluster", format_args!("{} (the uid of namespace {})", pin.cluster.uid, pin.cluster.namespace));
     page.field("kubectl", format_args!("{} {}", pin.kubectl_version, pin.kubectl));
+    if let Some(helper) = &pin.access.helper {
+        page.field("helper", format_args!("{} {}", helper.path.display(), helper.digest));
+        let names: Vec<&str> = helper.inherited_env.union(&helper.env).map(String::as_str).collect();
+        page.field(
+            "",
+            format_args!("it sees {}; its interpreter, libraries and files are not pinned", names.join(", ")),
+        );
+    }
+    pin.access.proxy_url.iter().for_each(|url| page.field("proxy", url));
+    pin.access.proxy_env.iter().for_each(|(name, value)| page.field("proxy", format_args!("{name}={value}")));
+    if pin.access.insecure {
+        page.line(Tone::Bad, "  the server is not authenticated");
+    }
     pin.probes.iter().for_each(|(name, digest)| page.field("probe", format_args!("{name} {digest}")));
     page
 }

@@ -39,6 +39,9 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
         format_args!("{outcome}: {kind} of {}, generation {}", receipt.release, receipt.generation),
     );
     receipt.lock.iter().for_each(|lock| page.field("lock", lock));
+    if let Some(head) = &receipt.predecessor {
+        page.field("took over", format_args!("QingLong's generation {} ({})", head.generation, head.deployment_digest));
+    }
     page.field("by", format_args!("{} at {:.0}", receipt.actor, receipt.finished_at));
     let remarks = &receipt.remarks;
     for (label, text) in [

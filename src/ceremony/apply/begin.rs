@@ -90,6 +90,8 @@ pub fn begin<'a>(
         release: release.clone(),
         kind: plan.kind,
         base: plan.base,
+        predecessor: ledger.taking_over(),
+        inherited: ledger.takeover.iter().flat_map(|takeover| takeover.inventory.clone()).collect(),
         started_at: Timestamp::now(),
         plan: Some(PlanRef { digest: plan.digest(), created_at: plan.created_at }),
         lock: plan.lock.clone(),

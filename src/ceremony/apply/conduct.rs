@@ -25,8 +25,8 @@ use crate::{
 const GENERATIONS_KEPT: u64 = 20;
 const LAST_CONTACT: Duration = Duration::from_secs(20);
 /// The errors after which no receipt can be written in good faith.
-const UNFINISHED: [&str; 6] =
-    ["unreachable", "unauthorized", "interrupted", "head_lost", "journal_unwritable", "wrong_cluster"];
+const UNFINISHED: [&str; 7] =
+    ["unreachable", "unauthorized", "interrupted", "head_lost", "journal_unwritable", "wrong_cluster", "input_changed"];
 
 /// How a command that may write has ended.
 pub struct Conclusion {
@@ -114,7 +114,8 @@ impl Candidate {
             Err(error) if error.code == "unreachable" => return Err(unfinished(error, &slot.release)),
             Err(error) => return Err(error),
         };
-        let (manager, progress) = (intent.release.field_manager(), Mutex::new(Progress::from(ledger.inventory())));
+        let inventory = if intent.predecessor.is_some() { &intent.inherited } else { ledger.inventory() };
+        let (manager, progress) = (intent.release.field_manager(), Mutex::new(Progress::from(inventory)));
         Ok(Ceremony {
             session,
             options,
@@ -178,7 +179,7 @@ impl Ceremony<'_> {
 
     /// Ends the ceremony with a receipt or, where none can be written in good faith, leaves it to be resumed.
     pub fn conclude(self, result: Result<Outcome>) -> Result<Conclusion> {
-        let concluded = match result {
+        let concluded = match result.and_then(|outcome| self.session.inputs.check_again().map(|()| outcome)) {
             Err(error) if UNFINISHED.contains(&error.code) => Err(error),
             Err(error) => self.close(Outcome::Failed, Some(error.with_kind(ErrorKind::Failed))),
             Ok(outcome) => self.close(outcome, None),
@@ -225,6 +226,7 @@ impl Ceremony<'_> {
             release: intent.release.clone(),
             generation: intent.base.generation.saturating_add(1),
             previous: intent.base.receipt,
+            predecessor: intent.predecessor.clone(),
             ceremony: intent.ceremony.clone(),
             kind: intent.kind,
             outcome,

@@ -20,7 +20,7 @@ pub(super) use task::Task;
 
 use super::{
     Session, SigningKey,
-    ledger::{Ledger, find_lock},
+    ledger::{Ledger, find_lock, unknown_release},
     plan::{Assessor, Outlook, Proposal, Request, propose},
     session::FIRST_CONTACT,
 };
@@ -44,7 +44,10 @@ pub struct RunOptions {
 }
 
 pub(super) fn ledger_for(session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Ledger> {
-    if request.kind == Kind::Deploy { Ledger::read(session, release) } else { Ledger::known(session, release) }
+    let mut ledger = Ledger::read(session, release)?;
+    ledger.takeover = super::takeover::find(session, &ledger, request)?;
+    let is_known = ledger.head().is_some() || ledger.takeover.is_some();
+    if is_known || request.kind == Kind::Deploy { Ok(ledger) } else { Err(unknown_release(release)) }
 }
 
 /// Makes a plan and keeps it, with its lock, in the workspace.
@@ -151,18 +154,18 @@ fn apply_reviewed(
     lock: Option<&Stored<Lock>>,
     options: &RunOptions,
 ) -> Result<Conclusion> {
-    let ledger = Ledger::read(session, &plan.release)?;
+    let request = Request { kind: plan.kind, lock, choices: &plan.choices };
+    let ledger = ledger_for(session, &plan.release, request)?;
     check_base(&ledger, plan)?;
-    let proposal =
-        propose(session, &ledger, Request { kind: plan.kind, lock, choices: &plan.choices }).map_err(|error| {
-            // These were not so when the plan was made.
-            match error.code {
-                "foreign_object" | "field_conflict" | "terminating" | "immutable" | "still_needed" => {
-                    stale::stale(error.message)
-                }
-                _ => error,
+    let proposal = propose(session, &ledger, request).map_err(|error| {
+        // These were not so when the plan was made.
+        match error.code {
+            "foreign_object" | "field_conflict" | "terminating" | "immutable" | "still_needed" => {
+                stale::stale(error.message)
             }
-        })?;
+            _ => error,
+        }
+    })?;
     stale::compare(plan, &proposal.plan)?;
     perform(session, &ledger, plan, lock, proposal, options, None)
 }

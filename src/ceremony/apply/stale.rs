@@ -45,6 +45,9 @@ pub fn compare(reviewed: &Plan, now: &Plan) -> Result<()> {
         |_| false,
         |old: &Retirement, new| (!old.same_effect(new)).then(|| "has changed since, or holds something new".into()),
     ));
+    if reviewed.predecessor != now.predecessor {
+        problems.push(stale("QingLong's head has moved since"));
+    }
     let same_rest = (&reviewed.kept, &reviewed.forgotten, &reviewed.fallback)
         == (&now.kept, &now.forgotten, &now.fallback)
         && (&reviewed.policy, &reviewed.recorded_rules) == (&now.policy, &now.recorded_rules)

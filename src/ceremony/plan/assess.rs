@@ -192,7 +192,10 @@ impl<'a> Assessor<'a> {
                     "that release must let it go first: `kubectl ceremony retire {name} -n {namespace} --orphan {id}`"
                 )))
             }
-            None if self.entry(id).is_some_and(|entry| entry.uid == live.uid()) => Ok(true),
+            // What was inherited from QingLong is in the inventory before its fields are taken over.
+            None if self.entry(id).is_some_and(|entry| entry.uid == live.uid()) => {
+                Ok(!crate::qinglong::has_applied(live))
+            }
             None if self.choices.adopt => Ok(false),
             None => {
                 let maker =
