@@ -54,14 +54,21 @@ fn adoption_takes_the_committed_inventory_and_loses_nothing() {
 }
 
 #[test]
-fn its_command_files_carry_on_from_its_own_head() {
-    let lab = Lab::unpinned(&Plane::shared());
+fn its_command_files_carry_on_from_its_own_head_even_after_a_failure() {
+    let (relay, lab) = Relay::with_lab();
     let script = Script::new(&lab);
     let head = script.as_left_by("1-install", "3.0.0");
     refused(run(&lab, &script.preflight(&script.request("install", "3.0.0", &Value::Null))), "unexpected_head");
+    let upgrade = script.request("upgrade", "3.1.0", &head);
+    let apply = script.apply(&upgrade, &upgrade);
+    relay.rule(|call| if call.writes("PATCH", "/legacy") { Reaction::Refuse(403, "no") } else { Reaction::Pass });
+    let failed = run(&lab, &apply).exits(4).json()["receipt"].take();
+    assert_eq!(failed["inventory"].as_array().unwrap().len(), 6, "what was not adopted yet is not lost");
+    lab.run(&format!("audit {apply}.out --apply-command {apply}")).exits(1).says("outcome");
+    relay.pass_all();
     let upgraded = script.transition("upgrade", "3.1.0", &head);
     assert_eq!(
-        (&upgraded["predecessor"]["deploymentDigest"], running_version(&lab)),
+        (&failed["predecessor"]["deploymentDigest"], running_version(&lab)),
         (&head["deploymentDigest"], json!("3.1.0"))
     );
     script.transition("rollback", "3.0.0", &upgraded["deploymentHead"]);
