@@ -109,10 +109,13 @@ pub fn verify(
         unsuccessful
             .map(|outcome| format!("the last ceremony ended as {}: this compares with what it left", word(&outcome))),
     );
+    // Only the lock knows which values to hide.
+    let secrets_unknown = lock.is_none() && ledger.inventory().iter().any(|entry| entry.object.is_secret());
     if lock.is_none() {
-        found.notes.push(
-            "the lock is not here, so drift is shown by object and no check on a Secret runs; pass --lock".into(),
-        );
+        let withheld = if secrets_unknown { ", events and logs are withheld" } else { "" };
+        found.notes.push(format!(
+            "the lock is not here, so drift is shown by object{withheld} and no check on a Secret runs; pass --lock"
+        ));
     }
 
     let choices = Choices { force_conflicts: true, ..Choices::default() };
@@ -136,14 +139,16 @@ pub fn verify(
     loop {
         found.rollouts = inspection.judge()?;
         inspect::redact(&mut found.rollouts, redactor);
+        session.observer.rollouts(&found.rollouts);
         found.checks = assertions::evaluate(session, release, checks, redactor)?;
         let rolling = found.rollouts.iter().any(|evidence| evidence.verdict == Verdict::Pending);
         let waiting = found.checks.iter().any(|finding| finding.state == FindingState::Pending);
         if !rolling && !waiting || Instant::now() >= deadline {
-            diagnose::explain(session, &found.unready().collect::<Vec<_>>(), redactor);
+            if !secrets_unknown {
+                diagnose::explain(session, &found.unready().collect::<Vec<_>>(), redactor);
+            }
             return Ok(found);
         }
-        session.observer.rollouts(&found.rollouts);
         session.cluster.stop.sleep(Duration::from_millis(500))?;
     }
 }
@@ -183,7 +188,8 @@ fn compare(
     let mut subjects = Vec::new();
     for ((entry, _), look) in served.iter().zip(looks) {
         match look {
-            Ok((drifted, subject)) => {
+            Ok(((drifted, doubt), subject)) => {
+                found.notes.extend(doubt);
                 found.drift.extend(drifted);
                 subjects.extend(subject);
             }
@@ -194,20 +200,21 @@ fn compare(
     Ok(subjects)
 }
 
+/// The drift, and why it is not known by field although the lock is here.
 fn drifted(
     entry: &Entry,
     live: Option<Value>,
     manager: &str,
     locked: Option<(&Assessor<'_>, &Item<'_>)>,
-) -> Option<Drifted> {
+) -> (Option<Drifted>, Option<String>) {
     let mut drift = match (change::drift(entry, live.as_ref(), manager), entry.state) {
         (Some(Drift::Missing | Drift::Terminating), State::Finished)
-        | (Some(Drift::Missing | Drift::Recreated), State::Retiring) => return None,
+        | (Some(Drift::Missing | Drift::Recreated), State::Retiring) => return (None, None),
         (drift, _) => drift,
     };
     let others = live.iter().flat_map(change::managers).map(|entry| entry.text("/manager").to_owned());
     let managers: std::collections::BTreeSet<String> = others.filter(|name| name != manager).collect();
-    let mut fields = Vec::new();
+    let (mut fields, mut doubt) = (Vec::new(), None);
     // With the lock the server has the last word, and sees a Secret's values too.
     if let (None | Some(Drift::Changed), Some((assessor, item))) = (drift, locked) {
         match assessor.assess(item, live).map(|assessment| assessment.verdict) {
@@ -229,8 +236,13 @@ fn drifted(
                 }));
                 drift = (!fields.is_empty()).then_some(Drift::Changed);
             }
-            _ => {}
+            Ok(Assessed::Rejected(fault, _)) => doubt = Some(assessor.error(item, &fault)),
+            Err(error) => doubt = Some(error),
         }
     }
-    Some(Drifted { object: entry.object.clone(), drift: drift?, managers: managers.into_iter().collect(), fields })
+    let managers = managers.into_iter().collect();
+    (
+        drift.map(|drift| Drifted { object: entry.object.clone(), drift, managers, fields }),
+        doubt.map(|error| format!("not compared by field: {}", error.message)),
+    )
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{App, Report};
+use super::{App, Report, signals};
 use crate::{
     ceremony::{self, Site, Verification},
     cluster::{Rights, side_by_side},
@@ -29,10 +29,11 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let named: Vec<Option<&String>> = app.globals.contexts.iter().map(Some).collect();
         let contexts = if named.is_empty() { vec![None] } else { named };
+        signals::catch(&app.terminal.stop);
         let results = side_by_side(&contexts, contexts.len(), |_, context| {
             let site = Site::open(&app.globals.settings_for(*context));
             let name = site.as_ref().map(|site| site.context_name().to_owned()).ok().or(context.cloned());
-            (name.unwrap_or_default(), site.and_then(|site| self.verify(app, site)))
+            (name.unwrap_or_default(), site.and_then(|site| self.verify(app, site, contexts.len() > 1)))
         });
         if let [(_, Err(error))] = &results[..] {
             return Err(error.clone());
@@ -42,9 +43,14 @@ impl Args {
             .filter(|(_, found)| found.as_ref().is_ok_and(|found| !found.is_sound()))
             .map(|(name, _)| &**name)
             .collect();
+        let drifted = results.iter().any(|(_, found)| found.as_ref().is_ok_and(|found| !found.drift.is_empty()));
         let finding = (!unsound.is_empty()).then(|| {
-            Error::finding("verify_failed", format!("release {} is not as its last receipt left it, or not ready, in {}", self.name, unsound.join(", ")))
-                .hint("deploying the same lock again repairs drift; a field that another manager took needs --force-conflicts")
+            let message = format!("release {} does not verify in context {}", self.name, unsound.join(", "));
+            Error::finding("verify_failed", message).hint(if drifted {
+                "deploying the same lock again repairs drift; a field that another manager took needs --force-conflicts"
+            } else {
+                "mend what is listed above; --timeout waits for what is only pending"
+            })
         });
         let unreached = results.iter().find_map(|(name, found)| Some(found.as_ref().err()?.clone().about(name)));
         let each: Vec<Value> = results.iter().map(|(context, found)| as_json(context, found)).collect();
@@ -53,9 +59,11 @@ impl Args {
             .failing(error))
     }
 
-    fn verify(&self, app: &App, site: Site) -> Result<Verification> {
+    fn verify(&self, app: &App, site: Site, among_others: bool) -> Result<Verification> {
         let release = site.release(&self.name)?;
-        ceremony::verify(&app.connect(site, Rights::DryRun)?, &release, self.lock.as_deref(), self.timeout.duration())
+        let labelled = among_others.then(|| app.terminal.for_context(site.context_name()));
+        let session = site.connect(Rights::DryRun, labelled.as_ref().unwrap_or(&app.terminal), &app.terminal.stop)?;
+        ceremony::verify(&session, &release, self.lock.as_deref(), self.timeout.duration())
     }
 }
 

@@ -12,7 +12,7 @@ pub fn job_finished(evidence: &Evidence) -> bool {
             .is_some_and(|after| after.uid == evidence.uid && after.state == Some(State::Complete))
 }
 
-/// Every way in which the evidence falls short, each naming the object.
+/// Every way in which the evidence falls short.
 pub fn audit(evidence: &Evidence, ceremony: &str) -> Vec<String> {
     let mut findings = Findings::default();
     let (before, after) = (evidence.before.as_ref(), evidence.after.as_ref());
@@ -27,7 +27,7 @@ pub fn audit(evidence: &Evidence, ceremony: &str) -> Vec<String> {
     } else {
         findings.unless(!evidence.blockers.is_empty(), "it is not ready, yet no blocker is named");
     }
-    findings.0.iter().map(|finding| format!("{}: {finding}", evidence.object)).collect()
+    findings.0
 }
 
 /// What the evidence lacks to support `Ready`.

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     io::{IsTerminal, Write},
     sync::{Mutex, MutexGuard, PoisonError, mpsc},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -20,21 +20,56 @@ use crate::{
     model::{ObjectId, Result},
 };
 
-const LIVE_LINES: usize = 8;
+const LIVE_OBJECTS: usize = 8;
+/// Indented, it fits 80 columns.
+const LIVE_DETAIL: usize = 74;
+/// What is ready sooner than this was not worth mentioning.
+const QUIET: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Terminal {
     pub stop: Stop,
+    /// Set where several contexts report side by side. It leads each line, and there is no live display.
+    context: Option<String>,
     shown: Mutex<Shown>,
 }
 
 #[derive(Default)]
 struct Shown {
     spinner: Option<ProgressBar>,
-    summaries: HashMap<ObjectId, String>,
+    lines: HashMap<ObjectId, String>,
+    /// Since when something has been pending.
+    waiting: Option<Instant>,
+}
+
+/// What the first pod or the cluster says beyond the summary.
+fn detail(evidence: &Evidence) -> Option<&str> {
+    let Evidence { summary, blockers, .. } = evidence;
+    // Every pod is "not ready" on its way up.
+    let telling = blockers.iter().find(|blocker| blocker.message != *summary && blocker.code != "pod_not_ready")?;
+    Some(telling.message.strip_prefix(&format!("{summary}: ")).unwrap_or(&telling.message))
+}
+
+/// An object's lines in the live display, where a scheduler's paragraph would push the others off the screen.
+fn live_lines(evidence: &Evidence) -> String {
+    let mut lines = format!("\n  {}", escape(&format!("{}: {}", evidence.object, evidence.summary)));
+    if let Some(detail) = detail(evidence).map(escape) {
+        let cut = if detail.chars().count() > LIVE_DETAIL { "…" } else { "" };
+        lines += &format!("\n    {detail:.LIVE_DETAIL$}{cut}");
+    }
+    lines
 }
 
 impl Terminal {
+    /// A terminal for one of several contexts.
+    pub fn for_context(&self, context: &str) -> Self {
+        Self { stop: self.stop.clone(), context: Some(context.into()), shown: Mutex::default() }
+    }
+
+    fn label(&self) -> String {
+        self.context.as_ref().map(|context| format!("{context}: ")).unwrap_or_default()
+    }
+
     pub fn is_interactive() -> bool {
         std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
     }
@@ -60,20 +95,18 @@ impl Terminal {
         self.print(&page);
     }
 
-    fn live(&self, evidence: &[Evidence]) {
+    fn live(&self, evidence: &[Evidence], waited: Duration) {
         let pending: Vec<&Evidence> = evidence.iter().filter(|each| each.verdict == Verdict::Pending).collect();
         if pending.is_empty() {
             return self.clear();
         }
         let mut text = format!("rolling out: {} of {} done", evidence.len() - pending.len(), evidence.len());
-        text.extend(
-            pending
-                .iter()
-                .take(LIVE_LINES)
-                .map(|each| format!("\n  {}", escape(&format!("{}: {}", each.object, each.summary)))),
-        );
+        text.extend(pending.iter().take(LIVE_OBJECTS).map(|each| live_lines(each)));
+        if pending.len() > LIVE_OBJECTS {
+            text += &format!("\n  and {} more", pending.len() - LIVE_OBJECTS);
+        }
         let new_spinner = || {
-            let spinner = ProgressBar::new_spinner();
+            let spinner = ProgressBar::new_spinner().with_elapsed(waited);
             ProgressStyle::with_template("{spinner} {elapsed} {msg}").map(|style| spinner.set_style(style)).ok();
             spinner.enable_steady_tick(Duration::from_millis(120));
             spinner
@@ -83,15 +116,14 @@ impl Terminal {
 
     fn changes(&self, evidence: &[Evidence]) {
         let (mut page, mut shown) = (Page::default(), self.shown());
-        for each in evidence {
+        // A violation is about to be explained in full.
+        for each in evidence.iter().filter(|each| each.verdict != Verdict::Violated) {
+            let detail = detail(each).map(|detail| format!("; {detail}")).unwrap_or_default();
+            let line = format!("{}: {}{detail}", each.object, each.summary);
             // What is ready at first sight was never waited for.
-            let is_news = shown
-                .summaries
-                .get(&each.object)
-                .map_or(each.verdict == Verdict::Pending, |last| *last != each.summary);
-            if is_news {
-                page.line(verdict_tone(each.verdict), format_args!("{}: {}", each.object, each.summary));
-                shown.summaries.insert(each.object.clone(), each.summary.clone());
+            if shown.lines.get(&each.object).map_or(each.verdict == Verdict::Pending, |last| *last != line) {
+                page.line(verdict_tone(each.verdict), format_args!("{}{line}", self.label()));
+                shown.lines.insert(each.object.clone(), line);
             }
         }
         drop(shown);
@@ -110,17 +142,27 @@ impl Observer for Terminal {
 
     fn rollouts(&self, evidence: &[Evidence]) {
         let is_live = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        if is_live { self.live(evidence) } else { self.changes(evidence) }
+        let is_pending = evidence.iter().any(|each| each.verdict == Verdict::Pending);
+        let mut shown = self.shown();
+        shown.waiting = is_pending.then(|| shown.waiting.unwrap_or_else(Instant::now));
+        let waited = shown.waiting.map(|since| since.elapsed());
+        drop(shown);
+        match waited {
+            Some(waited) if waited < QUIET => {}
+            _ if is_live && self.context.is_none() => self.live(evidence, waited.unwrap_or_default()),
+            _ => self.changes(evidence),
+        }
     }
 
     fn diagnosis(&self, diagnosis: &Diagnosis) {
         let mut page = Page::default();
-        page.line(Tone::Bad, &diagnosis.object);
+        page.line(Tone::Bad, format_args!("{}{} is not ready:", self.label(), diagnosis.object));
         diagnosis.pod.iter().for_each(|pod| page.field("pod", pod));
         diagnosis.container.iter().for_each(|container| page.field("container", container));
-        page.field("reason", &diagnosis.reason);
+        diagnosis.reason.lines().for_each(|reason| page.field("reason", reason));
         diagnosis.events.iter().for_each(|event| page.field("event", event));
-        diagnosis.logs.iter().for_each(|line| page.field("log", line));
+        // Stack traces are indented with tabs.
+        diagnosis.logs.iter().for_each(|line| page.field("log", line.replace('\t', "    ")));
         self.print(&page);
     }
 

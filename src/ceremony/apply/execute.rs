@@ -1,6 +1,9 @@
 //! The order of a ceremony's work: waves and stages, read-back, rollout, checks, and retirement last.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use super::{Ceremony, rollout::Rollout, task::Task, write::Writer};
 use crate::{
@@ -13,7 +16,7 @@ use crate::{
     cluster::{Address, Backoff, Resource},
     document::{Action, Lock, Outcome, Plan, Retirement, State, policy::FindingState, rollout::Verdict},
     model::{Error, Json, Result},
-    readiness::{self, Subject},
+    readiness::Subject,
 };
 
 /// What is to be done with a lock's objects.
@@ -88,9 +91,7 @@ fn deploy(ceremony: &Ceremony<'_>, work: Work<'_>) -> Result<()> {
     }
     let mut progress = ceremony.progress();
     for evidence in progress.rollouts.clone() {
-        if readiness::job_finished(&evidence) {
-            progress.mark(&evidence.object, State::Finished);
-        } else if evidence.verdict == Verdict::Unproved && ceremony.intent.wait {
+        if evidence.verdict == Verdict::Unproved && ceremony.intent.wait {
             progress.unproved.push(format!("{}: {}", evidence.object, evidence.summary));
         }
     }
@@ -179,6 +180,7 @@ fn check(
     checks: &[crate::document::policy::Assertion],
     deadline: std::time::Instant,
 ) -> Result<()> {
+    let mut announced = HashSet::new();
     loop {
         let findings = assertions::evaluate(ceremony.session, &ceremony.intent.release, checks, &assessor.redactor)?;
         ceremony.progress().checks = findings.clone();
@@ -195,6 +197,11 @@ fn check(
             .collect();
         if broken.is_empty() || is_final {
             return Error::all(broken);
+        }
+        for finding in findings.iter().filter(|finding| finding.state == FindingState::Pending) {
+            if announced.insert(finding.assertion.clone()) {
+                ceremony.session.observer.note(&format!("waiting until {}: {}", finding.assertion, finding.detail));
+            }
         }
         ceremony.pause(Duration::from_secs(1))?;
     }

@@ -13,10 +13,10 @@ use crate::{
     change::Redactor,
     cluster::Watches,
     document::{
-        Action,
+        Action, State,
         rollout::{Evidence, Reading, Verdict},
     },
-    model::{Error, Json, ObjectId, Result},
+    model::{Error, Json, ObjectId, Release, Result},
     readiness::{self, Feed, Subject, Tracker},
 };
 
@@ -83,7 +83,9 @@ impl<'a> Rollout<'a> {
         let unproved =
             progress.rollouts.iter().filter(|evidence| evidence.object.is_job() && evidence.verdict != Verdict::Ready);
         Error::all(
-            unproved.map(|job| failure("rollout_failed", job, "; what is ordered after it was not written")).collect(),
+            unproved
+                .map(|job| self.failure("rollout_failed", job, "; what is ordered after it was not written"))
+                .collect(),
         )
     }
 
@@ -112,7 +114,7 @@ impl<'a> Rollout<'a> {
                 (false, false) => Some(Verdict::Ready),
             };
             let result = ending.map(|ending| self.ending(&evidence, ending));
-            self.ceremony.progress().rollouts = evidence;
+            self.record(evidence);
             if let Some(result) = result {
                 return result.map(|()| deadline);
             }
@@ -122,14 +124,23 @@ impl<'a> Rollout<'a> {
         }
     }
 
+    /// A Job that completed has finished even if the ceremony goes on to fail.
+    fn record(&self, evidence: Vec<Evidence>) {
+        let mut progress = self.ceremony.progress();
+        for job in evidence.iter().filter(|evidence| readiness::job_finished(evidence)) {
+            progress.mark(&job.object, State::Finished);
+        }
+        progress.rollouts = evidence;
+    }
+
     fn ending(&self, evidence: &[Evidence], ending: Verdict) -> Result<()> {
         let failed: Vec<&Evidence> =
             evidence.iter().filter(|evidence| ending != Verdict::Ready && evidence.verdict == ending).collect();
         diagnose::explain(self.ceremony.session, &failed, self.redactor);
-        let late = format!(" after {:?}", self.ceremony.options.timeout);
+        let late = format!(" (gave up after {:?})", self.ceremony.options.timeout);
         let (code, suffix) =
             if ending == Verdict::Violated { ("rollout_failed", "") } else { ("rollout_timeout", &*late) };
-        Error::all(failed.iter().map(|evidence| failure(code, evidence, suffix)).collect())
+        Error::all(failed.iter().map(|evidence| self.failure(code, evidence, suffix)).collect())
     }
 
     pub fn skip(&mut self, subjects: impl Iterator<Item = Subject>) {
@@ -139,14 +150,17 @@ impl<'a> Rollout<'a> {
             self.ceremony.progress().rollouts.extend(after.map(|after| readiness::not_awaited(&subject, after)));
         }
     }
-}
 
-fn failure(code: &'static str, evidence: &Evidence, suffix: &str) -> Error {
-    let hint = match code {
-        "rollout_timeout" => {
-            "mend the cause or raise --timeout, and deploy again; `kubectl ceremony rollback` goes back"
+    fn failure(&self, code: &'static str, evidence: &Evidence, suffix: &str) -> Error {
+        let Release { name, namespace } = &self.ceremony.intent.release;
+        let or_wait = if code == "rollout_timeout" { " or raise --timeout," } else { "" };
+        let mut hint = format!("mend the cause{or_wait} and deploy again");
+        if evidence.blockers.iter().any(|blocker| blocker.code == "job_failed") {
+            hint += &format!(", with --replace job/{} if the failed Job is still there", evidence.object.name);
         }
-        _ => "mend the cause and deploy again; `kubectl ceremony rollback` goes back",
-    };
-    Error::failed(code, format!("{}: {}{suffix}", evidence.object, evidence.summary)).hint(hint)
+        if self.ceremony.intent.base.generation > 0 {
+            hint += &format!("; `kubectl ceremony rollback {name} -n {namespace}` restores the last success");
+        }
+        Error::failed(code, format!("{}: {}{suffix}", evidence.object, evidence.summary)).hint(hint)
+    }
 }
