@@ -1,0 +1,12 @@
+//! The real binary against pods that really run. `scripts/test` starts the node.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod checks;
+mod failures;
+mod healthy;
+mod order;
+#[path = "../support/rollouts.rs"]
+mod rollouts;
+mod workloads;
