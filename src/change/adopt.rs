@@ -81,8 +81,9 @@ pub fn orphan_managers(live: &Value, ours: &str) -> Value {
 
 /// What a forced dry run returned, less the fields that only the folded managers still hold.
 pub fn without_abandoned(applied: &Value, folded: &[String]) -> Value {
+    // Managers of the status count too: that is how a Deployment's controller holds its revision annotation.
     let (abandoned, staying): (Vec<&Value>, Vec<&Value>) =
-        managers(applied).partition(|entry| is_folded_away(entry, folded));
+        applied.list("/metadata/managedFields").iter().partition(|entry| is_folded_away(entry, folded));
     let mut pruned = applied.clone();
     prune(&FieldSet::of(abandoned).0, &FieldSet::of(staying), &mut FieldPath::default(), &mut pruned);
     pruned
