@@ -7,10 +7,14 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Observer, git, inputs};
+use super::{
+    Kustomization, Observer, git,
+    inputs::{self, Input},
+    kustomize,
+};
 use crate::{
     authority::{self, Authority},
-    change::Rank,
+    change::{Hook, Rank},
     document::{Document, Lock, Source, Stored, policy::Policy},
     manifest::{self, ImageName, Located, Reader},
     model::{Digest, Error, ObjectId, Result, check_release_name, limits},
@@ -21,6 +25,7 @@ use crate::{
 pub struct LockOptions {
     pub files: Vec<PathBuf>,
     pub recursive: bool,
+    pub kustomization: Option<Kustomization>,
     pub version: Option<String>,
     pub policy: Option<PathBuf>,
     pub images: Option<PathBuf>,
@@ -31,6 +36,13 @@ struct Read {
     source: Source,
     shown: String,
     path: Option<PathBuf>,
+}
+
+impl From<Input> for Read {
+    fn from(input: Input) -> Self {
+        let source = Source { name: input.name, digest: Digest::of(&input.bytes) };
+        Self { source, shown: input.shown, path: input.path }
+    }
 }
 
 pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Result<Stored<Lock>> {
@@ -52,14 +64,18 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
     inputs::each(&options.files, options.recursive, |input| {
         if input.path.as_ref().is_none_or(|path| !settings.contains(path)) {
             reader.read(&input.shown, &input.bytes);
-            let source = Source { name: input.name, digest: Digest::of(&input.bytes) };
-            read.push(Read { source, shown: input.shown, path: input.path });
+            read.push(Read::from(input));
         }
     })?;
+    if let Some(kustomization) = &options.kustomization {
+        let built = kustomize::build(kustomization, &mut |input| read.push(input.into()))?;
+        reader.read(&format!("(kustomize {})", kustomization.folder.display()), &built);
+    }
     let manifests = reader.finish()?;
     manifests.warnings.iter().for_each(|warning| observer.warn(warning));
     Error::all(manifests.objects.iter().filter_map(|located| check_object(name, located).err()).collect())?;
     let mut objects: Vec<Value> = manifests.objects.into_iter().map(|located| located.object).collect();
+    leave_out_tests(&mut objects, observer)?;
     image_map.map(|map| map.rewrite(&mut objects)).transpose()?;
 
     let commit = match (&policy, &options.policy) {
@@ -105,7 +121,19 @@ fn check_object(release: &str, located: &Located) -> Result<()> {
         )
         .hint("rename the ConfigMap, or leave it out if it came from an export"));
     }
-    Rank::of(&located.object).map(drop).map_err(|error| error.about(place))
+    Rank::of(&located.object).and(Hook::of(&located.object)).map(drop).map_err(|error| error.about(place))
+}
+
+fn leave_out_tests(objects: &mut Vec<Value>, observer: &dyn Observer) -> Result<()> {
+    let is_test = |object: &mut Value| matches!(Hook::of(object), Ok(Some(hook)) if hook.is_only_a_test());
+    for test in objects.extract_if(.., is_test) {
+        observer.warn(&format!("{} is left out: it is a Helm test hook", ObjectId::of(&test)));
+    }
+    if objects.is_empty() {
+        return Err(Error::input("empty_input", "there are no objects but Helm test hooks")
+            .hint("check the chart's values; `retire --all` removes a release"));
+    }
+    Ok(())
 }
 
 /// Returns the commit, where the policy asks for one.

@@ -3,6 +3,8 @@
 mod apply;
 mod assertions;
 mod audit;
+#[cfg(test)]
+mod damage_test;
 mod diagnose;
 mod evidence;
 mod git;
@@ -10,6 +12,7 @@ mod history;
 mod init;
 mod inputs;
 mod inspect;
+mod kustomize;
 mod ledger;
 mod lock;
 mod observer;
@@ -29,6 +32,7 @@ pub use audit::{Audit, AuditOptions, Basis, audit};
 pub use evidence::{Examined, examine, read_command};
 pub use history::{Generation, Status, history, releases, rollback_lock, status};
 pub use init::{InitOptions, init};
+pub use kustomize::Kustomization;
 pub use lock::{LockOptions, lock};
 pub use observer::{Diagnosis, Observer};
 pub use plan::Request;

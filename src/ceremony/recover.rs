@@ -198,6 +198,7 @@ fn continue_deploy(ceremony: &Ceremony<'_>, ledger: &Ledger, plan: &Plan, lock: 
     let (session, release) = (ceremony.session, &plan.release);
     let (items, unplaced) = place(lock, &release.namespace, &*session.cluster.discovery()?)?;
     Error::all(unplaced.into_iter().map(|(_, problem)| problem).collect())?;
+    let items = super::plan::arrange(items, plan.hooks.as_ref());
     let choices = Choices { replace: Vec::new(), ..plan.choices.clone() };
     let assessor = Assessor::new(&session.cluster, ledger, lock, &choices);
     lock.policy

@@ -35,9 +35,18 @@ pub fn diff(before: &Value, after: &Value) -> Vec<FieldChange> {
 
 /// What `before` has and `after` lacks.
 pub fn removed_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
+    differing_paths(before, after, false)
+}
+
+/// What `after` adds or changes.
+pub(super) fn written_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
+    differing_paths(before, after, true)
+}
+
+fn differing_paths(before: &Value, after: &Value, present_after: bool) -> Vec<FieldPath> {
     let mut paths = Vec::new();
     walk(Some(before), Some(after), &mut FieldPath::default(), &mut |path, _, after| {
-        if after.is_none() {
+        if after.is_some() == present_after {
             paths.push(path.clone());
         }
     });

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{
     fields::{FieldSet, managers},
+    hook::is_hook_run,
     path::{FieldPath, Segment},
 };
 use crate::{
@@ -19,8 +20,12 @@ pub fn describe_locked(object: &Value, lock: Digest) -> Locked {
     images.sort();
     images.dedup();
     Locked {
-        // The digest of one Secret could be used to guess it.
-        digest: Some(if ObjectId::of(object).is_secret() { lock } else { Digest::of_json(object) }),
+        // The digest of one Secret could be used to guess it, and a hook runs once for each lock.
+        digest: Some(if ObjectId::of(object).is_secret() || is_hook_run(object) {
+            lock
+        } else {
+            Digest::of_json(object)
+        }),
         replicas: object.at("/spec/replicas").as_i64(),
         delegable: placeholders(object).iter().map(ToString::to_string).collect(),
         images,

@@ -6,9 +6,11 @@ mod compare;
 mod delegate;
 mod fields;
 mod footprint;
+mod hook;
 mod mask;
 mod order;
 mod path;
+mod stamp;
 
 pub use adopt::{
     LAST_APPLIED, adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers,
@@ -19,6 +21,8 @@ pub use compare::{content, diff, removed_paths};
 pub use delegate::{describe_locked, without_paths, yielded_paths};
 pub use fields::{FieldSet, managers, owners_of};
 pub use footprint::{Drift, drift, entry, footprint, owned_content, owning_release, with_a_field};
+pub use hook::{Hook, Timing, is_hook_run};
 pub use mask::{Redactor, mask_json, masked, masked_diff};
 pub use order::{Rank, Stage, balance, retirement_rank};
 pub use path::FieldPath;
+pub use stamp::{stamps, unstamped};

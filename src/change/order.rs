@@ -41,8 +41,13 @@ pub struct Rank {
 }
 
 impl Rank {
-    /// Unordered configuration comes before every wave, since an early Job needs it too.
-    pub const GROUNDWORK: i64 = i64::MIN;
+    /// Where a lock has Helm hooks, its namespaces and CRDs come before them.
+    pub const BEFORE_HOOKS: i64 = i64::MIN;
+    /// The first wave of the hooks that precede a release's objects.
+    pub const PRE_HOOKS: i64 = -(1 << 48);
+    /// Unordered configuration comes before every numbered wave, since an early Job needs it too.
+    pub const GROUNDWORK: i64 = -(1 << 40);
+    pub const POST_HOOKS: i64 = 1 << 40;
 
     pub fn of(object: &Value) -> Result<Self> {
         let id = ObjectId::of(object);

@@ -25,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let ending = self.then.ending()?;
-        let lock = ceremony::lock(&self.name, &self.source.options(), &app.terminal)?;
+        let lock = ceremony::lock(&self.name, &self.source.options(app.globals.settings()?), &app.terminal)?;
         let site = app.site()?;
         let release = site.release(&self.name)?;
         let session = ending.connect(app, site, &release)?;

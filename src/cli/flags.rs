@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 use super::{App, Report, report::ReceiptCopy};
 use crate::{
     authority::Output,
-    ceremony::{self, LockOptions, Request, RunOptions, Session, Settings, SigningKey, Site},
+    ceremony::{self, Kustomization, LockOptions, Request, RunOptions, Session, Settings, SigningKey, Site},
     cluster::Rights,
     document::{Choices, Plan, Remarks, Stored, policy::Span},
     model::{Error, ObjectRef, Release, Result},
@@ -66,8 +66,11 @@ impl Globals {
 #[derive(Args)]
 pub struct SourceFlags {
     /// A manifest file, a folder of them, or - for stdin
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "kustomize")]
     files: Vec<PathBuf>,
+    /// A kustomization's folder, built by the pinned kubectl; remote references are refused
+    #[arg(short = 'k', long, value_name = "DIR", conflicts_with_all = ["files", "recursive"])]
+    kustomize: Option<PathBuf>,
     /// Read subfolders too
     #[arg(short = 'R', long)]
     recursive: bool,
@@ -86,9 +89,10 @@ pub struct SourceFlags {
 }
 
 impl SourceFlags {
-    pub fn options(self) -> LockOptions {
-        let Self { files, recursive, version, policy, images, qinglong_report } = self;
-        LockOptions { files, recursive, version, policy, images, qinglong_report }
+    pub fn options(self, settings: Settings) -> LockOptions {
+        let Self { files, kustomize, recursive, version, policy, images, qinglong_report } = self;
+        let kustomization = kustomize.map(|folder| Kustomization { folder, settings });
+        LockOptions { files, recursive, kustomization, version, policy, images, qinglong_report }
     }
 }
 

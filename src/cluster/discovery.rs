@@ -159,8 +159,15 @@ impl Discovery {
         let served: Vec<String> = self.versions(group, kind).iter().map(|resource| resource.api_version()).collect();
         if served.is_empty() {
             let message = format!("the cluster serves no kind {kind} in group {group:?}");
-            return Error::refused("unknown_kind", message)
-                .hint("install its CRD first, or add the CRD to the manifests");
+            let hint = match self.resolve(kind) {
+                Some(like) => format!(
+                    "if you mean kind {} of apiVersion {}, write that; or else install its CRD first",
+                    like.kind,
+                    like.api_version()
+                ),
+                None => "install its CRD first, or add the CRD to the manifests".into(),
+            };
+            return Error::refused("unknown_kind", message).hint(hint);
         }
         Error::refused("unknown_kind", format!("the cluster serves {kind} only as {}", served.join(", ")))
             .hint("change the manifest's apiVersion")

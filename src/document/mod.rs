@@ -20,7 +20,7 @@ pub use head::{Attempt, Footprint, Head, Holder, Intent, Phase, Write};
 pub use inventory::{Entry, Locked, Standing, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};
-pub use plan::{Action, Base, Change, Choices, Conflict, FieldChange, Kind, Plan, Retained, Summary};
+pub use plan::{Action, Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary};
 pub use receipt::{
     Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled, Vacancy,
     WriteOutcome,

@@ -43,6 +43,9 @@ pub struct Plan {
     /// The lock that `--rollback-on-failure` would restore.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<LockRef>,
+    /// Only for a lock that has Helm hooks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<Hooks>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Policy>,
     /// The rules recorded in the cluster, which govern this plan as well as the policy's.
@@ -88,6 +91,25 @@ pub enum Kind {
     Rollback,
     Retire,
     Rebuild,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hooks {
+    pub occasion: Occasion,
+    /// The hooks that do not fire on this occasion. They are neither written nor retired.
+    pub skipped: Vec<ObjectId>,
+}
+
+/// What a ceremony is to a chart's hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    Install,
+    Upgrade,
+    /// The lock that succeeded last, again: its hooks have had their turn.
+    Repeat,
+    Rollback,
 }
 
 /// The head that a plan was made against.

@@ -15,8 +15,10 @@ mod scalar;
 mod tests;
 mod text;
 mod tree;
+mod values;
 mod yaml;
 
 pub use images::{ImageName, images};
 pub use reader::{Located, Reader};
 pub use text::decode_text;
+pub use values::values;

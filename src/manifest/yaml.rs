@@ -99,6 +99,11 @@ fn explain(error: &ScanError, document: &Document) -> Problem {
     let line = document.line + index;
     // The one message of the parser that quotes the input does so after a colon.
     let cause = error.info().split_once(": `").map_or(error.info(), |(cause, _)| cause);
+    // The parser often gives up a line or two after what misled it.
+    let mut near = document.text.lines().enumerate().take(index + 1).skip(index.saturating_sub(2));
+    if let Some(problem) = near.find_map(|(at, text)| pasted(text, document.line + at)) {
+        return problem;
+    }
     match document.text.lines().nth(index) {
         Some(text) if text.contains("{{") && text.contains("}}") => Problem::template(line),
         Some(text) if text.starts_with("<<<<<<<") => {
@@ -110,4 +115,17 @@ fn explain(error: &ScanError, document: &Document) -> Problem {
             "check the indentation and quotes at and above that line",
         ),
     }
+}
+
+/// What copying from a web page or another format leaves behind.
+fn pasted(text: &str, line: usize) -> Option<Problem> {
+    let (cause, hint) = match text.trim_start_matches(' ') {
+        text if text.starts_with("```") => ("a Markdown code fence", "remove that line"),
+        text if text.starts_with("//") => ("a `//` comment", "JSON has no comments, and YAML's start with `#`"),
+        text if text.starts_with('\u{A0}') || text.contains(":\u{A0}") => {
+            ("a no-break space where YAML needs a space", "replace it with an ordinary space")
+        }
+        _ => return None,
+    };
+    Some(Problem::yaml(line, cause, hint))
 }

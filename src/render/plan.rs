@@ -166,6 +166,14 @@ fn attention(page: &mut Page, plan: &Plan) {
     plan.forgotten
         .iter()
         .for_each(|id| page.line(Tone::Plain, format_args!("= forget {id}: the release's object is already gone")));
+    for hooks in plan.hooks.iter().filter(|_| !plan.nothing_to_do) {
+        for id in &hooks.skipped {
+            page.line(
+                Tone::Plain,
+                format_args!("= skip {id}: this Helm hook does not fire on {}", word(&hooks.occasion)),
+            );
+        }
+    }
     for field in &plan.retained {
         page.line(
             Tone::Caution,

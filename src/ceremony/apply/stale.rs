@@ -51,6 +51,7 @@ pub fn compare(reviewed: &Plan, now: &Plan) -> Result<()> {
     let same_rest = (&reviewed.kept, &reviewed.forgotten, &reviewed.fallback)
         == (&now.kept, &now.forgotten, &now.fallback)
         && (&reviewed.policy, &reviewed.recorded_rules) == (&now.policy, &now.recorded_rules)
+        && reviewed.hooks == now.hooks
         && reviewed.nothing_to_do == now.nothing_to_do
         && (reviewed.creates_namespace || !now.creates_namespace);
     if problems.is_empty() && !same_rest {

@@ -94,6 +94,11 @@ impl<'a> Assessor<'a> {
         self.entries.get(id).copied()
     }
 
+    /// Whether the inventory has this very object.
+    pub fn lists(&self, id: &ObjectId, live: &Value) -> bool {
+        self.entry(id).is_some_and(|entry| entry.uid == live.uid())
+    }
+
     pub fn error(&self, item: &Item<'_>, fault: &Fault) -> Error {
         let error = fault.error(&|text| self.redactor.redact(text));
         // One dead server is one problem, not one for each object.
@@ -114,7 +119,9 @@ impl<'a> Assessor<'a> {
     }
 
     fn assess_absent(&self, item: &Item<'_>) -> Assessment {
-        if let Some(entry) = self.entry(item.id()).filter(|entry| entry.state == State::Finished && self.repeated) {
+        // A failed attempt at this lock may have stopped before its Job, and left the entry of an earlier one.
+        let has_run = |entry: &&Entry| entry.state == State::Finished && entry.locked.digest == item.locked.digest;
+        if let Some(entry) = self.entry(item.id()).filter(has_run).filter(|_| self.repeated) {
             return Verdict::Steady(Box::new(Steady { entry: entry.clone(), reading: None })).into();
         }
         match self.cluster.dry_apply(&item.address, &item.to_send(), &self.manager, false) {
@@ -193,9 +200,7 @@ impl<'a> Assessor<'a> {
                 )))
             }
             // What was inherited from QingLong is in the inventory before its fields are taken over.
-            None if self.entry(id).is_some_and(|entry| entry.uid == live.uid()) => {
-                Ok(!crate::qinglong::has_applied(live))
-            }
+            None if self.lists(id, live) => Ok(!crate::qinglong::has_applied(live)),
             None if self.choices.adopt => Ok(false),
             None => {
                 let maker =
@@ -249,10 +254,11 @@ impl<'a> Assessor<'a> {
             FieldSet::managed_by(object, &self.manager).claims().iter().map(ToString::to_string).collect()
         };
         let (held, claimed) = (claims(&live), claims(&dry.object));
-        if intended.change.action == Action::Update
-            && held == claimed
-            && change::content(&live) == change::content(&dry.object)
-        {
+        let is_same = || {
+            let (before, after) = change::unstamped(&live, &dry.object, &change::stamps(&live, &dry.object, &wanted));
+            change::content(&before) == change::content(&after)
+        };
+        if intended.change.action == Action::Update && held == claimed && is_same() {
             let retained = retained::fields(self, item, &live, &dry.object, &dry.object);
             return Ok(Ok(Assessment { verdict: self.steady(item, &live), retained, warnings: dry.warnings }));
         }
@@ -263,7 +269,7 @@ impl<'a> Assessor<'a> {
         };
         let predicted = predicted.as_ref().unwrap_or(&dry.object);
         intended.expected = Some(change::footprint(&dry.object, &self.manager).owned);
-        describe(&mut intended, &live, predicted);
+        describe(&mut intended, &live, predicted, &change::stamps(&live, predicted, &wanted));
         if intended.change.action == Action::Update && intended.change.diff.is_empty() {
             let (gained, lost) = (claimed.difference(&held).count(), held.difference(&claimed).count());
             intended
@@ -314,10 +320,12 @@ impl<'a> Assessor<'a> {
 }
 
 /// Fills in the diff and what a reviewer should notice in it.
-pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value) {
+pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps: &[FieldPath]) {
     let change = &mut intended.change;
-    change.diff = change::masked_diff(live, predicted);
+    let (before, after) = change::unstamped(live, predicted, stamps);
+    change.diff = change::masked_diff(&before, &after);
     change.notes = change::callouts(&change.object, live, predicted);
+    change.notes.extend(stamps.iter().map(|path| format!("the server or a webhook also sets {path}")));
     change
         .notes
         .extend(intended.yielded.iter().map(|path| format!("{path} stays with the controller that manages it")));

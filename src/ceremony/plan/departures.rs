@@ -101,7 +101,7 @@ impl<'a> Departures<'a> {
     }
 
     /// Forgets the entries whose objects are proved gone, and returns the rest.
-    fn still_there(&mut self, session: &Session<'_>, entries: Vec<&'a Entry>) -> Result<Vec<&'a Entry>> {
+    pub(super) fn still_there(&mut self, session: &Session<'_>, entries: Vec<&'a Entry>) -> Result<Vec<&'a Entry>> {
         let discovery = session.cluster.discovery()?;
         let served: Vec<(&Entry, Address)> = entries
             .iter()

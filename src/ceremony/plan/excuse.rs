@@ -86,6 +86,9 @@ pub fn excuse(
             "this takes two deploys: first with strategy {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, \
              maxUnavailable: 25%}}, so that the release owns those defaults, and then with the new strategy",
         )
+    } else if status.is_immutable_change() && live.is_some_and(|live| !assessor.lists(id, live)) {
+        Error { code: "immutable", ..error }
+            .hint(format!("adopt {id} as it is and then --replace it, or delete it yourself first"))
     } else if live.is_some() && status.is_immutable_change() {
         Error { code: "immutable", ..error }
             .hint(format!("add `--replace {id}` to delete it and create it anew, or undo that change"))
@@ -107,8 +110,7 @@ pub fn is_chosen_for_replacement(assessor: &Assessor<'_>, item: &Item<'_>) -> bo
 /// The retirement that comes first is added by the caller.
 pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<Intended> {
     let mut intended = assessor.alteration(item, live)?;
-    if intended.change.action == Action::Adopt || assessor.entry(item.id()).is_none_or(|entry| entry.uid != live.uid())
-    {
+    if intended.change.action == Action::Adopt || !assessor.lists(item.id(), live) {
         return Err(Error::refused(
             "foreign_object",
             format!("{} is not in this release's inventory, so it is not deleted", item.id()),
@@ -155,7 +157,7 @@ fn guess(intended: &mut Intended, item: &Item<'_>, live: &Value, manager: &str) 
         .flat_map(|name| FieldSet::managed_by(live, name).claims());
     held.filter(|path| path.find(&wanted).is_none()).for_each(|path| path.remove(&mut predicted));
     overlay(&mut predicted, &wanted);
-    describe(intended, live, &predicted);
+    describe(intended, live, &predicted, &[]);
 }
 
 fn overlay(base: &mut Value, top: &Value) {

@@ -3,7 +3,9 @@
 mod assess;
 mod departures;
 mod excuse;
+mod hooks;
 mod place;
+mod rerun;
 mod retained;
 mod rights;
 mod survey;
@@ -12,6 +14,7 @@ use std::collections::{HashMap, HashSet};
 
 pub(super) use assess::{Assessor, Intended, Steady, Verdict};
 use departures::Departures;
+pub(super) use hooks::arrange;
 use jiff::Timestamp;
 pub(super) use place::{Item, place};
 pub(super) use survey::Outlook;
@@ -19,7 +22,7 @@ use survey::Survey;
 
 use super::{Session, assertions, ledger::Ledger, retire, session::FIRST_CONTACT};
 use crate::{
-    document::{Action, Change, Choices, Document, Entry, Kind, Lock, Plan, Standing, Stored, Summary},
+    document::{Action, Change, Choices, Document, Entry, Kind, Lock, Plan, Standing, State, Stored, Summary},
     model::{Error, ObjectId, Result},
     policy, protocol,
 };
@@ -51,6 +54,7 @@ pub(super) fn propose<'a>(session: &Session<'_>, ledger: &Ledger, request: Reque
     let planned: Vec<(&Item<'_>, &Outlook)> =
         items.iter().zip(&survey.outlooks).filter(|_| problems.is_empty()).collect();
     problems.extend(rights::missing(&session.cluster, release, plan.creates_namespace, &planned));
+    plan.warnings.extend(rights::blind_spots(&session.cluster, &planned)?);
     problems.extend(departures.problems);
     plan.warnings.extend(survey.warnings.into_iter().chain(departures.warnings));
     (plan.retained, plan.kept, plan.forgotten) = (survey.retained, departures.kept, departures.forgotten);
@@ -125,6 +129,7 @@ fn empty_plan(session: &Session<'_>, ledger: &Ledger, standing: &Standing, reque
         retained: Vec::new(),
         warnings: ledger.takeover.iter().flat_map(|takeover| takeover.warnings.clone()).collect(),
         fallback: None,
+        hooks: None,
         policy: request.lock.map_or_else(|| standing.policy.clone(), Stored::public_policy),
         recorded_rules: standing.rules.clone(),
     }
@@ -145,6 +150,9 @@ fn survey_lock<'a, 'b>(
         .hint("pass this release's lock"));
     }
     let (items, unplaced) = place(lock, &release.namespace, &*cluster.discovery()?)?;
+    plan.hooks = hooks::decide(session, ledger, plan, &items)?;
+    let items = arrange(items, plan.hooks.as_ref());
+    let skipped: HashSet<&ObjectId> = plan.hooks.iter().flat_map(|hooks| &hooks.skipped).collect();
     let ids: HashSet<&ObjectId> = items.iter().map(Item::id).collect();
     let mut problems: Vec<Error> =
         protocol::check_version(&standing, release, &lock.reference(), plan.kind).err().into_iter().collect();
@@ -174,7 +182,11 @@ fn survey_lock<'a, 'b>(
     let is_unplaced = |id: &ObjectId| {
         unplaced.iter().any(|(written, _)| id.is(&written.group, &written.kind) && id.name == written.name)
     };
-    let departures = Departures::from_lock(session, ledger, &plan.choices, |id| ids.contains(id) || is_unplaced(id))?;
+    let is_locked = |id: &ObjectId| ids.contains(id) || skipped.contains(id) || is_unplaced(id);
+    let mut departures = Departures::from_lock(session, ledger, &plan.choices, is_locked)?;
+    // Nothing will write a skipped hook again, so its absence would be drift for ever.
+    let idle = |entry: &&Entry| skipped.contains(&entry.object) && entry.state != State::Finished;
+    departures.still_there(session, ledger.inventory().iter().filter(idle).collect())?;
     problems.extend(unplaced.into_iter().map(|(_, problem)| problem));
     survey.problems.splice(0..0, problems);
     Ok((items, survey, departures))

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    change::{Rank, describe_locked, with_a_field},
+    change::{Hook, Rank, describe_locked, with_a_field},
     cluster::{Address, Discovery, Resource},
     document::{Lock, Locked, Stored},
     model::{Error, Json, ObjectId, Result, split_api_version},
@@ -16,6 +16,7 @@ pub struct Item<'a> {
     pub address: Address,
     pub rank: Rank,
     pub locked: Locked,
+    pub hook: Option<Hook>,
 }
 
 impl Item<'_> {
@@ -91,7 +92,7 @@ pub fn place<'a>(lock: &'a Stored<Lock>, home: &str, discovery: &Discovery) -> R
             .hint("keep one of them in the manifests"));
         }
         let (rank, locked) = (Rank::of(source)?, describe_locked(source, lock.digest()));
-        items.push(Item { source, address: Address { id, resource }, rank, locked });
+        items.push(Item { source, address: Address { id, resource }, rank, locked, hook: Hook::of(source)? });
     }
     Ok((items, unplaced))
 }

@@ -1,11 +1,12 @@
 //! The permissions that no dry run has already proved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Outlook, place::Item};
 use crate::{
     cluster::{Cluster, Resource, side_by_side},
-    model::{Error, Release},
+    model::{Error, Release, Result},
+    readiness,
 };
 
 pub fn missing(cluster: &Cluster, release: &Release, new_home: bool, planned: &[(&Item<'_>, &Outlook)]) -> Vec<Error> {
@@ -32,4 +33,28 @@ pub fn missing(cluster: &Cluster, release: &Release, new_home: bool, planned: &[
         cluster.require(verb, resource, namespace, name, purpose).err()
     };
     side_by_side(&needs, cluster.concurrency, check).into_iter().flatten().collect()
+}
+
+/// What could not be watched. That only leaves the rollout unproved, so it is a warning.
+pub fn blind_spots(cluster: &Cluster, planned: &[(&Item<'_>, &Outlook)]) -> Result<Vec<String>> {
+    let (discovery, mut feeds) = (cluster.discovery()?, BTreeSet::new());
+    for (item, _) in planned.iter().filter(|(_, outlook)| matches!(outlook, Outlook::Changing(_))) {
+        let id = item.id();
+        if id.is_namespace() || !readiness::needs_proof_of(item.source(), item.address.resource.has_status) {
+            continue;
+        }
+        let below: &[(&str, &str)] = match (id.group.as_str(), id.kind.as_str()) {
+            ("apps", "Deployment") => &[("apps", "ReplicaSet"), ("", "Pod")],
+            ("apps", "DaemonSet") => &[("apps", "ControllerRevision"), ("", "Pod")],
+            ("apps", "StatefulSet" | "ReplicaSet") | ("batch", "Job") => &[("", "Pod")],
+            _ => &[],
+        };
+        let kinds = below.iter().copied().chain([(id.group.as_str(), id.kind.as_str())]);
+        feeds.extend(kinds.map(|(group, kind)| (group, kind, id.namespace.as_str())));
+    }
+    let check = |_, &(group, kind, namespace): &_| {
+        let resource = discovery.versions(group, kind).first()?;
+        cluster.require("list", resource, namespace, "", "to prove the rollout").err().map(|error| error.message)
+    };
+    Ok(side_by_side(&Vec::from_iter(feeds), cluster.concurrency, check).into_iter().flatten().collect())
 }

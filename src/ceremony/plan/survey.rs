@@ -4,13 +4,15 @@ use serde_json::Value;
 
 use super::{
     assess::{Assessment, Assessor, Intended, Steady, Verdict},
-    excuse::{Supplies, deferred, excuse, is_chosen_for_replacement, replacement},
+    excuse::{Supplies, deferred, excuse},
+    hooks,
     place::Item,
+    rerun::rerun,
 };
 use crate::{
     cluster::{Address, side_by_side},
     document::{Action, Retained},
-    model::{Error, Json, Result},
+    model::{Error, Result},
 };
 
 pub enum Outlook {
@@ -87,7 +89,12 @@ pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str
             }
         });
         match outlook {
-            Ok(outlook) => survey.outlooks.push(outlook),
+            Ok(mut outlook) => {
+                if let Outlook::Changing(intended) = &mut outlook {
+                    intended.change.notes.extend(hooks::notes(item));
+                }
+                survey.outlooks.push(outlook);
+            }
             Err(problem) => survey.problems.push(problem),
         }
     }
@@ -102,15 +109,9 @@ fn first_looks(assessor: &Assessor<'_>, items: &[Item<'_>]) -> Result<Vec<Result
     let assessed = cluster.read_each(&addresses, |index, live| {
         let item = served[index];
         let live = live.map_err(|fault| assessor.error(item, &fault))?;
-        // A failed Job cannot be run again by any update.
-        let failed = |job: &&Value| {
-            item.id().is_job() && job.condition("Failed").is_some_and(|failed| failed["status"] == "True")
-        };
-        match live.as_ref().filter(failed) {
-            Some(job) if is_chosen_for_replacement(assessor, item) => {
-                Ok(Verdict::Changing(Box::new(replacement(assessor, item, job)?)).into())
-            }
-            _ => assessor.assess(item, live),
+        match live.as_ref().map(|live| rerun(assessor, item, live)).transpose()?.flatten() {
+            Some(intended) => Ok(Verdict::Changing(Box::new(intended)).into()),
+            None => assessor.assess(item, live),
         }
         .map(FirstLook::Assessed)
     });

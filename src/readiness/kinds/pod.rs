@@ -20,6 +20,8 @@ pub fn read(object: &Value, reading: &mut Reading) {
     reading.state = match object.text("/status/phase") {
         "Succeeded" => Some(State::Complete),
         "Failed" => Some(State::Failed),
+        // What comes after a Helm hook waits for it to end.
+        _ if object.annotation("helm.sh/hook").is_some() => None,
         _ => condition(object, "Ready", "True").map(|_| State::Ready),
     };
     let statuses = object.list("/status/containerStatuses").iter();

@@ -1,0 +1,63 @@
+//! However a file is damaged, its reader refuses it or reads it, and never panics.
+
+use std::path::Path;
+
+use proptest::{
+    prelude::*,
+    sample::Index,
+    test_runner::{Config, RngSeed},
+};
+
+use crate::{
+    document::{Lock, Plan, Receipt, Stored},
+    kubectl::Context,
+    policy::Signers,
+};
+
+const KUBECONFIG: &str = "current-context: lab
+clusters: [{name: lab, cluster: {server: 'https://lab.test:6443/a', certificate-authority-data: cGVt}}]
+contexts: [{name: lab, context: {cluster: lab, user: lab, namespace: shop}}]
+users:
+- name: lab
+  user: {token: example, as: someone, as-groups: [ops]}
+";
+const SIGNERS: &str = concat!(
+    "# who may sign\nops namespaces=\"git,kubectl-*\",valid-after=\"20300101\" ",
+    "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFhmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZmZm\n"
+);
+
+/// Says whether it accepted the bytes.
+type Reader = fn(Vec<u8>) -> bool;
+
+const SAMPLES: [(&str, Reader); 5] = [
+    (KUBECONFIG, |bytes| Context::from_bytes(&bytes, Path::new("config"), "lab").is_ok()),
+    (SIGNERS, |bytes| Signers::parse("signers", &bytes).is_ok()),
+    (include_str!("../../testdata/samples/lock.json"), |bytes| Stored::<Lock>::parse(bytes).is_ok()),
+    (include_str!("../../testdata/samples/plan.json"), |bytes| Stored::<Plan>::parse(bytes).is_ok()),
+    (include_str!("../../testdata/samples/receipt.json"), |bytes| Stored::<Receipt>::parse(bytes).is_ok()),
+];
+
+#[test]
+fn the_samples_are_sound_before_they_are_damaged() {
+    for (sample, read) in SAMPLES {
+        assert!(read(sample.into()), "{sample}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn damage_is_never_a_panic(
+        edits in prop::collection::vec((any::<Index>(), 0..6_usize, "[-\\[\\]{}:,&*!|/'\"\\\\ \n\té09a]{0,3}"), 1..4),
+    ) {
+        for (sample, read) in SAMPLES {
+            let mut bytes = sample.as_bytes().to_vec();
+            for (at, removed, inserted) in &edits {
+                let at = at.index(bytes.len());
+                bytes.splice(at..bytes.len().min(at + removed), inserted.bytes());
+            }
+            read(bytes);
+        }
+    }
+}

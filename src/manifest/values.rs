@@ -1,0 +1,19 @@
+//! YAML that is no manifest, such as a kustomization, read by the same rules.
+
+use serde_json::Value;
+
+use super::{documents, text::decode_text, tree::Tree, yaml};
+use crate::model::{Result, limits};
+
+/// The documents of a file.
+pub fn values(name: &str, bytes: &[u8]) -> Result<Vec<Value>> {
+    let (text, mut alias_budget) = (decode_text(name, bytes)?, limits::ALIAS_FLOOR_BYTES);
+    let mut values = Vec::new();
+    for document in documents::split(&text, 1) {
+        let mut tree = Tree::new(alias_budget);
+        yaml::parse(&document, &mut tree).map_err(|problem| problem.in_file(name))?;
+        alias_budget = tree.alias_budget;
+        values.extend(tree.root.map(|root| root.to_value()));
+    }
+    Ok(values)
+}
