@@ -6,6 +6,7 @@ use crate::{
     ceremony::{self, Request},
     document::Kind,
     model::Result,
+    render::Terminal,
 };
 
 /// Lock, plan, ask and apply in one go
@@ -24,8 +25,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        let piped = self.source.reads_stdin();
         let ending = self.then.ending()?;
         let lock = ceremony::lock(&self.name, &self.source.options(app.globals.settings()?), &app.terminal)?;
+        Terminal::reclaim_stdin_if(piped);
         let site = app.site()?;
         let release = site.release(&self.name)?;
         let session = ending.connect(app, site, &release)?;

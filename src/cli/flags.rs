@@ -89,6 +89,10 @@ pub struct SourceFlags {
 }
 
 impl SourceFlags {
+    pub fn reads_stdin(&self) -> bool {
+        self.files.iter().any(|file| file.as_os_str() == "-")
+    }
+
     pub fn options(self, settings: Settings) -> LockOptions {
         let Self { files, kustomize, recursive, version, policy, images, qinglong_report } = self;
         let kustomization = kustomize.map(|folder| Kustomization { folder, settings });

@@ -74,6 +74,16 @@ impl Terminal {
         std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
     }
 
+    /// Once manifests have been read from a pipe, the answer to a question has to come from the terminal itself.
+    pub fn reclaim_stdin_if(piped: bool) {
+        if piped
+            && std::io::stderr().is_terminal()
+            && let Ok(keyboard) = std::fs::File::open("/dev/tty")
+        {
+            nix::unistd::dup2_stdin(keyboard).ok();
+        }
+    }
+
     fn shown(&self) -> MutexGuard<'_, Shown> {
         self.shown.lock().unwrap_or_else(PoisonError::into_inner)
     }

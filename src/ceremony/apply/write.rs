@@ -155,6 +155,9 @@ impl Writer<'_> {
         if ending || as_expected && !item.id().is_secret() && write.action != Action::Adopt {
             return Ok(landed);
         }
+        if live.as_ref().is_some_and(|live| self.was_handed_on(task, live)) {
+            return Ok(landed);
+        }
         match self.assessor.assess(item, live)?.verdict {
             Verdict::Steady(_) => Ok(landed),
             Verdict::Changing(intended) if continues(task, &intended) => Ok(Standing::Ready(intended)),
@@ -173,6 +176,21 @@ impl Writer<'_> {
                 }
             }
         }
+    }
+
+    /// Whether the write landed and an autoscaler has taken its field since: all the rest is as locked, and that
+    /// rest is not what the object had before.
+    fn was_handed_on(&self, task: &Task<'_>, live: &Value) -> bool {
+        let (item, reviewed, manager) = (task.item, &task.reviewed, &self.ceremony.manager);
+        let taken = change::yielded_paths(item.source(), &item.locked, Some(&item.locked), live, manager);
+        let is_taken = |path: &str| taken.iter().any(|taken| taken.to_string() == path);
+        let shows = reviewed.content.is_some() || reviewed.diff.iter().any(|field| !is_taken(&field.path));
+        if taken.is_empty() || !shows || !reviewed.takes_over.is_empty() {
+            return false;
+        }
+        let rest = change::without_paths(&item.to_send(), &taken);
+        let dry = self.ceremony.session.cluster.dry_apply(&item.address, &rest, manager, false);
+        dry.is_ok_and(|dry| change::content(&dry.object) == change::content(live))
     }
 
     /// Folds the old managers' fields into ours. The object is then dry-run again before it is applied.

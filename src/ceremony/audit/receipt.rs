@@ -96,11 +96,13 @@ fn unsupported_success(receipt: &Receipt) -> Vec<String> {
             findings.push(format!("{id}: there is no evidence of its rollout"));
         }
     }
-    if receipt
-        .objects
-        .iter()
-        .any(|settled| settled.action == Action::Delete && settled.outcome == WriteOutcome::ConfirmedApplied)
-    {
+    let done = |action| {
+        let applied = receipt.objects.iter().filter(|settled| settled.outcome == WriteOutcome::ConfirmedApplied);
+        applied.filter(move |settled| settled.action == action).map(|settled| &settled.object)
+    };
+    // An earlier attempt creates a replacement only after its proof, whose sweeps are in that attempt's journal.
+    let was_proved_earlier = |id| !receipt.interruptions.is_empty() && done(Action::Replace).any(|new| new == id);
+    if done(Action::Delete).any(|id| !was_proved_earlier(id)) {
         let is_stable = receipt.absence.as_ref().is_some_and(|proof| {
             proof.proved
                 && matches!(&proof.sweeps[..], [.., first, second] if first.obstacles == 0 && second.obstacles == 0)

@@ -64,22 +64,23 @@ fn old_records_are_trimmed_and_audit_finds_a_missing_reordered_forked_or_foreign
     ));
     lab.deploy(&configmap("a", "right"), "").exits(0);
 
-    let finds = |finding: &str, damage: &dyn Fn(&dyn Fn(&str) -> std::path::PathBuf)| {
+    let file = |name: &str| lab.path(&format!("out/{name}.json"));
+    let finds = |finding: &str, damage: &dyn Fn()| {
         fs::remove_dir_all(lab.path("out")).ok();
         lab.ok("history web --export out");
-        damage(&|name| lab.path(&format!("out/{name}.json")));
+        damage();
         lab.run("audit out").exits(1).says(finding);
     };
-    finds("missing between generations 4 and 6", &|file| fs::remove_file(file("000005")).unwrap());
-    finds("generation 1 is missing", &|file| fs::remove_file(file("000001")).unwrap());
-    finds("generation 23 is missing", &|file| fs::remove_file(file("000023")).unwrap());
-    finds("out of order", &|file| {
+    finds("missing between generations 4 and 6", &|| fs::remove_file(file("000005")).unwrap());
+    finds("generation 1 is missing", &|| fs::remove_file(file("000001")).unwrap());
+    finds("generation 23 is missing", &|| fs::remove_file(file("000023")).unwrap());
+    finds("out of order", &|| {
         [("000002", "x"), ("000003", "000002"), ("x", "000003")]
             .iter()
             .for_each(|(from, to)| fs::rename(file(from), file(to)).unwrap())
     });
-    finds("forked", &|file| fs::write(file("left"), lab.read("left.json")).unwrap());
-    finds("foreign", &|file| fs::write(file("000001"), stranger.read("foreign.json")).unwrap());
+    finds("forked", &|| fs::write(file("left"), lab.read("left.json")).unwrap());
+    finds("foreign", &|| fs::write(file("000001"), stranger.read("foreign.json")).unwrap());
 }
 
 #[test]
