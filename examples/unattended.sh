@@ -37,6 +37,13 @@ step() {
   attempt env -i "$ceremony" run --command-file "$file"
 }
 
+# A command file that is there is run again, so it has to be about this very lock.
+digest=$(sha256sum <"$lock") || exit 2
+if [ -e "$folder/plan.command" ] && ! grep -q "sha256:${digest%% *}" "$folder/plan.command"; then
+  echo "$folder is that of another lock: use a new folder" >&2
+  exit 2
+fi
+
 step plan plan "$lock" --out "$folder/plan.json" "$@"
 if [ "$(field .nothingToDo)" = true ]; then
   echo "nothing to do"

@@ -12,7 +12,6 @@ mod cluster;
 
 mod workspace;
 
-#[allow(dead_code)]
 mod kubectl;
 
 mod authority;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Session, takeover::Takeover};
 use crate::{
-    cluster::{HeadSlot, HeadState, Record},
+    cluster::{HeadSlot, Record},
     document::{Base, Entry, Head, Lock, LockRef, Receipt, Standing, Stored, qinglong::Predecessor},
     model::{Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
@@ -21,12 +21,20 @@ impl Ledger {
     /// A release that has never begun has an empty one.
     pub fn read(session: &Session<'_>, release: &Release) -> Result<Self> {
         let mut slot = session.cluster.head(release)?;
-        if matches!(slot.state, HeadState::Missing) {
-            // Starting again at generation 1 would fork the chain. A first ceremony may also just have ended.
-            let has_receipts = session.cluster.records(release)?.iter().any(|record| record.noun == "receipt");
-            if has_receipts {
-                slot = session.cluster.head(release)?;
-                slot.head()?.ok_or_else(|| slot.needs_rebuild("is gone, although its receipts are there"))?;
+        // Going on from a head that was deleted, or put back to older content, would fork the chain.
+        let records = match session.cluster.records(release) {
+            Err(error) if error.code == "forbidden" && slot.sound().is_some() => Vec::new(),
+            records => records?,
+        };
+        let receipts = records.iter().filter(|record| record.noun == "receipt");
+        let newest = receipts.map(|record| record.generation).max().unwrap_or_default();
+        let reach = |head: &Head| head.generation.saturating_add(head.holder.is_some().into());
+        let is_behind = |slot: &HeadSlot| slot.head().is_ok_and(|head| head.map_or(0, reach) < newest);
+        if is_behind(&slot) {
+            // A ceremony may also just have ended.
+            slot = session.cluster.head(release)?;
+            if is_behind(&slot) {
+                return Err(slot.needs_rebuild(&format!("is gone, or older than its receipt of generation {newest}")));
             }
         }
         Self::at(session, slot)
@@ -91,7 +99,7 @@ pub(super) fn unknown_release(release: &Release) -> Error {
         "unknown_release",
         format!("there is no release {} in namespace {}", release.name, release.namespace),
     )
-    .hint("`kubectl ceremony status -A` lists the releases; check -n and --context")
+    .hint("`kubectl ceremony status -A` lists the releases; check -n and --context. If its head was deleted, `rebuild` restores it")
 }
 
 /// From the workspace, or else from the cluster, byte for byte. The digest vouches for either.

@@ -18,6 +18,7 @@ use crate::{
 /// Restores a deleted or damaged head from the newest receipt, and settles whatever began after that.
 pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -> Result<Conclusion> {
     let (cluster, mut slot) = (&session.cluster, session.cluster.head(release)?);
+    slot.head().err().filter(|error| error.code == "head_too_new").map_or(Ok(()), Err)?;
     let records = cluster.records(release)?;
     let stored = |digest| records.iter().any(|record| record.digest == digest);
     let mut candidates: Vec<_> = records
@@ -35,7 +36,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
             );
         }
         HeadState::Sound(head) => {
-            let readable = Ledger::at(session, slot.clone()).and_then(|ledger| unfinished(session, &ledger, None));
+            let readable = Ledger::read(session, release).and_then(|ledger| unfinished(session, &ledger, None));
             if readable.is_ok() && head.receipt.is_none_or(stored) {
                 return Err(Error::refused("head_sound", format!("the head of {release} is sound"))
                     .hint("`resume` or `abort` ends an unfinished ceremony"));
@@ -72,6 +73,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
         started_at: Timestamp::now(),
         plan: None,
         lock: None,
+        interrupted_lock: None,
         policy: None,
         wait: false,
         remarks: options.remarks.clone(),
@@ -86,6 +88,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     later.sort_by_key(|record| std::cmp::Reverse(record.generation));
     for record in later {
         let Some(begun) = cluster.record::<Intent>(release, record.digest)? else { continue };
+        intent.interrupted_lock = intent.interrupted_lock.or(begun.document.lock.clone());
         if begun.document.predecessor.is_some() && begun.document.base == base {
             (intent.predecessor, intent.inherited) =
                 (begun.document.predecessor.clone(), begun.document.inherited.clone());
@@ -99,6 +102,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
             .removals
             .extend(begun.document.removals.iter().filter(|removal| !known.contains(&removal.object)).cloned());
     }
+    intent.remarks.reason.get_or_insert("the head was rebuilt from its records".into());
     let intent = Stored::new(intent)?;
     let candidate = Candidate::prepare(session, &intent, cluster.actor()?, options)?;
     let ending = |last: &Stored<Receipt>| Ending {
@@ -114,10 +118,16 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     }
     let ceremony = candidate.seize(session, &ledger, &ledger.slot, next, intent, options)?;
     ceremony.progress().doubt_all(&ceremony.intent);
-    rebuilt(ceremony)
+    rebuilt(ceremony, &ledger)
 }
 
-pub(super) fn rebuilt(ceremony: Ceremony<'_>) -> Result<Conclusion> {
+/// A release that had failed, or was halfway through a ceremony, must not come out of this as a success.
+pub(super) fn rebuilt(ceremony: Ceremony<'_>, ledger: &Ledger) -> Result<Conclusion> {
+    let intent = &ceremony.intent;
+    let was_halfway = intent.interrupted_lock.is_some() || !intent.removals.is_empty();
+    if was_halfway || !ledger.last.as_ref().is_some_and(|last| last.outcome.is_success()) {
+        return ceremony.conclude(Ok(Outcome::Aborted));
+    }
     ceremony.progress().unproved.push("the head was rebuilt from its records; no rollout was checked".into());
     ceremony.conclude(Ok(Outcome::AppliedUnverified))
 }

@@ -39,7 +39,7 @@ pub fn resume(
     let Some(intent) = unfinished(session, &ledger, from.ceremony)? else {
         return nothing_to_resume(session, &ledger, from.ceremony);
     };
-    let Some(wanted) = intent.plan else { return rebuilt(take_over(session, &ledger, intent, options)?) };
+    let Some(wanted) = intent.plan else { return rebuilt(take_over(session, &ledger, intent, options)?, &ledger) };
     let plan = match from.plan {
         Some(path) => carry_in::<Plan>(path)?,
         None => session.workspace.find(wanted.digest)?.ok_or_else(|| {
@@ -61,7 +61,7 @@ pub fn resume(
         Some(lock) => continue_deploy(&ceremony, &ledger, &plan, lock),
         None => execute(&ceremony, &plan, None),
     };
-    Ok(fall_back(session, &plan, ceremony.conclude(result)?, options))
+    Ok(still_a_failure(fall_back(session, &plan, ceremony.conclude(result)?, options)))
 }
 
 pub fn abort(
@@ -123,7 +123,16 @@ fn nothing_to_resume(session: &Session<'_>, ledger: &Ledger, wanted: Option<&str
     let error = (!last.outcome.is_success()).then(|| {
         Error::new(kind, "nothing_to_resume", message).hint("deploy again, or run `kubectl ceremony rollback`")
     });
-    Ok(Conclusion { error, ..repeated(session, last)? })
+    Ok(still_a_failure(Conclusion { error, ..repeated(session, last)? }))
+}
+
+/// The second half of `--rollback-on-failure` may succeed, but what was asked for is not running.
+fn still_a_failure(mut conclusion: Conclusion) -> Conclusion {
+    if conclusion.receipt.authorisation.declared_by.is_some() {
+        let failure = Error::failed("rolled_back", "the deploy failed, and the earlier lock was restored");
+        conclusion.error.get_or_insert(failure.hint("mend the cause and deploy again"));
+    }
+    conclusion
 }
 
 /// Waits until the holder may be replaced, and returns the head as it was then.

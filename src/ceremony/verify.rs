@@ -62,7 +62,9 @@ pub struct DriftedField {
 
 impl Verification {
     pub fn unready(&self) -> impl Iterator<Item = &Evidence> {
-        self.rollouts.iter().filter(|evidence| matches!(evidence.verdict, Verdict::Pending | Verdict::Violated))
+        self.rollouts.iter().filter(|evidence| {
+            matches!(evidence.verdict, Verdict::Pending | Verdict::Violated) || evidence.lacks_pods()
+        })
     }
 
     pub fn broken_checks(&self) -> impl Iterator<Item = &Finding> {

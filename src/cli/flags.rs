@@ -52,6 +52,22 @@ impl Globals {
         }
     }
 
+    /// The flags that a suggested command needs, to reach the same cluster from the same workspace.
+    pub fn aim(&self) -> String {
+        let shown = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let context = self.contexts.first().filter(|_| self.contexts.len() == 1).cloned();
+        let given = [
+            ("context", context),
+            ("kubeconfig", shown(&self.kubeconfig)),
+            ("dir", shown(&self.dir.clone().filter(|dir| !dir.is_empty()).map(PathBuf::from))),
+        ];
+        let quoted = |text: String| match text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:@".contains(c)) {
+            true => text,
+            false => format!("'{}'", text.replace('\'', r"'\''")),
+        };
+        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(value?)))).collect()
+    }
+
     pub fn settings_for(&self, context: Option<&String>) -> Settings {
         Settings {
             kubeconfig: self.kubeconfig.clone(),

@@ -116,7 +116,7 @@ pub fn main() -> ExitCode {
     }
     let app = App { globals, terminal: Terminal::default() };
     let report = run(&app, command).unwrap_or_else(Report::of_error);
-    report.print(app.globals.output, &app.terminal)
+    report.aimed(&app.globals.aim()).print(app.globals.output, &app.terminal)
 }
 
 fn run(app: &App, command: Command) -> Result<Report> {

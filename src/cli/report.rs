@@ -65,6 +65,20 @@ impl Report {
         Ok(Self { json: encode(&document)?, ..self })
     }
 
+    /// Adds `flags` to each command in the hint that would write: pasted without them, it could meet another cluster.
+    pub fn aimed(mut self, flags: &str) -> Self {
+        let writes = |text: &str| {
+            ["resume", "abort", "rebuild", "rollback", "retire", "apply"]
+                .iter()
+                .any(|verb| text.starts_with(&format!("kubectl ceremony {verb} ")))
+        };
+        if let Some(hint) = self.error.as_mut().and_then(|error| error.hint.as_mut()) {
+            let parts = hint.split('`').map(|part| if writes(part) { format!("{part}{flags}") } else { part.into() });
+            *hint = parts.collect::<Vec<_>>().join("`");
+        }
+        self
+    }
+
     /// Writes the `--receipt` copy, and reports how the ceremony ended.
     pub fn of_conclusion(conclusion: Conclusion, copy: Option<ReceiptCopy>, workspace: &Workspace) -> Self {
         let Conclusion { receipt, path, repeated, mut error, rollback } = conclusion;

@@ -25,7 +25,7 @@ impl Args {
         let session = app.connect(site, Rights::Read)?;
         if let Some(release) = release.filter(|_| !self.all_namespaces) {
             let status = ceremony::status(&session, &release)?;
-            return Report::of(&status, render::status(&status, self.objects));
+            return Report::of(&status, render::status(&status, self.objects, &app.globals.aim()));
         }
         let mut releases = ceremony::releases(&session, &namespace)?;
         releases.retain(|status| self.name.as_ref().is_none_or(|name| *name == status.name));

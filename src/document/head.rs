@@ -96,6 +96,9 @@ pub struct Intent {
     pub started_at: Timestamp,
     pub plan: Option<PlanRef>,
     pub lock: Option<LockRef>,
+    /// For a rebuild: the lock of the ceremony that was unfinished when the head was lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interrupted_lock: Option<LockRef>,
     pub policy: Option<Policy>,
     pub wait: bool,
     pub remarks: Remarks,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    LockRef, is_default,
+    LockRef, Sighting, is_default,
     policy::{Governance, Policy},
     qinglong::Predecessor,
 };
@@ -61,6 +61,9 @@ pub struct Standing {
     pub proved: bool,
     /// Each lock that has succeeded, in the order of its latest success.
     pub succeeded: Vec<Success>,
+    /// What should have gone with an object that was deleted, and was still there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lingering: Vec<Sighting>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Policy>,
     #[serde(default, skip_serializing_if = "Governance::is_empty")]

@@ -62,6 +62,11 @@ impl Document for Receipt {
 }
 
 impl Receipt {
+    /// The rollback that takes this ceremony back. None does that for a retirement.
+    pub fn undo(&self) -> Option<&Success> {
+        self.rollback.as_ref().filter(|_| self.lock.is_some())
+    }
+
     pub fn sealed(mut self) -> Result<Stored<Self>> {
         self.seal = Digest::default();
         let mut bytes = encode(&self)?;

@@ -42,13 +42,18 @@ pub struct Retirement {
 }
 
 impl Retirement {
-    /// Pods come and go, so dependants may differ; but nothing new of anyone's own may be inside.
+    pub fn takes_along(&self) -> impl Iterator<Item = &Sighting> {
+        self.dependants.iter().chain(&self.contents)
+    }
+
+    /// Pods and their like come and go, but nothing else may go with it that was not reviewed.
     pub fn same_effect(&self, now: &Self) -> bool {
-        let reviewed: std::collections::HashSet<&str> = self.contents.iter().map(|seen| seen.uid.as_str()).collect();
+        let reviewed: std::collections::HashSet<&str> = self.takes_along().map(|seen| seen.uid.as_str()).collect();
         (&self.object, self.action, &self.uid) == (&now.object, now.action, &now.uid)
             && (self.content, &self.resource_version, &self.defines)
                 == (now.content, &now.resource_version, &now.defines)
-            && now.contents.iter().all(|seen| seen.derived || reviewed.contains(seen.uid.as_str()))
+            && self.drift.is_some() == now.drift.is_some()
+            && now.takes_along().all(|seen| seen.derived || reviewed.contains(seen.uid.as_str()))
     }
 
     /// Whether `id` goes when this object does, because it lives inside it.
@@ -68,7 +73,7 @@ pub struct Sighting {
     /// Who wrote it first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manager: Option<String>,
-    /// A controller made it from something else.
+    /// A controller makes and replaces it as a matter of course, like a Pod.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub derived: bool,
 }

@@ -137,6 +137,11 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Whatever the verdict, its controller counts fewer available pods than it wants.
+    pub fn lacks_pods(&self) -> bool {
+        self.after.as_ref().and_then(|after| after.counters).is_some_and(|pods| pods.available < pods.desired)
+    }
+
     /// All free text, for redaction. The cluster's words are in it whole, so that a value can be found.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let messages = self.blockers.iter_mut().map(|blocker| &mut blocker.message);

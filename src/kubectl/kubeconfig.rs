@@ -31,11 +31,6 @@ pub(super) struct Entry {
     subject: String,
 }
 
-/// For completion, so a kubeconfig that cannot be read has none.
-pub fn context_names(kubeconfig: Option<&Path>) -> Vec<String> {
-    Kubeconfig::load(kubeconfig).map(|config| config.contexts.into_keys().collect()).unwrap_or_default()
-}
-
 impl Kubeconfig {
     pub fn load(explicit: Option<&Path>) -> Result<Self> {
         if let Some(path) = explicit {

@@ -52,6 +52,7 @@ pub fn next_standing(mut standing: Standing, intent: &Intent, outcome: Outcome) 
     standing.predecessor = standing.predecessor.or(intent.predecessor.clone());
     if intent.kind == Kind::Rebuild {
         standing.proved = false;
+        standing.lock = intent.interrupted_lock.clone().or(standing.lock);
     }
     // A retirement says nothing of the lock's rollout.
     let Some(lock) = &intent.lock else { return standing };

@@ -61,7 +61,7 @@ fn facts(receipt: &Stored<Receipt>) -> Vec<(&'static str, String)> {
         ("ticket", remarks.ticket.clone()),
         ("trace", remarks.trace_id.clone()),
         ("run", remarks.run_id.clone()),
-        ("undo", receipt.rollback.as_ref().map(|target| undo(target.generation))),
+        ("undo", receipt.undo().map(|target| undo(target.generation))),
         ("lock", receipt.lock.as_ref().map(|lock| lock.digest.to_string())),
         ("plan", receipt.plan.map(|plan| plan.digest.to_string())),
         ("receipt", Some(receipt.digest().to_string())),

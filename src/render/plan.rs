@@ -14,7 +14,10 @@ pub fn plan(plan: &Stored<Plan>, full: bool) -> Page {
     page.line(Tone::Strong, format_args!("Plan to {} {}", word(&plan.kind), plan.release));
     page.field(
         "cluster",
-        format_args!("{} at {} (uid {})", plan.target.context, plan.target.server, plan.target.cluster.uid),
+        format_args!(
+            "uid {}, planned through {} at {}",
+            plan.target.cluster.uid, plan.target.context, plan.target.server
+        ),
     );
     page.field("head", format_args!("generation {}", plan.base.generation));
     plan.lock.iter().for_each(|lock| page.field("lock", lock));

@@ -81,7 +81,7 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
     }
     work(&mut page, receipt, full);
     receipt.unproved.iter().for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
-    if let Some(target) = receipt.rollback.as_ref().filter(|_| full) {
+    if let Some(target) = receipt.undo().filter(|_| full) {
         let (name, namespace) = (&receipt.release.name, &receipt.release.namespace);
         page.field("undo", format_args!("kubectl ceremony rollback {name} -n {namespace} --to {}", target.generation));
     }

@@ -38,7 +38,7 @@ pub fn releases(releases: &[Status]) -> Page {
     page
 }
 
-pub fn status(status: &Status, objects: bool) -> Page {
+pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
     let (mut page, name, namespace) = (Page::default(), &status.name, &status.namespace);
     page.line(Tone::Strong, format_args!("{namespace}/{name}: {}, generation {}", status.phase, status.generation));
     status.version.iter().for_each(|version| page.field("version", version));
@@ -71,8 +71,11 @@ pub fn status(status: &Status, objects: bool) -> Page {
                 holder.ceremony, attempt.actor, attempt.host, attempt.since
             ),
         );
-        page.line(Tone::Plain, format_args!("  to end it: kubectl ceremony resume {name} -n {namespace}"));
-        page.line(Tone::Plain, format_args!("         or: kubectl ceremony abort {name} -n {namespace} --reason TEXT"));
+        page.line(Tone::Plain, format_args!("  to end it: kubectl ceremony resume {name} -n {namespace}{flags}"));
+        page.line(
+            Tone::Plain,
+            format_args!("         or: kubectl ceremony abort {name} -n {namespace}{flags} --reason TEXT"),
+        );
     }
     page
 }
@@ -118,8 +121,9 @@ pub fn audit(audit: &Audit) -> Page {
         each.signer.iter().for_each(|signer| page.field("signed", signer));
         each.approvers.iter().for_each(|approver| page.field("approved", approver));
         each.break_glass.iter().for_each(|glass| break_glass(&mut page, glass));
-        if !each.checked_with.is_empty() {
-            page.field("checked", format_args!("against its {}", each.checked_with.join(" and ")));
+        match &each.checked_with[..] {
+            [] => page.field("checked", "by itself: its plan and lock are not beside it"),
+            found => page.field("checked", format_args!("against its {}", found.join(" and "))),
         }
     }
     audit.notes.iter().for_each(|note| page.line(Tone::Faint, format_args!("note: {note}")));
@@ -168,7 +172,11 @@ pub fn verifications(results: &[(String, Result<Verification>)]) -> Page {
             format!("{}/{}", found.drift.len(), found.objects),
             format!("{ready}/{}", found.rollouts.len()),
             format!("{}/{}", found.checks.len() - found.broken_checks().count(), found.checks.len()),
-            if verdict.is_empty() { "ok".into() } else { verdict.join(", ") },
+            match (verdict.is_empty(), found.rollouts.len() - ready) {
+                (true, 0) => "ok".into(),
+                (true, unproved) => format!("ok, {unproved} unproved"),
+                (false, _) => verdict.join(", "),
+            },
         ];
         rows.push((if found.is_sound() { Tone::Good } else { Tone::Bad }, cells));
     }

@@ -4,17 +4,10 @@
 mod support;
 
 mod approvals;
-
 mod cases;
-
 mod ceremony;
-
 mod credentials;
-
 mod recovery;
-
 mod retirement;
-
 mod unattended;
-
 mod verification;

@@ -17,9 +17,9 @@ use crate::{
         plan::{Item, Outlook, Proposal},
     },
     change::{self, Redactor},
-    cluster::{Address, Dispatched, Permit, Precondition, Resource},
-    document::{Action, Authorisation, BreakGlass, Document, Intent, Plan, PlanRef, Stored, Write},
-    model::{Error, ObjectId, Result},
+    cluster::{Address, Dispatched, Listing, Permit, Precondition, Resource},
+    document::{Action, Authorisation, BreakGlass, Change, Document, Intent, Plan, PlanRef, Stored, Write},
+    model::{Error, Json, ObjectId, Result},
     policy, protocol,
 };
 
@@ -95,6 +95,7 @@ pub fn begin<'a>(
         started_at: Timestamp::now(),
         plan: Some(PlanRef { digest: plan.digest(), created_at: plan.created_at }),
         lock: plan.lock.clone(),
+        interrupted_lock: None,
         policy: plan.policy.clone(),
         wait: options.wait,
         remarks: options.remarks.clone(),
@@ -106,6 +107,7 @@ pub fn begin<'a>(
     let candidate = Candidate::prepare(session, &intent, actor, options)?;
     let next = protocol::take(ledger.head(), release, plan.base, candidate.holder(&intent))?;
     cluster.stop.check()?;
+    check_quota(session, ledger, &proposal.plan)?;
     create_home(session, proposal)?;
     cluster.store(release, plan.base.generation.saturating_add(1), &intent, None)?;
     let digest = intent.digest();
@@ -114,6 +116,31 @@ pub fn begin<'a>(
             cluster.discard_records(release, |record| record.digest == digest).ok();
         }
     })
+}
+
+/// A ceremony that could not store its receipt could neither finish nor be aborted.
+fn check_quota(session: &Session<'_>, ledger: &Ledger, plan: &Plan) -> Result<()> {
+    let home = &plan.release.namespace;
+    let is_new = |change: &&Change| {
+        change.action == Action::Create && change.object.is("", "ConfigMap") && change.object.namespace == *home
+    };
+    let needed = plan.changes.iter().filter(is_new).count() + 2 + usize::from(ledger.head().is_none());
+    let listing = Listing { once: true, ..Listing::default() };
+    let quotas = session.cluster.list(&Resource::core("ResourceQuota", "resourcequotas", true), home, listing);
+    for (quota, key) in quotas.iter().flatten().flat_map(|quota| [(quota, "configmaps"), (quota, "count/configmaps")]) {
+        let count = |side: &str| quota["status"][side][key].as_str()?.parse::<usize>().ok();
+        if let Some(free) =
+            count("hard").zip(count("used")).map(|(hard, used)| hard.saturating_sub(used)).filter(|free| *free < needed)
+        {
+            let message = format!(
+                "quota {} leaves room for {free} ConfigMap(s) in {home}, and this ceremony needs {needed} with its records",
+                quota.name()
+            );
+            return Err(Error::refused("quota", message)
+                .hint("raise the quota: a release keeps up to 43 for its head and records"));
+        }
+    }
+    Ok(())
 }
 
 /// The head lives in the home namespace, so that alone is written before the head is taken.

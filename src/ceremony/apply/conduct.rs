@@ -200,9 +200,12 @@ impl Ceremony<'_> {
         if !outcome.is_success() || self.intent.plan.is_none() {
             self.settle()?;
         }
+        let lingering = self.lingering(&self.standing.lingering, outcome)?;
         session.cluster.check_identity(&session.pin.cluster, LAST_CONTACT)?;
         self.log([])?;
-        let receipt = self.receipt(outcome, error.as_ref()).sealed()?;
+        let mut receipt = self.receipt(outcome, error.as_ref());
+        receipt.standing.lingering = lingering;
+        let receipt = receipt.sealed()?;
         let signature = self.options.signer.as_ref().map(|key| key.sign_receipt(receipt.bytes())).transpose()?;
         self.tenure.confirm()?;
         session.cluster.store(release, receipt.generation, &receipt, signature.as_deref())?;

@@ -76,12 +76,13 @@ impl<'a> Rollout<'a> {
         Some(Subject { id, uid: object.uid().into(), before, generation, spec_changed, written: true })
     }
 
-    /// The next wave may depend on this one's Jobs, so they have to be seen to complete.
+    /// The next wave may depend on this one, so its Jobs have to be seen to complete and its pods to be there.
     pub fn await_wave(&mut self, subjects: impl Iterator<Item = Subject>) -> Result<()> {
         self.await_all(subjects)?;
         let progress = self.ceremony.progress();
-        let unproved =
-            progress.rollouts.iter().filter(|evidence| evidence.object.is_job() && evidence.verdict != Verdict::Ready);
+        let unproved = progress.rollouts.iter().filter(|evidence| {
+            (evidence.object.is_job() || evidence.lacks_pods()) && evidence.verdict != Verdict::Ready
+        });
         Error::all(
             unproved
                 .map(|job| self.failure("rollout_failed", job, "; what is ordered after it was not written"))

@@ -8,7 +8,7 @@ use super::Ceremony;
 use crate::{
     change,
     cluster::{Address, Fault},
-    document::{Action, Locked, Retirement, State, Write, WriteOutcome},
+    document::{Action, Locked, Outcome, Retirement, Sighting, State, Write, WriteOutcome},
     model::{Error, ObjectId, Result},
     protocol,
 };
@@ -51,6 +51,17 @@ impl Ceremony<'_> {
                 Err(_) => {}
             },
         )
+    }
+
+    /// What earlier retirements, or this one if it did not succeed, should have taken along and have not.
+    pub(super) fn lingering(&self, earlier: &[Sighting], outcome: Outcome) -> Result<Vec<Sighting>> {
+        let was_deleted = |removal: &&Retirement| {
+            !outcome.is_success()
+                && self.progress().removal_outcome(&removal.object) == Some(WriteOutcome::ConfirmedApplied)
+        };
+        let new = self.intent.removals.iter().filter(was_deleted).flat_map(|removal| &removal.dependants);
+        let all: std::collections::BTreeSet<&Sighting> = earlier.iter().chain(new).collect();
+        crate::ceremony::retire::lingering(&self.session.cluster, all.into_iter().cloned().collect())
     }
 
     /// An object that cannot be read stays in doubt. Only a dead server stops the settling.

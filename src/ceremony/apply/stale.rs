@@ -52,10 +52,11 @@ pub fn compare(reviewed: &Plan, now: &Plan) -> Result<()> {
         == (&now.kept, &now.forgotten, &now.fallback)
         && (&reviewed.policy, &reviewed.recorded_rules) == (&now.policy, &now.recorded_rules)
         && reviewed.hooks == now.hooks
+        && reviewed.lock == now.lock
         && reviewed.nothing_to_do == now.nothing_to_do
         && (reviewed.creates_namespace || !now.creates_namespace);
     if problems.is_empty() && !same_rest {
-        problems.push(stale("the inventory, the home namespace or the rules are not as it shows them"));
+        problems.push(stale("the version, the inventory, the home namespace or the rules are not as it shows them"));
     }
     Error::all(problems)
 }

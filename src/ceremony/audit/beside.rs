@@ -27,7 +27,7 @@ struct Claim {
     version: Option<String>,
 }
 
-pub struct Beside(Vec<(PathBuf, Digest, Claim)>);
+pub struct Beside(Vec<(PathBuf, Digest, Claim)>, PathBuf);
 
 impl Beside {
     pub fn scan(folder: &Path) -> Self {
@@ -40,7 +40,7 @@ impl Beside {
         let files = [folder.to_owned(), folder.join(PLANS_FOLDER)]
             .into_iter()
             .flat_map(|folder| files_in(&folder).unwrap_or_default());
-        Self(files.filter_map(claim).collect())
+        Self(files.filter_map(claim).collect(), folder.join(PLANS_FOLDER))
     }
 
     /// The file with this digest. Failing that, one that only `claims` to be that document is a finding.
@@ -66,6 +66,14 @@ impl Beside {
         let plan = receipt.plan.and_then(|plan| {
             self.find::<Plan>(plan.digest, |claim| claim.created_at == Some(plan.created_at), findings)
         });
+        // An export names each plan after its generation, so that file is this receipt's whatever it claims.
+        let exported = self.1.join(format!("{:06}.json", receipt.generation));
+        let is_its = |(path, digest, _): &(PathBuf, Digest, Claim)| {
+            *path == exported && receipt.plan.is_some_and(|plan| plan.digest == *digest)
+        };
+        if exported.exists() && !self.0.iter().any(is_its) {
+            findings.push(format!("{} is not its plan", exported.display()));
+        }
         let lock = receipt.lock.as_ref().and_then(|lock| {
             // Only a version that has succeeded names one lock.
             let is_named = lock.version.is_some() && receipt.outcome.is_success();

@@ -14,10 +14,10 @@ use super::{
 use crate::{
     authority::Authority,
     ceremony::apply::Ceremony,
-    cluster::{Address, Backoff, Fault},
+    cluster::{Address, Backoff, Cluster, Fault, side_by_side},
     document::{Retirement, Sighting, Sweep, policy::Absence},
     kubectl::{Invocation, PinnedKubectl, Unmasked},
-    model::{Error, ObjectId, Result},
+    model::{Error, Json, ObjectId, Result},
     workspace::Event,
 };
 
@@ -40,7 +40,7 @@ pub struct Prover<'a> {
 impl<'a> Prover<'a> {
     pub fn new(ceremony: &'a Ceremony<'a>, removals: &[&Retirement]) -> Self {
         let configured = ceremony.intent.policy.as_ref().and_then(|policy| policy.absence.as_ref()?.interval);
-        let dependants = removals.iter().flat_map(|removal| &removal.dependants).map(|seen| seen.uid.clone());
+        let dependants = removals.iter().flat_map(|removal| removal.takes_along()).map(|seen| seen.uid.clone());
         Self {
             ceremony,
             interval: configured.map_or(INTERVAL, |span| span.duration()),
@@ -178,7 +178,7 @@ impl<'a> Prover<'a> {
         let census = self.census(removals)?;
         let retired: HashSet<&str> = removals.iter().map(|removal| removal.uid.as_str()).collect();
         // What a later stage will delete, and what hangs from that, is not yet expected to be gone.
-        let roots = removals.iter().flat_map(|removal| removal.dependants.iter().map(|seen| seen.uid.as_str()));
+        let roots = removals.iter().flat_map(|removal| removal.takes_along().map(|seen| seen.uid.as_str()));
         let roots: HashSet<&str> = roots
             .chain(retired.iter().copied())
             .chain(self.doomed.iter().map(String::as_str).filter(|uid| !census.has(uid)))
@@ -189,11 +189,12 @@ impl<'a> Prover<'a> {
             let uid = resident.sighting.uid.as_str();
             !retired.contains(uid) && (roots.contains(uid) || hanging.contains(uid))
         };
-        let endpoints = removals.iter().filter_map(|removal| census.endpoints_of(&removal.object));
-        let left: BTreeSet<String> = census.residents.iter().filter(is_left).chain(endpoints).map(lingers).collect();
+        let left: BTreeSet<String> = census.residents.iter().filter(is_left).map(lingers).collect();
         let mut progress = self.ceremony.progress();
         progress.absence.get_or_insert_default().unlisted = census.gaps.iter().map(|gap| gap.text.clone()).collect();
-        let open: Vec<&Retirement> = removals.iter().copied().filter(|removal| removal.defines.is_none()).collect();
+        // The server removes a Namespace or CRD only once it is empty, and then nothing can be listed in it.
+        let is_container = |removal: &&Retirement| removal.object.is_crd() || removal.object.is_namespace();
+        let open: Vec<&Retirement> = removals.iter().copied().filter(|removal| !is_container(removal)).collect();
         Ok(left
             .into_iter()
             .chain(census.blinding_gaps(&open).iter().map(|gap| format!("cannot list {}", gap.text)))
@@ -206,17 +207,20 @@ impl<'a> Prover<'a> {
         if !absence.selectors.is_empty() {
             // What stays in the release, and what hangs from it, is meant to be there.
             let around = Census::take(&session.cluster, &self.ceremony.manager, removals, None)?;
-            let inventory: Vec<String> =
-                self.ceremony.progress().inventory.values().map(|entry| entry.uid.clone()).collect();
+            let hosts_strangers = |id: &ObjectId| id.is_namespace() || id.is_crd();
+            let staying: Vec<(bool, String)> = self
+                .ceremony
+                .progress()
+                .inventory
+                .values()
+                .map(|entry| (hosts_strangers(&entry.object), entry.uid.clone()))
+                .filter(|(_, uid)| !self.doomed.contains(uid))
+                .collect();
             let mut meant: HashSet<&str> =
-                inventory.iter().map(String::as_str).filter(|uid| !self.doomed.contains(*uid)).collect();
+                staying.iter().filter(|(hosts, _)| !hosts).map(|(_, uid)| uid.as_str()).collect();
             let hanging: Vec<&str> =
                 around.dependants(&meant).iter().map(|(_, resident)| resident.sighting.uid.as_str()).collect();
-            let services = around.residents.iter().filter(|resident| meant.contains(&*resident.sighting.uid));
-            let endpoints: Vec<&str> = services
-                .filter_map(|service| Some(&*around.endpoints_of(&service.sighting.object)?.sighting.uid))
-                .collect();
-            meant.extend(hanging.into_iter().chain(endpoints));
+            meant.extend(hanging.into_iter().chain(staying.iter().map(|(_, uid)| uid.as_str())));
             for selector in &absence.selectors {
                 let matching = Census::take(&session.cluster, &self.ceremony.manager, removals, Some(selector))?;
                 let strays = matching
@@ -255,6 +259,20 @@ impl<'a> Prover<'a> {
         }
         Ok(obstacles)
     }
+}
+
+/// Those of `seen` that are not proved gone.
+pub fn lingering(cluster: &Cluster, seen: Vec<Sighting>) -> Result<Vec<Sighting>> {
+    if seen.is_empty() {
+        return Ok(seen);
+    }
+    let discovery = cluster.discovery()?;
+    let is_there = |_, seen: &Sighting| match discovery.address(&seen.object, "") {
+        Ok(address) => cluster.read_once(&address).map_or(true, |live| live.is_some_and(|live| live.uid() == seen.uid)),
+        Err(error) => error.code != "unknown_kind",
+    };
+    let there = side_by_side(&seen, cluster.concurrency, is_there);
+    Ok(seen.into_iter().zip(there).filter_map(|(seen, there)| there.then_some(seen)).collect())
 }
 
 fn lingers(resident: &Resident) -> String {

@@ -11,9 +11,14 @@ use crate::{
     model::{Json, ObjectId, Result},
 };
 
+/// What controllers make and replace as a matter of course, so that a new one need not have been reviewed.
+const CHURNING: [&str; 5] = ["Pod", "ReplicaSet", "Job", "EndpointSlice", "ControllerRevision"];
+
 pub struct Resident {
     pub sighting: Sighting,
     owners: Vec<String>,
+    /// What takes it along with no owner reference: its Namespace, its CRD, a token's account, a Service.
+    hosts: Vec<ObjectId>,
     /// The release that it belongs to or is a record of, as `NAMESPACE/NAME`.
     pub release: Option<String>,
     pub finalizers: Vec<String>,
@@ -27,12 +32,19 @@ impl Resident {
         let built_in =
             [("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default")].contains(&(&id.kind, &id.name));
         let writer = change::managers(object).next().map(|entry| entry.text("/manager").to_owned());
-        let derived = !owners.is_empty()
+        let derived = !owners.is_empty() && CHURNING.contains(&&*id.kind)
             || built_in
             || id.is("", "Endpoints") && writer.as_deref() == Some("kube-controller-manager");
         let record_of = object.label(RELEASE_LABEL).map(|name| format!("{}/{name}", id.namespace));
         let finalizers = [object.list("/metadata/finalizers"), object.list("/spec/finalizers")].concat();
+        let account = object.annotation("kubernetes.io/service-account.name").filter(|_| id.is_secret());
+        let hosts = [
+            Some(ObjectId::of_namespace(&id.namespace)),
+            account.map(|name| ObjectId::new("", "ServiceAccount", &id.namespace, name)),
+            id.is("", "Endpoints").then(|| ObjectId { kind: "Service".into(), ..id.clone() }),
+        ];
         Self {
+            hosts: hosts.into_iter().flatten().collect(),
             release: record_of.or_else(|| change::owning_release(object, manager).map(Into::into)),
             finalizers: finalizers
                 .iter()
@@ -58,7 +70,9 @@ pub struct Gap {
 pub struct Census {
     pub residents: Vec<Resident>,
     pub gaps: Vec<Gap>,
+    /// By uid: what it owns, and what it hosts.
     children: HashMap<String, Vec<usize>>,
+    guests: HashMap<String, Vec<usize>>,
     by_id: HashMap<ObjectId, usize>,
     present: HashSet<String>,
 }
@@ -106,7 +120,10 @@ impl Census {
             kinds.iter().zip(lists).flat_map(|(kind, lists)| lists.into_iter().map(move |list| (kind, list)))
         {
             match listed {
-                Ok(found) => residents.extend(found),
+                Ok(mut found) => {
+                    found.iter_mut().for_each(|resident| resident.hosts.push(crd_of(kind)));
+                    residents.extend(found);
+                }
                 // Its CRD went a moment ago, and the server has deleted its resources with it.
                 Err(fault) if fault.has_code(404) && has_just_gone(cluster, kind) => {}
                 Err(Fault::Rejected(status)) => {
@@ -123,18 +140,29 @@ impl Census {
                 Err(fault) => return Err(fault.into()),
             }
         }
-        Ok(Self::of(residents, gaps))
+        Ok(Self::of(residents, gaps, removals))
     }
 
-    fn of(residents: Vec<Resident>, gaps: Vec<Gap>) -> Self {
+    fn of(residents: Vec<Resident>, gaps: Vec<Gap>, removals: &[&Retirement]) -> Self {
         let mut children: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, resident) in residents.iter().enumerate() {
             resident.owners.iter().for_each(|owner| children.entry(owner.clone()).or_default().push(index));
         }
-        let by_id =
+        let by_id: HashMap<ObjectId, usize> =
             residents.iter().enumerate().map(|(index, resident)| (resident.sighting.object.clone(), index)).collect();
         let present = residents.iter().map(|resident| resident.sighting.uid.clone()).collect();
-        Self { residents, gaps, children, by_id, present }
+        let retired: HashMap<&ObjectId, &String> =
+            removals.iter().map(|removal| (&removal.object, &removal.uid)).collect();
+        let uid_of = |id| retired.get(id).copied().or_else(|| Some(&residents[*by_id.get(id)?].sighting.uid));
+        let mut guests: HashMap<String, Vec<usize>> = HashMap::new();
+        for (index, resident) in residents.iter().enumerate() {
+            resident
+                .hosts
+                .iter()
+                .filter_map(uid_of)
+                .for_each(|host| guests.entry(host.clone()).or_default().push(index));
+        }
+        Self { residents, gaps, children, guests, by_id, present }
     }
 
     pub fn has(&self, uid: &str) -> bool {
@@ -152,8 +180,12 @@ impl Census {
         let mut open: Vec<(&str, &str)> = doomed.iter().map(|uid| (*uid, *uid)).collect();
         open.sort_unstable();
         while let Some((root, uid)) = open.pop() {
-            for child in self.children.get(uid).into_iter().flatten().map(|index| &self.residents[*index]) {
-                let held = child.owners.iter().any(|owner| !going.contains(&**owner) && self.present.contains(owner));
+            let listed = |edges: &'a HashMap<String, Vec<usize>>| {
+                edges.get(uid).into_iter().flatten().map(|index| &self.residents[*index])
+            };
+            let owned = listed(&self.children).map(|child| (child, &child.owners[..]));
+            for (child, owners) in owned.chain(listed(&self.guests).map(|guest| (guest, &[][..]))) {
+                let held = owners.iter().any(|owner| !going.contains(&**owner) && self.present.contains(owner));
                 if !held && going.insert(&child.sighting.uid) {
                     open.push((root, &child.sighting.uid));
                     found.push((root, child));
@@ -161,11 +193,6 @@ impl Census {
             }
         }
         found
-    }
-
-    /// Kubernetes deletes a Service's Endpoints by name, and sets no owner on them.
-    pub fn endpoints_of(&self, id: &ObjectId) -> Option<&Resident> {
-        id.is("", "Service").then(|| self.find(&ObjectId { kind: "Endpoints".into(), ..id.clone() }))?
     }
 
     pub fn inside<'a>(&'a self, removal: &'a Retirement) -> impl Iterator<Item = &'a Resident> {
@@ -181,6 +208,7 @@ impl Census {
             let in_gap = |group: &str, kind: &str| gap.group == group && (gap.kind.is_empty() || gap.kind == kind);
             let crd_group = id.name.split_once('.').map_or("", |(_, group)| group);
             removal.defines.as_ref().is_some_and(|kind| in_gap(crd_group, kind))
+                || id.is_namespace() && gap.namespace == id.name
                 || (gap.namespace == id.namespace || gap.kind.is_empty())
                     && (usual_dependants(id).iter().any(|(group, kind)| in_gap(group, kind))
                         || removal.dependants.iter().any(|seen| in_gap(&seen.object.group, &seen.object.kind)))
@@ -189,9 +217,12 @@ impl Census {
     }
 }
 
+fn crd_of(kind: &Resource) -> ObjectId {
+    ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &kind.full_name())
+}
+
 fn has_just_gone(cluster: &Cluster, kind: &Resource) -> bool {
-    let id = ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &kind.full_name());
-    let crd = cluster.discovery().and_then(|discovery| discovery.address(&id, "apiextensions.k8s.io/v1"));
+    let crd = cluster.discovery().and_then(|discovery| discovery.address(&crd_of(kind), "apiextensions.k8s.io/v1"));
     kind.group.contains('.') && crd.is_ok_and(|crd| matches!(cluster.read(&crd), Ok(None)))
 }
 
@@ -226,7 +257,7 @@ mod tests {
             ("shared", &["top", "stays"]),
             ("loop", &["pod", "set"]),
         ];
-        let census = Census::of(residents.map(|(uid, owners)| resident(uid, owners)).into(), vec![]);
+        let census = Census::of(residents.map(|(uid, owners)| resident(uid, owners)).into(), vec![], &[]);
         let found = census.dependants(&HashSet::from(["top"]));
         assert_eq!(
             found.iter().map(|(root, found)| (*root, &*found.sighting.uid)).collect::<Vec<_>>(),

@@ -7,5 +7,6 @@ mod protect;
 mod referrers;
 mod remove;
 
+pub(super) use absence::lingering;
 pub(super) use plan::plan;
 pub(super) use remove::{Purpose, remove};

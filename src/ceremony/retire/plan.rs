@@ -9,7 +9,7 @@ use crate::{
     ceremony::{Session, ledger::Ledger, plan::Item},
     change::{self, Drift, FieldPath},
     cluster::{Address, side_by_side},
-    document::{Action, Entry, Plan, Retirement},
+    document::{Action, Entry, Kind, Plan, Retirement, Sighting},
     model::{Digest, Error, Json, ObjectId, Result},
     policy,
 };
@@ -31,8 +31,19 @@ pub fn plan(
     replaced: &[&Entry],
     items: &[Item<'_>],
 ) -> Result<Vec<Retirement>, Vec<Error>> {
+    let lingering = match plan.kind == Kind::Retire && plan.choices.retire_all && !plan.choices.orphan {
+        true => super::lingering(&session.cluster, ledger.standing().lingering).map_err(|error| vec![error])?,
+        false => Vec::new(),
+    };
     if leaving.is_empty() && replaced.is_empty() {
-        return Ok(Vec::new());
+        let unproved = |seen: &Sighting| {
+            Error::refused(
+                "absence_unproved",
+                format!("{} should have gone with an earlier retirement, and is still there", seen.object),
+            )
+            .hint("see to whatever holds it, then run this again")
+        };
+        return if lingering.is_empty() { Ok(Vec::new()) } else { Err(lingering.iter().map(unproved).collect()) };
     }
     let entries = [leaving, replaced].concat();
     let (looked, mut problems): (Vec<_>, Vec<_>) =
@@ -61,7 +72,11 @@ pub fn plan(
         true => check_orphans(session, looked),
         false => survey(session, plan, looked, &staying),
     };
-    let (removals, warnings, problems) = surveyed.map_err(|error| vec![error])?;
+    let (mut removals, warnings, problems) = surveyed.map_err(|error| vec![error])?;
+    // Retiring everything has to prove these gone as well.
+    if let Some(last) = removals.last_mut() {
+        last.dependants.extend(lingering);
+    }
     found.extend(problems);
     plan.warnings.extend(warnings);
     if found.is_empty() { Ok(removals) } else { Err(found) }
@@ -207,11 +222,8 @@ fn survey(
         .collect();
     for Looked { removal, claims: used, claim_prefixes, .. } in &mut looked {
         let id = removal.object.clone();
-        removal.dependants = dependants.remove(&*removal.uid).unwrap_or_default();
-        let endpoints = census.endpoints_of(&id).map(|resident| &resident.sighting);
-        removal.dependants.extend(
-            endpoints.filter(|seen| !doomed.contains(&*seen.uid) && !removal.dependants.contains(seen)).cloned(),
-        );
+        let found = dependants.remove(&*removal.uid).unwrap_or_default();
+        removal.dependants = found.into_iter().filter(|seen| !removal.contains(&seen.object)).collect();
         removal.dependants.sort();
         removal.contents = census.inside(removal).map(|resident| resident.sighting.clone()).collect();
         removal.contents.sort();
@@ -223,8 +235,7 @@ fn survey(
                     .iter()
                     .any(|prefix| name.strip_prefix(prefix).is_some_and(|ordinal| ordinal.parse::<u32>().is_ok()))
         };
-        let outlives =
-            |seen: &&&crate::document::Sighting| !doomed.contains(&*seen.uid) && !removal.dependants.contains(seen);
+        let outlives = |seen: &&&Sighting| !doomed.contains(&*seen.uid) && !removal.dependants.contains(seen);
         let its = claims.iter().filter(|seen| seen.object.namespace == id.namespace && is_its(&seen.object.name));
         removal.staying = its.filter(outlives).map(|seen| seen.object.clone()).collect();
     }

@@ -87,7 +87,8 @@ fn delete(ceremony: &Ceremony<'_>, mut removals: Vec<&Retirement>, purpose: Purp
         let within = |earlier: &&Retirement| {
             these.iter().any(|removal| removal.object.is_crd() && removal.contains(&earlier.object))
         };
-        if these.iter().any(|removal| removal.object.is_crd() || removal.object.is_namespace()) && !done.is_empty() {
+        // The last stage may have taken minutes.
+        if !done.is_empty() {
             let resources: HashSet<&ObjectId> =
                 done.iter().copied().filter(within).map(|removal| &removal.object).collect();
             if !resources.is_empty() {
@@ -119,23 +120,12 @@ fn check_surroundings(ceremony: &Ceremony<'_>, prover: &mut Prover<'_>, removals
             format!("cannot list {}, so absence could not be proved", gap.text),
         ));
     }
-    let planned: HashSet<&str> =
-        (removals.iter().flat_map(|removal| removal.contents.iter().chain(&removal.dependants)))
-            .map(|seen| seen.uid.as_str())
-            .collect();
-    let inside =
-        removals.iter().flat_map(|removal| census.inside(removal)).filter(|resident| !resident.sighting.derived);
-    let hanging = census.dependants(&removals.iter().map(|removal| removal.uid.as_str()).collect());
-    let precious = hanging
-        .iter()
-        .map(|(_, resident)| *resident)
-        .filter(|resident| resident.release.is_some() || resident.sighting.object.is("", "PersistentVolumeClaim"));
-    let retired: HashSet<&str> = ceremony.intent.removals.iter().map(|removal| removal.uid.as_str()).collect();
-    match inside
-        .chain(precious)
-        .map(|resident| &resident.sighting)
-        .find(|seen| !planned.contains(&*seen.uid) && !retired.contains(&*seen.uid))
-    {
+    let all = &ceremony.intent.removals;
+    let along = all.iter().flat_map(Retirement::takes_along).map(|seen| seen.uid.as_str());
+    let planned: HashSet<&str> = along.chain(all.iter().map(|removal| removal.uid.as_str())).collect();
+    let going = census.dependants(&removals.iter().map(|removal| removal.uid.as_str()).collect());
+    let deliberate = going.iter().filter(|(_, resident)| resident.release.is_some() || !resident.sighting.derived);
+    match deliberate.map(|(_, resident)| &resident.sighting).find(|seen| !planned.contains(&*seen.uid)) {
         Some(new) => Err(moved(format!("{} would be deleted too, and the plan did not show it", new.object))),
         None => Ok(()),
     }

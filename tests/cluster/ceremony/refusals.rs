@@ -131,3 +131,12 @@ fn what_is_not_chosen_is_refused_and_every_problem_is_reported() {
     lab.deploy(&configmap("a", "3"), "--retire-removed").exits(0);
     assert!(lab.uid("cm/b").is_string(), "only `retire` deletes what was kept");
 }
+
+#[test]
+fn a_quota_with_no_room_for_the_receipt_is_refused() {
+    let lab = Lab::new();
+    lab.kubectl("create quota tight --hard configmaps=4");
+    wait_until("the quota counts", || lab.get("quota/tight")["status"]["used"]["configmaps"] == "1");
+    lab.write("app.yaml", configmap("a", "1"));
+    lab.refuses("deploy web -f app.yaml --yes", "quota").says("room for 3");
+}

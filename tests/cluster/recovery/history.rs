@@ -38,9 +38,10 @@ fn rollback_on_failure_leaves_a_receipt_for_each_half_and_still_fails() {
     let broken = configmap("a", "2") + &configmap("added", "1") + &deployment("web", 1, "2");
     let plan = lab.plan(&broken, "--version 2.0.0 --rollback-on-failure");
     lab.ok(&format!("show {plan}")).says("roll back to 1.0.0");
-    let answer = lab.run(&format!("apply {plan} --yes --timeout 8s -o json")).exits(4).json();
+    let answer = lab.run(&format!("apply {plan} --yes --timeout 5s -o json")).exits(4).json();
     assert_eq!((&answer["receipt"]["outcome"], &answer["rollback"]["outcome"]), (&json!("failed"), &json!("verified")));
     assert!(live(&lab) == ["1", "1"] && lab.uid("cm/added").is_string());
+    lab.run("resume web").exits(4);
     assert_eq!(lab.audited_outcomes("web"), ["verified", "failed", "verified"]);
 }
 
@@ -62,6 +63,8 @@ fn old_records_are_trimmed_and_audit_finds_a_missing_reordered_forked_or_foreign
         "patch cm/ceremony-web --patch-file {}",
         lab.write("head", json!({"data": head}).to_string()).display()
     ));
+    lab.refuses("deploy web -f app.yaml --yes", "head_damaged").says("older than its receipt of generation 23");
+    lab.kubectl("delete cm -l kubectl-ceremony/generation=23");
     lab.deploy(&configmap("a", "right"), "").exits(0);
 
     let file = |name: &str| lab.path(&format!("out/{name}.json"));
@@ -79,6 +82,7 @@ fn old_records_are_trimmed_and_audit_finds_a_missing_reordered_forked_or_foreign
             .iter()
             .for_each(|(from, to)| fs::rename(file(from), file(to)).unwrap())
     });
+    finds("is not its plan", &|| fs::write(file("plans/000002"), "{").unwrap());
     finds("forked", &|| fs::write(file("left"), lab.read("left.json")).unwrap());
     finds("foreign", &|| fs::write(file("000001"), stranger.read("foreign.json")).unwrap());
 }
@@ -97,6 +101,7 @@ fn a_deleted_or_damaged_head_is_rebuilt_from_the_records() {
     lab.kubectl("delete cm/ceremony-web");
     lab.refuses("deploy web -f app.yaml --yes", "head_damaged");
     assert_eq!(live_objects_as_inventoried(&lab, "web", &lab.json("rebuild web")).len(), 3);
+    assert_eq!(lab.json("status web")["rollback"]["generation"], 1, "the unfinished lock is the one to go back from");
     lab.run(UPGRADE).exits(0);
-    assert_eq!(lab.audited_outcomes("web"), ["verified", "applied_unverified", "applied_unverified", "verified"]);
+    assert_eq!(lab.audited_outcomes("web"), ["verified", "applied_unverified", "aborted", "verified"]);
 }

@@ -116,3 +116,20 @@ fn a_dead_api_service_is_never_absence_and_does_not_stop_other_retirements() {
     assert!(receipt["absence"]["unlisted"].to_string().contains(group), "{receipt}");
     assert!(receipt["inventory"].to_string().contains("Widget.dead.test/two"));
 }
+
+#[test]
+fn repeating_a_retirement_whose_pod_is_still_held_is_no_success() {
+    let lab = Lab::new();
+    install(&lab, &job("task", "1", ""), "--no-wait").exits(0);
+    wait_until("the pod exists", || !lab.kubectl("get pods -o name").is_empty());
+    let pod = lab.kubectl("get pods -o name").trim().to_owned();
+    let hold = |finalizers| {
+        lab.kubectl(&format!(r#"patch {pod} --type merge -p {{"metadata":{{"finalizers":{finalizers}}}}}"#))
+    };
+    hold(r#"["example.test/hold"]"#);
+    lab.run("retire web --all --yes --timeout 1s").exits(4);
+    lab.refuses("retire web --all --yes", "absence_unproved").says("Pod/task-");
+    hold("null");
+    wait_until("the pod is gone", || lab.get(&pod).is_null());
+    lab.ok("retire web --all --yes");
+}

@@ -196,3 +196,50 @@ fn the_proxy_allows_only_get_and_delete_of_planned_objects_and_only_to_its_user(
     assert!(step["traffic"]["deletes"][0].as_str().unwrap().ends_with("/configmaps/planned 200"), "{step}");
     assert!(lab.uid("cm/planned-too").is_string());
 }
+
+fn owned_by(manifest: &str, owner: &serde_json::Value) -> String {
+    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]});
+    manifest.replacen("metadata: {", &format!("metadata: {{ownerReferences: [{reference}], "), 1)
+}
+
+#[test]
+fn nothing_goes_along_that_the_plan_did_not_show() {
+    let (relay, lab) = Relay::with_lab();
+    let group = format!("{}.test", lab.namespace);
+    let account = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}\n";
+    let token = "---\n{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, \
+                 metadata: {name: token, annotations: {kubernetes.io/service-account.name: robot}}}\n";
+    install(
+        &lab,
+        &(crd(&group, &[])
+            + account
+            + token
+            + &configmap("a", "1")
+            + &configmap("b", "1")
+            + &deployment("web", 0, "1")),
+        "",
+    )
+    .exits(0);
+    lab.refuses("retire web sa/robot --allow-protected sa/robot --yes", "still_needed").says("Secret/token stays");
+
+    // What somebody's resource owns goes with its CRD.
+    lab.kubectl_with("create -f -", &widget(&group, "theirs", ""));
+    lab.kubectl_with("create -f -", &owned_by(&configmap("owned", "1"), &lab.get(&format!("widgets.{group}/theirs"))));
+    lab.ok(&format!("retire web crd/widgets.{group} --allow-protected crd/* --out crd.plan"))
+        .says(&format!("goes with it: {}/ConfigMap/owned", lab.namespace));
+
+    lab.ok("retire web cm/a --out a.plan");
+    lab.kubectl_with("create -f -", &owned_by(&secret("after-review", "value"), &lab.get("cm/a")));
+    lab.refuses("apply a.plan --yes", "stale_plan");
+
+    let other = lab.clone();
+    relay.once(
+        |call| call.writes("DELETE", "/deployments/web"),
+        move || {
+            other.kubectl_with("create -f -", &owned_by(&secret("between-stages", "value"), &other.get("cm/b")));
+            Reaction::Pass
+        },
+    );
+    lab.run("retire web deployment/web cm/b --yes").exits(4).says("Secret/between-stages would be deleted too");
+    assert!(lab.uid("cm/b").is_string());
+}
