@@ -82,7 +82,7 @@ fn a_hook_job_runs_once_for_each_lock_and_holds_back_the_release_when_it_fails()
     write("2", "2");
     lab.run("deploy web -f app.yaml --yes --timeout 1s").exits(4).says("Job.batch/migrate");
     write("2", "3");
-    lab.refuses("deploy web -f app.yaml --yes", "hook_running").says("--replace");
+    lab.refuses("deploy web -f app.yaml --out next.plan", "hook_running").says("--replace");
     write("2", "2");
     let (run, writes) = deploy("Succeeded");
     run.exits(0);
@@ -117,7 +117,7 @@ fn a_hook_pod_has_to_end_before_the_release_goes_on() {
         |status: Value| lab.kubectl(&format!("patch pod/p --subresource=status -p {}", json!({"status": status})));
     lab.deploy(&manifests, "--timeout 0s").exits(4);
     set(json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}));
-    lab.deploy(&manifests, "--timeout 1s").exits(4);
+    lab.deploy(&manifests, "--timeout 1s").exits(4).says("the pod is not ready");
     assert!(lab.get("cm/app").is_null());
     set(json!({"phase": "Succeeded"}));
     lab.deploy(&manifests, "").exits(0);
