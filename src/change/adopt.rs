@@ -60,6 +60,15 @@ pub fn is_folded_away(entry: &Value, folded: &[String]) -> bool {
     on_the_object(&entry) && folded.iter().any(|name| entry["manager"] == name.as_str())
 }
 
+/// A Secret that was applied with `stringData` has its owner recorded there, and its keys stored in `data`.
+fn stored_fields(object: &Value, entries: Vec<&Value>) -> Map<String, Value> {
+    let mut fields = FieldSet::of(entries).0;
+    let Some(keys) = (object["kind"] == "Secret").then(|| fields.remove("f:stringData")).flatten() else {
+        return fields;
+    };
+    FieldSet::of([&json!({"fieldsV1": fields}), &json!({"fieldsV1": {"f:data": keys}})]).0
+}
+
 /// `managedFields` with the entries of `folded` merged into one Apply entry of ours.
 pub fn fold_managers(live: &Value, folded: &[String], ours: &str) -> Value {
     let (merged, mut kept): (Vec<&Value>, Vec<&Value>) = live
@@ -68,7 +77,7 @@ pub fn fold_managers(live: &Value, folded: &[String], ours: &str) -> Value {
         .partition(|entry| is_folded_away(entry, folded) || entry["manager"] == ours);
     let entry = json!({
         "manager": ours, "operation": "Apply", "apiVersion": live["apiVersion"],
-        "fieldsType": "FieldsV1", "fieldsV1": FieldSet::of(merged).0,
+        "fieldsType": "FieldsV1", "fieldsV1": stored_fields(live, merged),
     });
     kept.insert(0, &entry);
     kept.into_iter().cloned().collect()
@@ -85,7 +94,7 @@ pub fn without_abandoned(applied: &Value, folded: &[String]) -> Value {
     let (abandoned, staying): (Vec<&Value>, Vec<&Value>) =
         applied.list("/metadata/managedFields").iter().partition(|entry| is_folded_away(entry, folded));
     let mut pruned = applied.clone();
-    prune(&FieldSet::of(abandoned).0, &FieldSet::of(staying), &mut FieldPath::default(), &mut pruned);
+    prune(&stored_fields(applied, abandoned), &FieldSet::of(staying), &mut FieldPath::default(), &mut pruned);
     pruned
 }
 

@@ -20,7 +20,11 @@ pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
         let notable =
             grants.iter().filter(|grant| !before.is_null() || grant.contains('*') || grant.contains("secrets"));
         notes.extend(notable.map(|grant| format!("widens access: {grant}")));
-        let subjects = after.list("/subjects").iter().filter(|subject| !before.list("/subjects").contains(subject));
+        let bound = if before["roleRef"] == after["roleRef"] { before.list("/subjects") } else { &[] };
+        let subjects = after.list("/subjects").iter().filter(|subject| !bound.contains(subject));
+        let selectors = "/aggregationRule/clusterRoleSelectors";
+        let gathers_more = after.list(selectors).iter().any(|selector| !before.list(selectors).contains(selector));
+        notes.extend(gathers_more.then(|| "widens access: it gathers the rules of other roles".into()));
         notes.extend(subjects.map(|subject| {
             let role = format!("{} {}", after.text("/roleRef/kind"), after.text("/roleRef/name"));
             format!("widens access: {} {} gets {role}", subject.text("/kind"), subject.text("/name"))
@@ -61,6 +65,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn another_role_for_the_same_subjects_is_called_out() {
+        let id = ObjectId::new("rbac.authorization.k8s.io", "RoleBinding", "shop", "b");
+        let binding =
+            |role| json!({"roleRef": {"kind": "Role", "name": role}, "subjects": [{"kind": "User", "name": "u"}]});
+        assert_eq!(callouts(&id, &binding("view"), &binding("admin")), ["widens access: User u gets Role admin"]);
+    }
 
     #[test]
     fn only_new_rights_are_called_out() {

@@ -147,6 +147,10 @@ fn fields_except(node: &Node, left_out: &[&str]) -> Map<String, Value> {
     kept.map(|(key, node)| (key.clone(), node.to_value())).collect()
 }
 
+/// An export has them, and their writers would take them back at the next change.
+const SERVER_SET_ANNOTATIONS: [&str; 3] =
+    [LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+
 fn clean_metadata(node: &Node, id: &ObjectId, findings: &mut Findings) -> Map<String, Value> {
     let mut metadata = fields_except(node, &SERVER_SET);
     if id.namespace.is_empty() {
@@ -155,7 +159,9 @@ fn clean_metadata(node: &Node, id: &ObjectId, findings: &mut Findings) -> Map<St
     for field in ["labels", "annotations"] {
         let Some(entries) = strings(node, field, id, findings) else { continue };
         let mut cleaned: Map<_, _> = entries.into_iter().map(|(key, text)| (key.into(), text.into())).collect();
-        if field == "annotations" && cleaned.remove(LAST_APPLIED).is_some() && cleaned.is_empty() {
+        let written = cleaned.len();
+        cleaned.retain(|key, _| field != "annotations" || !SERVER_SET_ANNOTATIONS.contains(&key.as_str()));
+        if written > 0 && cleaned.is_empty() {
             metadata.remove(field);
         } else {
             metadata.insert(field.into(), cleaned.into());

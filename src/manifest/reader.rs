@@ -119,6 +119,10 @@ impl Reader {
     }
 
     fn take_document(&mut self, file: &str, root: &Node) -> Parsed<()> {
+        // `helm template oci://…` prints these two lines before the manifests.
+        if root.entries().is_some_and(|entries| entries.keys().eq(["Digest", "Pulled"])) {
+            return Ok(());
+        }
         let declared = object::type_of(root, None, file)?;
         let (Some(items), Some(kind)) = (root.get("items"), declared.kind.strip_suffix("List")) else {
             return self.take_object(file, root, declared);

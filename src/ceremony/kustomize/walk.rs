@@ -94,7 +94,9 @@ impl Walk<'_> {
     }
 
     fn follow(&mut self, folder: &Path, reference: &str, role: Role, referrer: &Referrer) -> Result<()> {
-        if references::is_remote(reference) {
+        // `icon@2x/a.png` is spelled like a Git address, but data is never fetched from Git.
+        let is_data_file = role == Role::Data && !reference.contains(':') && folder.join(reference).is_file();
+        if references::is_remote(reference) && !is_data_file {
             let cause = "a remote reference, and locking is offline";
             self.problems.push(referrer.problem(reference, "remote_input", cause).hint(VENDOR_IT));
             return Ok(());

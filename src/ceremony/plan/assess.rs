@@ -26,7 +26,7 @@ pub struct Assessor<'a> {
     pub redactor: Redactor,
     entries: HashMap<&'a ObjectId, &'a Entry>,
     /// This lock is the one that was tried last.
-    repeated: bool,
+    pub repeated: bool,
     /// The changed objects as the last lock had them, where this workspace has that lock.
     pub earlier: HashMap<ObjectId, Value>,
 }

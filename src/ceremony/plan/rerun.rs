@@ -8,7 +8,7 @@ use super::{
     place::Item,
 };
 use crate::{
-    change::is_hook_run,
+    change::{footprint, is_hook_run},
     model::{Error, Json, Result},
 };
 
@@ -17,11 +17,21 @@ pub fn rerun(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<O
     let id = item.id();
     let has = |condition| id.is_job() && live.condition(condition).is_some_and(|it| it["status"] == "True");
     let chosen = || is_chosen_for_replacement(assessor, item);
+    // Adopting it would pass its old run off as this one.
+    let is_ours =
+        assessor.entry(id).is_some_and(|entry| entry.uid == live.uid()) || footprint(live, &assessor.manager).managed;
+    if is_hook_run(item.source()) && !is_ours {
+        return Err(Error::refused(
+            "foreign_object",
+            format!("{id} is a hook that is due to run, and an earlier run that is not this release's is in its place"),
+        )
+        .hint("delete that run with kubectl, as Helm would, or leave hooks out with `helm template --no-hooks`"));
+    }
     let Some(entry) = assessor.entry(id).filter(|entry| is_hook_run(item.source()) && entry.uid == live.uid()) else {
         return (has("Failed") && chosen()).then(|| replacement(assessor, item, live)).transpose();
     };
     let failed = has("Failed") || live.text("/status/phase") == "Failed";
-    if entry.locked.digest == item.locked.digest && !failed {
+    if assessor.repeated && entry.locked.digest == item.locked.digest && !failed {
         return Ok(None);
     }
     if !(failed || has("Complete") || live.text("/status/phase") == "Succeeded" || chosen()) {

@@ -141,6 +141,10 @@ fn look(session: &Session<'_>, plan: &Plan, entry: &Entry) -> Result<Looked> {
         return Err(Error::refused("foreign_object", format!("{id} is not deleted: {taker} has taken all its fields"))
             .hint(format!("{let_go}; to delete it, first take it back by deploying with --force-conflicts")));
     }
+    if !orphan && live.annotation("helm.sh/resource-policy") == Some("keep") {
+        protect::unless_allowed(plan, &*session.cluster.discovery()?, id, "", Some("its chart says to keep it"))
+            .map_or(Ok(()), Err)?;
+    }
     removal.content = content_digest(&live);
     removal.resource_version = id.is_secret().then(|| live.resource_version().into());
     removal.drift = change::drift(entry, Some(&live), &manager).map(|drift| match drift {

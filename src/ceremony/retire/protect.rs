@@ -19,6 +19,22 @@ fn protection(id: &ObjectId) -> Option<&'static str> {
     }
 }
 
+/// The refusal to delete `id`, if there is a reason `why` and no flag lifts it.
+pub fn unless_allowed(
+    plan: &Plan,
+    discovery: &Discovery,
+    id: &ObjectId,
+    how: &str,
+    why: Option<&str>,
+) -> Option<Error> {
+    let allowed =
+        plan.choices.allow_protected.iter().any(|reference| discovery.names(reference, id, &plan.release.namespace));
+    let why = why.filter(|_| !allowed)?;
+    let kind = ObjectId { namespace: String::new(), name: "*".into(), ..id.clone() };
+    let hint = format!("add `--allow-protected {id}`, or `--allow-protected '{kind}'` for the whole kind");
+    Some(Error::refused("protected", format!("{id}{how} is protected: {why}")).hint(hint))
+}
+
 /// `staying`: the release's objects that are not retired, old and new.
 pub fn refusals(
     plan: &Plan,
@@ -27,17 +43,7 @@ pub fn refusals(
     removals: &[Retirement],
     staying: &HashSet<&ObjectId>,
 ) -> Vec<Error> {
-    let unless_allowed = |id: &ObjectId, how: &str| {
-        let allowed = plan
-            .choices
-            .allow_protected
-            .iter()
-            .any(|reference| discovery.names(reference, id, &plan.release.namespace));
-        let why = protection(id).filter(|_| !allowed)?;
-        let kind = ObjectId { namespace: String::new(), name: "*".into(), ..id.clone() };
-        let hint = format!("add `--allow-protected {id}`, or `--allow-protected '{kind}'` for the whole kind");
-        Some(Error::refused("protected", format!("{id}{how} is protected: {why}")).hint(hint))
-    };
+    let unless_allowed = |id: &ObjectId, how: &str| unless_allowed(plan, discovery, id, how, protection(id));
     let ours = plan.release.to_string();
     let mut refusals = Vec::new();
     for removal in removals.iter().filter(|removal| removal.action == Action::Delete) {

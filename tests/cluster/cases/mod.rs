@@ -5,6 +5,7 @@ mod blind_spots;
 mod hooks;
 mod inputs;
 mod kustomize;
+mod leftovers;
 mod namespace_admin;
 mod ordering;
 mod refused;
