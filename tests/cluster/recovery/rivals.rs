@@ -70,14 +70,14 @@ fn a_stopped_process_that_wakes_after_a_takeover_overwrites_nothing() {
 #[test]
 fn another_workstation_resumes_with_the_plan_and_lock_under_other_credentials() {
     let lab = Lab::new();
-    lab.write("app.yaml", app("1") + &deployment("slow", 1, "1"));
+    lab.write("app.yaml", app("1") + &job("slow", "1", ""));
     lab.ok("lock web -f app.yaml --out web.lock");
     lab.ok("plan web.lock --out web.plan");
     let first = lab.start("apply web.plan --yes --lease 3 --reason original");
-    wait_until("it is waiting for the rollout", || !lab.get("deployment/slow").is_null());
+    let pod = || lab.kubectl("get pods -o name").trim().to_owned();
+    wait_until("it is waiting for the Job", || !pod().is_empty());
     drop(first);
-    // The autoscaler's way, which leaves the plan as it was and lets the rollout finish with no kubelet.
-    lab.kubectl("scale deployment/slow --replicas 0");
+    lab.kubectl(&format!(r#"patch {} --subresource status -p {{"status":{{"phase":"Succeeded"}}}}"#, pod()));
 
     let other = lab.elsewhere();
     other.kubectl(&format!(
@@ -100,4 +100,14 @@ fn another_workstation_resumes_with_the_plan_and_lock_under_other_credentials() 
         (&json!(lab.namespace), &json!("lease_expired"))
     );
     assert_eq!(lab.audited_outcomes("web"), ["verified"]);
+}
+
+#[test]
+fn an_autoscaler_that_acts_during_the_interruption_does_not_fail_the_resume() {
+    let (relay, lab) = Relay::with_lab();
+    lab.write("app.yaml", deployment("web", 1, "1"));
+    assert!(kill_at(&relay, &lab, &format!("{UPGRADE} --no-wait"), true, second_stage));
+    lab.kubectl("scale deployment/web --replicas 3");
+    assert_eq!(lab.json("resume web")["objects"][0]["outcome"], "confirmed_applied");
+    assert_eq!(lab.get("deployment/web")["spec"]["replicas"], 3);
 }
