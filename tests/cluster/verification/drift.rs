@@ -71,13 +71,14 @@ fn a_secret_changed_in_the_release_s_name_is_found_with_the_lock_or_said_to_be_u
 #[test]
 fn an_autoscaler_s_replicas_are_not_drift_and_an_editor_s_are() {
     let lab = Lab::new();
-    // Paused, it needs no pods.
+    // Paused, it deploys without pods.
     let app = deployment("web", 1, "1").replace("  replicas", "  paused: true\n  replicas");
     lab.deploy(&app, "").exits(0);
     let elsewhere = lab.elsewhere();
     lab.kubectl("scale deployment web --replicas 3");
     for workstation in [&lab, &elsewhere] {
-        workstation.ok("verify web").says("unproved: applied, but paused");
+        // It has no pods, which pausing it does not excuse.
+        assert!(drift(&workstation.run("verify web -o json").exits(1).says("paused")).is_empty());
     }
     lab.kubectl(r#"patch deployment web -p '{"spec":{"replicas":4}}'"#);
     for workstation in [&lab, &elsewhere] {
