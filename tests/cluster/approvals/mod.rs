@@ -5,7 +5,6 @@ mod keys;
 mod quorum;
 mod receipts;
 mod rules;
-mod walk_through;
 
 use std::{fs::File, process::Command};
 
