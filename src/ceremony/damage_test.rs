@@ -1,6 +1,6 @@
 //! However a file is damaged, its reader refuses it or reads it, and never panics.
 
-use std::path::Path;
+use std::{path::Path, sync::LazyLock};
 
 use proptest::{
     prelude::*,
@@ -9,7 +9,7 @@ use proptest::{
 };
 
 use crate::{
-    document::{Lock, Plan, Receipt, Stored},
+    document::{Lock, Plan, Receipt, Stored, tests::golden},
     kubectl::Context,
     policy::Signers,
 };
@@ -29,18 +29,21 @@ const SIGNERS: &str = concat!(
 /// Says whether it accepted the bytes.
 type Reader = fn(Vec<u8>) -> bool;
 
-const SAMPLES: [(&str, Reader); 5] = [
-    (KUBECONFIG, |bytes| Context::from_bytes(&bytes, Path::new("config"), "lab").is_ok()),
-    (SIGNERS, |bytes| Signers::parse("signers", &bytes).is_ok()),
-    (include_str!("../../testdata/samples/lock.json"), |bytes| Stored::<Lock>::parse(bytes).is_ok()),
-    (include_str!("../../testdata/samples/plan.json"), |bytes| Stored::<Plan>::parse(bytes).is_ok()),
-    (include_str!("../../testdata/samples/receipt.json"), |bytes| Stored::<Receipt>::parse(bytes).is_ok()),
-];
+static SAMPLES: LazyLock<[(String, Reader); 5]> = LazyLock::new(|| {
+    let longest = |folder| golden::texts(folder).into_iter().max_by_key(String::len).unwrap();
+    [
+        (KUBECONFIG.into(), |bytes| Context::from_bytes(&bytes, Path::new("config"), "lab").is_ok()),
+        (SIGNERS.into(), |bytes| Signers::parse("signers", &bytes).is_ok()),
+        (longest("workspace/locks"), |bytes| Stored::<Lock>::parse(bytes).is_ok()),
+        (longest("workspace/plans"), |bytes| Stored::<Plan>::parse(bytes).is_ok()),
+        (longest("workspace/receipts"), |bytes| Stored::<Receipt>::parse(bytes).is_ok()),
+    ]
+});
 
 #[test]
 fn the_samples_are_sound_before_they_are_damaged() {
-    for (sample, read) in SAMPLES {
-        assert!(read(sample.into()), "{sample}");
+    for (sample, read) in &*SAMPLES {
+        assert!(read(sample.clone().into()), "{sample}");
     }
 }
 
@@ -51,7 +54,7 @@ proptest! {
     fn damage_is_never_a_panic(
         edits in prop::collection::vec((any::<Index>(), 0..6_usize, "[-\\[\\]{}:,&*!|/'\"\\\\ \n\té09a]{0,3}"), 1..4),
     ) {
-        for (sample, read) in SAMPLES {
+        for (sample, read) in &*SAMPLES {
             let mut bytes = sample.as_bytes().to_vec();
             for (at, removed, inserted) in &edits {
                 let at = at.index(bytes.len());

@@ -11,6 +11,7 @@ use crate::model::Digest;
 
 /// Holds no credentials, so they can rotate without breaking it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AccessPin {
     pub server: String,
@@ -34,6 +35,7 @@ pub struct AccessPin {
 /// An `exec` credential helper. The pin covers this one file: not its interpreter, its libraries,
 /// the programs that it starts, its configuration, or the values of its variables.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HelperPin {
     /// As the kubeconfig names it.

@@ -7,10 +7,13 @@ use serde_json::Value;
 use crate::model::Digest;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Approval {
+    #[cfg_attr(test, schemars(extend("const" = Approval::SCHEMA)))]
     pub schema: String,
     pub plan: Digest,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub approved_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

@@ -11,14 +11,18 @@ use serde_json::Value;
 use super::{Base, Choices, ClusterIdentity, Remarks, access::AccessPin};
 use crate::model::{Digest, Error, Release, Result};
 
+/// One operation, with everything that it depends on named by path and digest.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Command {
+    #[cfg_attr(test, schemars(extend("const" = Command::SCHEMA)))]
     pub schema: String,
     #[serde(flatten)]
     pub operation: Operation,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "operation", content = "request")]
 pub enum Operation {
     #[serde(rename = "deployment.preflight")]
@@ -66,7 +70,9 @@ impl ExactPath {
     }
 }
 
+/// A file, and the digest that it must have.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pinned {
     pub path: ExactPath,
@@ -75,6 +81,7 @@ pub struct Pinned {
 
 /// What stands in for a workspace's pin.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Connection {
     pub kubectl: Pinned,
@@ -83,10 +90,12 @@ pub struct Connection {
     pub cluster: ClusterIdentity,
     pub access: AccessPin,
     pub probes: BTreeMap<String, Pinned>,
+    #[cfg_attr(test, schemars(range(min = 1, max = 64)))]
     pub concurrency: u8,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Preflight {
     pub release: Release,
@@ -102,6 +111,7 @@ pub struct Preflight {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Apply {
     pub plan: Pinned,
@@ -111,6 +121,7 @@ pub struct Apply {
     pub approvals: Vec<Pinned>,
     pub wait: bool,
     pub timeout_millis: u64,
+    #[cfg_attr(test, schemars(range(min = 3, max = 600)))]
     pub lease_seconds: u32,
     pub break_glass: Option<String>,
     pub remarks: Remarks,
@@ -121,6 +132,7 @@ pub struct Apply {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Audit {
     pub receipt: Pinned,

@@ -11,6 +11,7 @@ use crate::model::{Digest, ObjectId};
 
 /// One object of a release, as it was last observed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Entry {
     pub object: ObjectId,
@@ -26,6 +27,7 @@ pub struct Entry {
 
 /// What is remembered of the locked object, so that later commands need no lock.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Locked {
     /// Of the locked object or, for a Secret, of the whole lock. `None` when it is not known to have been applied.
@@ -40,6 +42,7 @@ pub struct Locked {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     #[default]
@@ -53,6 +56,7 @@ pub enum State {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Standing {
     /// The lock that was tried last, whatever came of it.
@@ -74,6 +78,7 @@ pub struct Standing {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Success {
     pub generation: u64,

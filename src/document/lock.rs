@@ -8,25 +8,36 @@ use serde_json::Value;
 use super::{Document, Stored, policy::Policy, qinglong::Provenance};
 use crate::model::{Digest, Json, ObjectId, check_release_name};
 
+/// A release's exact objects. The only document that may hold Secret values.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Lock {
+    #[cfg_attr(test, schemars(extend("const" = Lock::SCHEMA)))]
     pub schema: String,
+    /// The release's name.
+    #[cfg_attr(test, schemars(regex(pattern = "^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$")))]
     pub name: String,
     pub version: Option<String>,
+    /// The files that it was made from.
     pub sources: Vec<Source>,
+    /// The Git commit of the sources.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     /// The QingLong release that it was made from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub qinglong: Option<Provenance>,
+    /// Every image that its objects name.
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Policy>,
+    /// Plain Kubernetes objects.
+    #[cfg_attr(test, schemars(length(min = 1), with = "Vec<super::tests::Object>"))]
     pub objects: Vec<Value>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Source {
     /// Relative to what `-f` named, so that the lock does not depend on where the files were.
@@ -60,6 +71,7 @@ impl Document for Lock {
 
 /// How other documents name a lock.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct LockRef {
     pub digest: Digest,

@@ -16,6 +16,9 @@ pub mod rollout;
 pub mod step;
 mod stored;
 
+#[cfg(test)]
+pub mod tests;
+
 pub use head::{Attempt, Footprint, Head, Holder, Intent, Phase, Write};
 pub use inventory::{Entry, Locked, Standing, State, Success};
 pub use lock::{Lock, LockRef, Source};

@@ -36,6 +36,7 @@ impl Pin {
 
 /// A cluster is known by the uid of `kube-system` or, for users who may not read that, of their own namespace.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ClusterIdentity {
     pub namespace: String,
@@ -44,6 +45,7 @@ pub struct ClusterIdentity {
 
 /// Where a plan or a ceremony is aimed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Target {
     pub context: String,

@@ -11,14 +11,19 @@ use super::{
 };
 use crate::model::{Digest, ObjectId, ObjectRef, Release};
 
+/// What a lock would change in one cluster at one head, with Secret values masked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Plan {
+    #[cfg_attr(test, schemars(extend("const" = Plan::SCHEMA)))]
     pub schema: String,
     pub release: Release,
     pub kind: Kind,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub created_at: Timestamp,
     pub target: Target,
+    /// The digest of the kubectl that made it.
     pub kubectl: Digest,
     pub base: Base,
     /// The QingLong head that this takes over from.
@@ -85,6 +90,7 @@ impl Plan {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Deploy,
@@ -94,6 +100,7 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Hooks {
     pub occasion: Occasion,
@@ -103,6 +110,7 @@ pub struct Hooks {
 
 /// What a ceremony is to a chart's hooks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {
     Install,
@@ -114,6 +122,7 @@ pub enum Occasion {
 
 /// The head that a plan was made against.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Base {
     pub generation: u64,
@@ -122,6 +131,7 @@ pub struct Base {
 
 /// What the operator allowed. Applying a saved plan plans again with the same choices.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Choices {
     #[serde(skip_serializing_if = "is_default")]
@@ -150,7 +160,9 @@ pub struct Choices {
     pub orphan: bool,
 }
 
+/// Counts of objects. An adoption or a replacement is an update.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Summary {
     pub create: usize,
@@ -167,6 +179,7 @@ impl Summary {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Create,
@@ -178,6 +191,7 @@ pub enum Action {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Change {
     pub object: ObjectId,
@@ -238,6 +252,7 @@ impl Change {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct FieldChange {
     pub path: String,
@@ -253,6 +268,7 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, 
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Conflict {
     pub path: String,
@@ -261,6 +277,7 @@ pub struct Conflict {
 
 /// A field that left the manifests but will stay on the object.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Retained {
     pub object: ObjectId,

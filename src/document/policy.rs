@@ -14,26 +14,38 @@ pub use span::Span;
 
 use crate::model::{Digest, ObjectRef};
 
+/// What a release may contain, who must approve it, and what must be true of the cluster before and after.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Policy {
+    #[cfg_attr(test, schemars(extend("const" = Policy::SCHEMA)))]
     pub schema: String,
+    /// `production` needs image digests, `--version` and an approval, and forbids `--no-wait`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tier: Option<Tier>,
+    /// Changes belong to a reconciler, so a ceremony needs `--break-glass`.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub gitops: bool,
+    /// Where the manifests must come from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceRules>,
+    /// What the release may contain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<ObjectRules>,
+    /// Which images it may run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub images: Option<ImageRules>,
+    /// Who must approve a plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvals: Option<ApprovalRules>,
+    /// What must hold at `plan`, and again before the first write.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<Assertion>,
+    /// What must hold after the rollout, and at `verify`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Assertion>,
+    /// Widens the proof that retired objects are gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<Absence>,
 }
@@ -70,6 +82,7 @@ impl Default for Policy {
 
 /// Ordered by strictness. Only production implies rules.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
     Development,
@@ -92,8 +105,10 @@ impl fmt::Display for Tier {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct SourceRules {
+    /// The inputs come from a Git repository with nothing uncommitted.
     #[serde(skip_serializing_if = "Not::not")]
     pub require_clean_git: bool,
     /// By path below the policy file's folder, without `.` or `..` segments.
@@ -102,26 +117,35 @@ pub struct SourceRules {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ObjectRules {
+    /// The release has exactly these objects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only: Option<Vec<ObjectRef>>,
+    /// Every object is in one of these namespaces, or is one of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
+    /// No object is of these kinds. A kind without a group is forbidden in every group.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub forbid_kinds: Vec<String>,
+    /// No object has these keys, at any depth.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub forbid_keys: Vec<String>,
+    /// No ServiceAccount mounts its token or names a Secret.
     #[serde(skip_serializing_if = "Not::not")]
     pub service_accounts_without_credentials: bool,
+    /// Every Namespace enforces this level or a stricter one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_security: Option<PodSecurity>,
+    /// Every object with a pod spec, and each pod template, has these annotations, with one value for each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub annotations: Vec<String>,
 }
 
 /// The Pod Security Standards, ordered by strictness.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PodSecurity {
     Privileged,
@@ -144,19 +168,25 @@ impl fmt::Display for PodSecurity {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ImageRules {
+    /// Every image has a digest.
     #[serde(skip_serializing_if = "Not::not")]
     pub require_digest: bool,
+    /// Every image is below one of these paths.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registries: Option<Vec<String>>,
+    /// Repositories that must be in use, each under a name of your choice.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub roles: BTreeMap<String, ImageRole>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ImageRole {
+    /// Without a tag or digest.
     pub repository: String,
     /// Without a count, any number of uses but none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -164,9 +194,12 @@ pub struct ImageRole {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ApprovalRules {
+    /// How many different people must approve. A policy file may leave it out for 1.
     pub required: u32,
+    /// How old an approval may be when the ceremony starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_age: Option<Span>,
     /// The text of an OpenSSH allowed_signers file.
@@ -174,18 +207,23 @@ pub struct ApprovalRules {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Absence {
+    /// The time between two sweeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Span>,
+    /// Label selectors that nothing may match any more.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub selectors: Vec<String>,
+    /// Programs, pinned by `init --probe`, that must agree.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<String>,
 }
 
 /// The rules that outlive their lock: each receipt hands them to the next ceremony.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Governance {
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -7,6 +7,7 @@ use crate::model::Digest;
 
 /// A lock report in brief, under the keys that QingLong's own receipts use for it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Provenance {
     /// The report's self-digest, by which QingLong names a lock.
@@ -23,6 +24,7 @@ pub struct Provenance {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Origin {
     pub version: String,
@@ -33,6 +35,7 @@ pub struct Origin {
 
 /// The committed QingLong head that a release took its objects over from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Predecessor {
     pub namespace: String,
@@ -45,6 +48,7 @@ pub struct Predecessor {
 
 /// What one transition left running.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Deployed {
     pub lock_digest: Digest,

@@ -14,16 +14,22 @@ use super::{
 };
 use crate::model::{Digest, Error, ObjectId, Release, Result};
 
+/// How a ceremony ended, good or bad.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Receipt {
+    #[cfg_attr(test, schemars(extend("const" = Receipt::SCHEMA)))]
     pub schema: String,
     pub release: Release,
+    /// Its place in the release's chain, from 1.
     pub generation: u64,
+    /// The digest of the receipt before it.
     pub previous: Option<Digest>,
     /// The QingLong head that this took over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
+    /// The id that `--ceremony` takes.
     pub ceremony: String,
     pub kind: Kind,
     pub outcome: Outcome,
@@ -33,9 +39,12 @@ pub struct Receipt {
     /// The user as the API server knows them.
     pub actor: String,
     pub remarks: Remarks,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub started_at: Timestamp,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub finished_at: Timestamp,
     pub target: Target,
+    /// The digest of the kubectl that ran.
     pub kubectl: Digest,
     pub tool_version: String,
     pub plan: Option<PlanRef>,
@@ -45,12 +54,15 @@ pub struct Receipt {
     /// Each object that the plan would write or delete.
     pub objects: Vec<Settled>,
     pub rollouts: Vec<Evidence>,
+    /// What came of the policy's `checks`.
     pub checks: Vec<Finding>,
     pub absence: Option<AbsenceProof>,
+    /// The release's objects afterwards.
     pub inventory: Vec<Entry>,
     pub standing: Standing,
     /// What `rollback` would restore now.
     pub rollback: Option<Success>,
+    /// Each child process that ran.
     pub steps: Vec<Step>,
     /// The digest of this file with these 64 digits zeroed. It shows damage and careless edits, not forgery.
     pub seal: Digest,
@@ -92,6 +104,7 @@ fn write_seal(bytes: &mut [u8], old: Digest, new: Digest) -> Option<()> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Verified,
@@ -107,6 +120,7 @@ impl Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Failure {
     pub code: String,
@@ -115,6 +129,7 @@ pub struct Failure {
 
 /// What the operator wanted on the record.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Remarks {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -143,19 +158,23 @@ impl Remarks {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PlanRef {
     pub digest: Digest,
     /// Lets an audit tell an edited copy of this plan from some other plan.
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub created_at: Timestamp,
 }
 
 /// The rules that a ceremony had to meet, and how it met them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Authorisation {
     /// When the approvals were weighed. Their age is counted to this moment.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<super::tests::Time>"))]
     pub at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Governance::is_empty")]
     pub recorded_rules: Governance,
@@ -184,10 +203,12 @@ impl Authorisation {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BreakGlass {
     pub reason: String,
     pub actor: String,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub at: Timestamp,
     /// What it stood in for, and so the follow-up that is owed.
     pub owed: Vec<String>,
@@ -195,18 +216,22 @@ pub struct BreakGlass {
 
 /// An attempt that did not finish, and how the next one came to hold the head.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Interruption {
     pub attempt: String,
     pub actor: String,
     pub host: String,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub since: Timestamp,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub taken_over_at: Timestamp,
     pub vacancy: Vacancy,
 }
 
 /// Why a holder may be replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Vacancy {
     SteppedDown,
@@ -215,6 +240,7 @@ pub enum Vacancy {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Settled {
     pub object: ObjectId,
@@ -224,6 +250,7 @@ pub struct Settled {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum WriteOutcome {
     ConfirmedApplied,

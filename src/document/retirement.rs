@@ -7,6 +7,7 @@ use super::Action;
 use crate::model::{Digest, ObjectId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Retirement {
     pub object: ObjectId,
@@ -66,6 +67,7 @@ impl Retirement {
 
 /// An object that was seen in the cluster.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Sighting {
     pub object: ObjectId,
@@ -79,11 +81,12 @@ pub struct Sighting {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AbsenceProof {
     pub proved: bool,
     pub interval_millis: u64,
-    /// The last `SWEEPS_KEPT`.
+    /// Only the latest are kept.
     pub sweeps: Vec<Sweep>,
     /// What came back under a retired name, in any sweep.
     pub returned: Vec<Sighting>,
@@ -105,8 +108,10 @@ impl AbsenceProof {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Sweep {
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub at: Timestamp,
     /// How many retired objects it covered.
     pub objects: usize,

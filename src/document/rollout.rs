@@ -7,11 +7,13 @@ use crate::model::{Digest, ObjectId};
 
 /// One independent read-back of an object.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Reading {
     pub ceremony: String,
     /// Rises through a ceremony. It, and not the clock, puts readings in order.
     pub sequence: u64,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub at: Timestamp,
     pub uid: String,
     /// Zero for a kind that has no generations.
@@ -27,11 +29,13 @@ pub struct Reading {
     pub state: Option<State>,
     /// When, by the cluster's clock, the object reached `state`. It tells a new report from a leftover.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<super::tests::Time>"))]
     pub since: Option<Timestamp>,
 }
 
 /// A workload's pods, as its controller counts them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Counters {
     pub desired: i64,
@@ -66,6 +70,7 @@ impl Counters {
 
 /// What an object's phase or conditions say, where counters do not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     /// Ready, available, established, active, bound or given an address, as the kind has it.
@@ -77,6 +82,7 @@ pub enum State {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Ready,
@@ -88,8 +94,9 @@ pub enum Verdict {
     Violated,
 }
 
-/// What stands between an object and `Ready`.
+/// What stands between an object and being ready.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Blocker {
     /// A stable `snake_case` word for scripts.
@@ -103,6 +110,7 @@ pub struct Blocker {
 
 /// What one container of the new revision really runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RunningImage {
     pub container: String,
@@ -113,24 +121,25 @@ pub struct RunningImage {
 
 /// The verdict on one object, and what it rests on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Evidence {
     pub object: ObjectId,
     pub verdict: Verdict,
     /// One line for people.
     pub summary: String,
-    /// Empty exactly when the verdict is `Ready`.
+    /// Empty exactly when the verdict is `ready`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
-    /// With `generation` and `template_digest`, the object as this ceremony left it: what is to be proved.
+    /// With the generation and the template digest, the object as this ceremony left it: what is to be proved.
     pub uid: String,
     pub generation: i64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template_digest: Option<Digest>,
     pub spec_changed: bool,
-    /// None when the ceremony created the object.
+    /// `None` when the ceremony created the object.
     pub before: Option<Reading>,
-    /// None when the object was not seen again.
+    /// `None` when the object was not seen again.
     pub after: Option<Reading>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<RunningImage>,

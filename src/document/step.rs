@@ -7,6 +7,7 @@ use crate::model::Digest;
 
 /// Digests and sizes are those of the bytes after Secret values were masked.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Step {
     pub purpose: String,
@@ -20,7 +21,9 @@ pub struct Step {
     pub stdout_bytes: u64,
     pub stderr_digest: Digest,
     pub stderr_bytes: u64,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub started_at: Timestamp,
+    #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub finished_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traffic: Option<Traffic>,
@@ -28,6 +31,7 @@ pub struct Step {
 
 /// What went through a proxy.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Traffic {
     pub requests: u64,

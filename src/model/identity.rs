@@ -9,6 +9,7 @@ use super::{Error, Json, Result};
 
 /// A release is a name in a home namespace.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     pub name: String,

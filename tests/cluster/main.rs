@@ -7,6 +7,7 @@ mod approvals;
 mod cases;
 mod ceremony;
 mod credentials;
+mod golden;
 mod recovery;
 mod retirement;
 mod unattended;

@@ -10,30 +10,43 @@ use crate::model::{ObjectRef, check_namespace};
 
 /// An assertion's keys, before anyone has asked whether they make sense together.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct WrittenAssertion {
+    /// The object to test.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<ObjectRef>,
+    /// A kind of which there must be no object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub none: Option<String>,
+    /// Where to look, if not in the release's home namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// A field, dotted (`spec.ports[0].port`) or as a JSON pointer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// The field has this value and type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equals: Option<Value>,
+    /// The field is this number or more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at_least: Option<Number>,
+    /// The field is this number or less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at_most: Option<Number>,
+    /// The condition of this type is `True`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
+    /// The object's pods have at most this many restarts in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_restarts: Option<u32>,
+    /// The object exists or, with a `path`, that field does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exists: Option<bool>,
+    /// The object does not exist.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub absent: Option<bool>,
+    /// A failure is watched until the deadline, and does not count at once.
     #[serde(skip_serializing_if = "Not::not")]
     pub eventually: bool,
 }
@@ -184,6 +197,7 @@ impl fmt::Display for Assertion {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Finding {
     /// The assertion, as a short sentence.
@@ -194,6 +208,7 @@ pub struct Finding {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum FindingState {
     Holds,
