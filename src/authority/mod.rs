@@ -1,5 +1,6 @@
 //! Descriptor-stable reads, private folders and writes that never replace a file.
 
+mod accounts;
 mod output;
 mod private_dir;
 mod publish;

@@ -2,8 +2,9 @@
 
 use std::{fs::Metadata, os::unix::fs::MetadataExt, path::Path};
 
-use nix::unistd::{Gid, Group, Uid, User, geteuid};
+use nix::unistd::geteuid;
 
+use super::accounts::is_private_group;
 use crate::model::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +66,7 @@ impl Judge {
         }
         let writers = if file.mode() & 0o002 != 0 {
             "everyone".to_owned()
-        } else if file.mode() & 0o020 != 0 && file.gid() != 0 && !self.has_private_group(file.gid()) {
+        } else if file.mode() & 0o020 != 0 && file.gid() != 0 && !is_private_group(self.uid, file.gid()) {
             format!("group {}", file.gid())
         } else {
             return Ok(());
@@ -83,16 +84,6 @@ impl Judge {
             self.uid,
             quoted(path)
         )))
-    }
-
-    /// Many systems give each user a group of the same name, and a umask of 002.
-    fn has_private_group(self, gid: u32) -> bool {
-        match (User::from_uid(Uid::from_raw(self.uid)), Group::from_gid(Gid::from_raw(gid))) {
-            (Ok(Some(user)), Ok(Some(group))) => {
-                user.gid == group.gid && user.name == group.name && group.mem.iter().all(|name| *name == user.name)
-            }
-            _ => false,
-        }
     }
 }
 
@@ -174,9 +165,9 @@ mod tests {
             std::os::unix::fs::chown(&path, None, Some(STRANGER)).unwrap();
         }
         let facts = path.metadata().unwrap();
-        let only_mine = facts.gid() == 0 || Judge::me().has_private_group(facts.gid());
+        let only_mine = facts.gid() == 0 || is_private_group(Judge::me().uid, facts.gid());
         assert_eq!(Judge::me().trusted_file(&path, &facts).is_ok(), only_mine);
-        assert!(!Judge::me().has_private_group(STRANGER));
-        assert!(!Judge { uid: STRANGER }.has_private_group(facts.gid()));
+        assert!(!is_private_group(Judge::me().uid, STRANGER));
+        assert!(!is_private_group(STRANGER, facts.gid()));
     }
 }
