@@ -6,13 +6,15 @@ mod private_dir;
 mod publish;
 mod read;
 mod rules;
+mod tree;
 
 use std::{io, path::Path};
 
 pub use output::Output;
 pub use private_dir::PrivateDir;
 pub use read::{read, read_stdin};
-pub use rules::Authority;
+pub use rules::{Authority, quoted};
+pub use tree::faults_in;
 
 use crate::model::Error;
 

@@ -97,12 +97,28 @@ impl PrivateDir {
 
     /// The files and folders in it, sorted.
     pub fn names(&self) -> Result<Vec<String>> {
+        self.names_where(|name| !name.starts_with(TEMPORARY_PREFIX))
+    }
+
+    /// The files that are still being written, or whose writer was killed.
+    pub fn unpublished(&self) -> Result<Vec<String>> {
+        self.names_where(|name| name.starts_with(TEMPORARY_PREFIX))
+    }
+
+    /// Returns how many there were.
+    pub fn remove_unpublished(&self) -> Result<usize> {
+        let names = self.unpublished()?;
+        names.iter().try_for_each(|name| self.unlink(&self.path.join(name)))?;
+        Ok(names.len())
+    }
+
+    fn names_where(&self, wanted: impl Fn(&String) -> bool) -> Result<Vec<String>> {
         let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let mut names: Vec<String> = entries
             .map_err(|cause| unreadable(&self.path, cause))?
             .into_iter()
             .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|name| !name.starts_with(TEMPORARY_PREFIX))
+            .filter(wanted)
             .collect();
         names.sort();
         Ok(names)
@@ -110,9 +126,12 @@ impl PrivateDir {
 
     /// Removing a file that is not there is fine.
     pub fn remove(&self, name: &str) -> Result<()> {
-        let path = self.entry(name)?;
-        match fs::remove_file(&path).and_then(|()| sync_folder(&self.path)) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(unwritable(&path, cause)),
+        self.unlink(&self.entry(name)?)
+    }
+
+    fn unlink(&self, path: &Path) -> Result<()> {
+        match fs::remove_file(path).and_then(|()| sync_folder(&self.path)) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(unwritable(path, cause)),
             _ => Ok(()),
         }
     }
@@ -126,6 +145,10 @@ impl PrivateDir {
             Ok(file)
         };
         create().map_err(|cause| unwritable(&path, cause))
+    }
+
+    pub fn open(&self, name: &str) -> Result<Option<File>> {
+        Ok(open_private(&self.entry(name)?, OFlag::O_RDONLY)?.map(|(file, _)| file))
     }
 
     pub fn open_log(&self, name: &str) -> Result<Option<File>> {

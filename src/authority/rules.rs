@@ -112,7 +112,7 @@ fn mode(file: &Metadata) -> String {
 }
 
 /// Hints get pasted into a shell.
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@".contains(c)) {
         text.into_owned()

@@ -61,7 +61,9 @@ pub fn init(settings: &Settings, options: &InitOptions, observer: &dyn Observer,
             format!("this is another cluster: {} has uid {}, not {expected}", identity.namespace, identity.uid);
         return Err(Error::refused("wrong_cluster", message).hint("check --context and the kubeconfig"));
     }
-    warn_of_skew(&kubectl_version, &cluster.server_version()?, observer);
+    if let Some(skew) = skew(&kubectl_version, &cluster.server_version()?) {
+        observer.warn(&format!("{skew}; pin a closer one with `kubectl ceremony init --repin --kubectl PATH`"));
+    }
 
     let mut probes = earlier.as_ref().map(|pin| pin.probes.clone()).unwrap_or_default();
     for (name, path) in &options.probes {
@@ -131,12 +133,9 @@ fn client_version(kubectl: &Kubectl) -> Result<String> {
     }
 }
 
-fn warn_of_skew(client: &str, server: &str, observer: &dyn Observer) {
+/// What is wrong, if kubectl does not support a server of this version.
+pub(super) fn skew(client: &str, server: &str) -> Option<String> {
     let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
-    if minor(client).zip(minor(server)).is_some_and(|(client, server)| client.abs_diff(server) > 1) {
-        observer.warn(&format!(
-            "kubectl {client} is more than one minor version from the server's {server}; \
-             pin a closer one with `kubectl ceremony init --repin --kubectl PATH`"
-        ));
-    }
+    (minor(client)?.abs_diff(minor(server)?) > 1)
+        .then(|| format!("kubectl {client} is more than one minor version from the server's {server}"))
 }

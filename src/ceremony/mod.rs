@@ -3,9 +3,11 @@
 mod apply;
 mod assertions;
 mod audit;
+mod completer;
 #[cfg(test)]
 mod damage_test;
 mod diagnose;
+mod doctor;
 mod evidence;
 mod git;
 mod history;
@@ -17,7 +19,9 @@ mod ledger;
 mod lock;
 mod observer;
 mod plan;
+mod prune;
 mod rebuild;
+pub mod recall;
 mod recover;
 mod reported;
 mod retire;
@@ -29,6 +33,8 @@ mod verify;
 
 pub use apply::{Conclusion, RunOptions, apply, plan, plan_and_apply};
 pub use audit::{Audit, AuditOptions, Basis, audit};
+pub use completer::{COMPLETER, link_completer};
+pub use doctor::{Check, DoctorOptions, Health, doctor};
 pub use evidence::{Examined, examine, read_command};
 pub use history::{Generation, Status, history, releases, rollback_lock, status};
 pub use init::{InitOptions, init};
@@ -36,6 +42,7 @@ pub use kustomize::Kustomization;
 pub use lock::{LockOptions, lock};
 pub use observer::{Diagnosis, Observer};
 pub use plan::Request;
+pub use prune::{PruneOptions, Pruning, Reason, StoredLock};
 pub use rebuild::rebuild;
 pub use recover::{ResumeFrom, abort, resume};
 pub use session::{Session, Settings, Site};

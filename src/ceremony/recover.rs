@@ -105,8 +105,7 @@ pub(super) fn unfinished(
 fn nothing_to_resume(session: &Session<'_>, ledger: &Ledger, wanted: Option<&str>) -> Result<Conclusion> {
     let release = &ledger.slot.release;
     let local = Past::latest(&session.workspace, release, &session.pin.cluster.uid);
-    let open =
-        local.as_ref().filter(|past| !matches!(past.events.last(), Some(Event::Finished { .. } | Event::Withdrawn)));
+    let open = local.as_ref().filter(|past| !past.has_ended());
     if let Some(Event::Prepared { ceremony, plan: Some(plan), .. }) = open.and_then(|past| past.events.first())
         && let Some(plan) = session.workspace.find::<Plan>(*plan)?.filter(|plan| plan.base == ledger.base())
     {

@@ -2,11 +2,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
+use clap::{Args, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 
 use super::{App, Report, report::ReceiptCopy};
 use crate::{
-    authority::Output,
+    authority::{Output, quoted},
     ceremony::{self, Kustomization, LockOptions, Request, RunOptions, Session, Settings, SigningKey, Site},
     cluster::Rights,
     document::{Choices, Plan, Remarks, Stored, policy::Span},
@@ -34,7 +34,7 @@ pub struct Globals {
     #[arg(short, long, global = true, value_parser = NonEmptyStringValueParser::new())]
     pub namespace: Option<String>,
     /// The workspace [default: $XDG_STATE_HOME/kubectl-ceremony]
-    #[arg(long, global = true, env = "CEREMONY_DIR", hide_env_values = true)]
+    #[arg(long, global = true, env = "CEREMONY_DIR", hide_env_values = true, value_hint = ValueHint::DirPath)]
     dir: Option<std::ffi::OsString>,
     /// What goes to stdout
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
@@ -54,18 +54,10 @@ impl Globals {
 
     /// The flags that a suggested command needs, to reach the same cluster from the same workspace.
     pub fn aim(&self) -> String {
-        let shown = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let context = self.contexts.first().filter(|_| self.contexts.len() == 1).cloned();
-        let given = [
-            ("context", context),
-            ("kubeconfig", shown(&self.kubeconfig)),
-            ("dir", shown(&self.dir.clone().filter(|dir| !dir.is_empty()).map(PathBuf::from))),
-        ];
-        let quoted = |text: String| match text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:@".contains(c)) {
-            true => text,
-            false => format!("'{}'", text.replace('\'', r"'\''")),
-        };
-        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(value?)))).collect()
+        let Settings { kubeconfig, dir, .. } = self.settings_for(None);
+        let context = self.contexts.first().filter(|_| self.contexts.len() == 1).map(PathBuf::from);
+        let given = [("context", context), ("kubeconfig", kubeconfig), ("dir", dir)];
+        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(&value?)))).collect()
     }
 
     pub fn settings_for(&self, context: Option<&String>) -> Settings {
@@ -85,7 +77,7 @@ pub struct SourceFlags {
     #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "kustomize")]
     files: Vec<PathBuf>,
     /// A kustomization's folder, built by the pinned kubectl; remote references are refused
-    #[arg(short = 'k', long, value_name = "DIR", conflicts_with_all = ["files", "recursive"])]
+    #[arg(short = 'k', long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["files", "recursive"])]
     kustomize: Option<PathBuf>,
     /// Read subfolders too
     #[arg(short = 'R', long)]

@@ -12,7 +12,7 @@ pub struct Args {
     /// The release's name
     name: String,
     /// Copy the receipts, their signatures and their plans into this folder, for `audit`
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     export: Option<PathBuf>,
 }
 

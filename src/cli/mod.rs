@@ -4,12 +4,16 @@ mod abort;
 mod apply;
 mod approve;
 mod audit;
+mod complete;
+mod completion;
 mod deploy;
+mod doctor;
 mod flags;
 mod history;
 mod init;
 mod lock;
 mod plan;
+mod prune;
 mod rebuild;
 mod report;
 mod resume;
@@ -19,6 +23,8 @@ mod run;
 mod show;
 mod signals;
 mod status;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::process::ExitCode;
@@ -42,7 +48,7 @@ use crate::{
     version,
     max_term_width = 110,
     after_help = "\
-Example:
+Examples:
   kubectl ceremony init
   kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
 
@@ -75,6 +81,9 @@ enum Command {
     Verify(verify::Args),
     Audit(audit::Args),
     Run(run::Args),
+    Doctor(doctor::Args),
+    Prune(prune::Args),
+    Completion(completion::Args),
 }
 
 /// What every command is given.
@@ -104,7 +113,7 @@ impl App {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::kubectl::become_child_if_asked() {
+    if let Some(code) = complete::complete_if_asked().or_else(crate::kubectl::become_child_if_asked) {
         return code;
     }
     let Cli { mut globals, command } = match Cli::try_parse() {
@@ -141,5 +150,8 @@ fn run(app: &App, command: Command) -> Result<Report> {
         Command::Verify(args) => args.run(app),
         Command::Audit(args) => args.run(app),
         Command::Run(args) => args.run(app),
+        Command::Doctor(args) => args.run(app),
+        Command::Prune(args) => args.run(app),
+        Command::Completion(args) => args.run(app),
     }
 }

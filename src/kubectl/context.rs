@@ -1,7 +1,7 @@
 //! One context of a kubeconfig, with every file that it names read in.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     path::{Path, PathBuf},
 };
@@ -45,6 +45,10 @@ pub(super) enum Source {
 impl Context {
     pub fn load(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
         Self::select(&Kubeconfig::load(kubeconfig)?, context)
+    }
+
+    pub fn names(kubeconfig: Option<&Path>) -> Result<BTreeSet<String>> {
+        Ok(Kubeconfig::load(kubeconfig)?.contexts.into_keys().collect())
     }
 
     /// Looks at no environment variable and no current context. Relative paths start beside `path`.

@@ -69,7 +69,7 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
 }
 
 /// Relative entries are passed over, so that the current folder never supplies a program.
-pub(super) fn search_path(name: &Path) -> Option<PathBuf> {
+pub fn search_path(name: &Path) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?)
         .filter(|folder| folder.is_absolute())
         .map(|folder| folder.join(name))

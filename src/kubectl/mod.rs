@@ -24,7 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use context::Context;
 pub use executable::PinnedKubectl;
 pub use filter::Paths;
-pub use find::find_kubectl;
+pub use find::{find_kubectl, search_path};
 pub use http::{Disconnected, Method, Reply, Request};
 pub use pin::AccessChoices;
 pub use proxy::{Proxy, ProxyScope};

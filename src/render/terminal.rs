@@ -21,8 +21,6 @@ use crate::{
 };
 
 const LIVE_OBJECTS: usize = 8;
-/// Indented, it fits 80 columns.
-const LIVE_DETAIL: usize = 74;
 /// What is ready sooner than this was not worth mentioning.
 const QUIET: Duration = Duration::from_secs(1);
 
@@ -51,13 +49,17 @@ fn detail(evidence: &Evidence) -> Option<&str> {
 }
 
 /// An object's lines in the live display, where a scheduler's paragraph would push the others off the screen.
-fn live_lines(evidence: &Evidence) -> String {
-    let mut lines = format!("\n  {}", escape(&format!("{}: {}", evidence.object, evidence.summary)));
-    if let Some(detail) = detail(evidence).map(escape) {
-        let cut = if detail.chars().count() > LIVE_DETAIL { "…" } else { "" };
-        lines += &format!("\n    {detail:.LIVE_DETAIL$}{cut}");
+fn live_lines(evidence: &Evidence, columns: usize) -> String {
+    let summary = format!("  {}: {}", evidence.object, evidence.summary);
+    let lines = std::iter::once(summary).chain(detail(evidence).map(|detail| format!("    {detail}")));
+    lines.map(|line| format!("\n{}", fitted(&escape(&line), columns))).collect()
+}
+
+fn fitted(line: &str, columns: usize) -> String {
+    match line.chars().count() > columns {
+        true => line.chars().take(columns.saturating_sub(1)).chain(['…']).collect(),
+        false => line.into(),
     }
-    lines
 }
 
 impl Terminal {
@@ -111,7 +113,8 @@ impl Terminal {
             return self.clear();
         }
         let mut text = format!("rolling out: {} of {} done", evidence.len() - pending.len(), evidence.len());
-        text.extend(pending.iter().take(LIVE_OBJECTS).map(|each| live_lines(each)));
+        let columns = terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0.into());
+        text.extend(pending.iter().take(LIVE_OBJECTS).map(|each| live_lines(each, columns)));
         if pending.len() > LIVE_OBJECTS {
             text += &format!("\n  and {} more", pending.len() - LIVE_OBJECTS);
         }

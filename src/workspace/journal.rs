@@ -1,8 +1,9 @@
 //! The append-only, fsynced log of one attempt at a ceremony. Its file lock shows that the attempt's process lives.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
-    io::{Read, Write},
+    io::{BufRead, BufReader, Read, Write},
     os::unix::fs::MetadataExt,
     path::PathBuf,
     sync::{Mutex, PoisonError},
@@ -134,6 +135,33 @@ impl Past {
             names.iter().rev().filter(|name| name.starts_with(&prefix)).filter_map(|name| Self::read(workspace, name));
         journals
             .find(|past| matches!(past.events.first(), Some(Event::Prepared { cluster, .. }) if cluster == cluster_uid))
+    }
+
+    /// The plans of the attempts that have not ended, each with a journal of it.
+    pub fn unfinished(workspace: &Workspace) -> Result<BTreeMap<Digest, PathBuf>> {
+        let shelf = workspace.shelf("journal")?;
+        let plan_of = |name: String| {
+            let past = Self::read(workspace, &name).filter(|past| !past.has_ended())?;
+            let Some(Event::Prepared { plan, .. }) = past.events.first() else { return None };
+            Some(((*plan)?, shelf.path().join(name)))
+        };
+        Ok(shelf.names()?.into_iter().filter_map(plan_of).collect())
+    }
+
+    /// The release of each attempt in a cluster. Only first lines are read, and no file is locked.
+    pub fn releases(workspace: &Workspace, cluster_uid: &str) -> Vec<Release> {
+        let Ok(Some(shelf)) = workspace.stocked_shelf("journal") else { return Vec::new() };
+        let release_of = |name: &String| {
+            let first = BufReader::new(shelf.open(name).ok()??).lines().next()?.ok()?;
+            let Event::Prepared { cluster, .. } = serde_json::from_str::<Line>(&first).ok()?.event else { return None };
+            let (namespace, rest) = name.split_once('.').filter(|_| cluster == cluster_uid)?;
+            Release::new(rest.rsplitn(3, '.').last()?, namespace).ok()
+        };
+        shelf.names().unwrap_or_default().iter().filter_map(release_of).collect()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.events.last(), Some(Event::Finished { .. } | Event::Withdrawn))
     }
 
     fn read(workspace: &Workspace, name: &str) -> Option<Self> {

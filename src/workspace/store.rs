@@ -1,41 +1,81 @@
 //! Pins, pinned programs and documents, each stored under its digest.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
 
+use super::usage::GATE;
 use crate::{
     authority::{self, Authority, PrivateDir},
     document::{Document, Pin, Stored},
     model::{Digest, Error, Result, limits},
 };
 
+const SHELVES: [&str; 7] = ["approval", "journal", "lock", "pin", "plan", "program", "receipt"];
+
 #[derive(Clone)]
 pub struct Workspace {
-    root: PrivateDir,
+    pub(super) root: PrivateDir,
+    /// The locks that this command has stored or read.
+    pub(super) in_use: Arc<Mutex<Vec<File>>>,
 }
 
 impl Workspace {
-    /// Opens `folder`, or the default under the user's state folder. It is made when missing.
-    pub fn open(folder: Option<&Path>) -> Result<Self> {
+    /// `folder`, or the default under the user's state folder.
+    pub fn locate(folder: Option<&Path>) -> Result<PathBuf> {
         let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let state = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-        let path = folder.map(Path::to_owned).or_else(|| Some(state()?.join("kubectl-ceremony"))).ok_or_else(|| {
+        folder.map(Path::to_owned).or_else(|| Some(state()?.join("kubectl-ceremony"))).ok_or_else(|| {
             Error::input("no_workspace", "there is no HOME to keep the workspace in")
                 .hint("pass --dir or set CEREMONY_DIR")
-        })?;
-        Ok(Self { root: PrivateDir::ensure(&path)? })
+        })
+    }
+
+    /// It is made when missing.
+    pub fn open(folder: Option<&Path>) -> Result<Self> {
+        Ok(Self { root: PrivateDir::ensure(&Self::locate(folder)?)?, in_use: Arc::default() })
+    }
+
+    /// For commands that only look.
+    pub fn existing(folder: Option<&Path>) -> Result<Option<Self>> {
+        let is_missing = is_missing(&Self::locate(folder)?);
+        (!is_missing).then(|| Self::open(folder)).transpose()
+    }
+
+    /// Whatever is not private in the workspace at `path`.
+    pub fn faults(path: &Path) -> Vec<Error> {
+        path.canonicalize()
+            .map(|real| authority::faults_in(&real, &[GATE], &SHELVES.map(shelf_name)))
+            .unwrap_or_default()
     }
 
     pub(super) fn shelf(&self, noun: &str) -> Result<PrivateDir> {
-        self.root.subdir(&format!("{noun}s"))
+        self.root.subdir(&shelf_name(noun))
+    }
+
+    /// Does not make it.
+    pub(super) fn stocked_shelf(&self, noun: &str) -> Result<Option<PrivateDir>> {
+        (!is_missing(&self.root.path().join(shelf_name(noun)))).then(|| self.shelf(noun)).transpose()
     }
 
     pub fn keep<T: Document>(&self, document: &Stored<T>) -> Result<PathBuf> {
-        self.shelf(T::NOUN)?.put(&file_name(document.digest()), document.bytes())
+        let digest = document.digest();
+        self.using::<T, _>(digest, || self.shelf(T::NOUN)?.put(&file_name(digest), document.bytes()))
+    }
+
+    /// The documents of a kind. A file with any other sort of name is not ours.
+    pub fn digests<T: Document>(&self) -> Result<Vec<Digest>> {
+        let names = self.stocked_shelf(T::NOUN)?.map(|shelf| shelf.names()).transpose()?.unwrap_or_default();
+        Ok(names.iter().filter_map(|name| format!("sha256:{}", name.strip_suffix(".json")?).parse().ok()).collect())
     }
 
     pub fn find<T: Document>(&self, digest: Digest) -> Result<Option<Stored<T>>> {
         let (shelf, name) = (self.shelf(T::NOUN)?, file_name(digest));
-        let Some(bytes) = shelf.read(&name, limits::DOCUMENT_BYTES)? else { return Ok(None) };
+        let read = || shelf.read(&name, limits::DOCUMENT_BYTES);
+        let Some(bytes) = self.using::<T, _>(digest, read)? else { return Ok(None) };
         if Digest::of(&bytes) != digest {
             let message = format!("{} was changed: it is no longer {digest}", shelf.path().join(name).display());
             return Err(Error::refused("document_changed", message)
@@ -54,7 +94,8 @@ impl Workspace {
     }
 
     pub fn pin(&self, context: &str) -> Result<Option<Pin>> {
-        let (shelf, name) = (self.shelf(Pin::NOUN)?, pin_name(context));
+        let Some(shelf) = self.stocked_shelf(Pin::NOUN)? else { return Ok(None) };
+        let name = pin_name(context);
         let Some(bytes) = shelf.read(&name, limits::MIB)? else { return Ok(None) };
         let pin = Stored::<Pin>::parse(bytes).map_err(|error| {
             error.about(shelf.path().join(name).display()).hint("run `kubectl ceremony init --repin`")
@@ -86,7 +127,15 @@ pub fn carry_in<T: Document>(path: &Path) -> Result<Stored<T>> {
     Stored::parse(bytes).map_err(|error| error.about(path.display()))
 }
 
-fn file_name(digest: Digest) -> String {
+fn is_missing(path: &Path) -> bool {
+    path.symlink_metadata().is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
+}
+
+fn shelf_name(noun: &str) -> String {
+    format!("{noun}s")
+}
+
+pub(super) fn file_name(digest: Digest) -> String {
     format!("{}.json", digest.hex())
 }
 

@@ -6,6 +6,7 @@ mod support;
 mod approvals;
 mod cases;
 mod ceremony;
+mod commands;
 mod credentials;
 mod golden;
 mod recovery;

@@ -17,6 +17,7 @@ use departures::Departures;
 pub(super) use hooks::arrange;
 use jiff::Timestamp;
 pub(super) use place::{Item, place};
+pub(super) use rights::kinds_watched_for;
 pub(super) use survey::Outlook;
 use survey::Survey;
 

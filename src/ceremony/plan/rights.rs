@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Outlook, place::Item};
 use crate::{
     cluster::{Cluster, Resource, side_by_side},
-    model::{Error, Release, Result},
+    model::{Error, ObjectId, Release, Result},
     readiness,
 };
 
@@ -43,18 +43,22 @@ pub fn blind_spots(cluster: &Cluster, planned: &[(&Item<'_>, &Outlook)]) -> Resu
         if id.is_namespace() || !readiness::needs_proof_of(item.source(), item.address.resource.has_status) {
             continue;
         }
-        let below: &[(&str, &str)] = match (id.group.as_str(), id.kind.as_str()) {
-            ("apps", "Deployment") => &[("apps", "ReplicaSet"), ("", "Pod")],
-            ("apps", "DaemonSet") => &[("apps", "ControllerRevision"), ("", "Pod")],
-            ("apps", "StatefulSet" | "ReplicaSet") | ("batch", "Job") => &[("", "Pod")],
-            _ => &[],
-        };
-        let kinds = below.iter().copied().chain([(id.group.as_str(), id.kind.as_str())]);
-        feeds.extend(kinds.map(|(group, kind)| (group, kind, id.namespace.as_str())));
+        feeds.extend(kinds_watched_for(id).map(|(group, kind)| (group, kind, id.namespace.as_str())));
     }
     let check = |_, &(group, kind, namespace): &_| {
         let resource = discovery.versions(group, kind).first()?;
         cluster.require("list", resource, namespace, "", "to prove the rollout").err().map(|error| error.message)
     };
     Ok(side_by_side(&Vec::from_iter(feeds), cluster.concurrency, check).into_iter().flatten().collect())
+}
+
+/// The groups and kinds that show how a rollout of `id` is going.
+pub fn kinds_watched_for(id: &ObjectId) -> impl Iterator<Item = (&str, &str)> {
+    let below: &[(&str, &str)] = match (id.group.as_str(), id.kind.as_str()) {
+        ("apps", "Deployment") => &[("apps", "ReplicaSet"), ("", "Pod")],
+        ("apps", "DaemonSet") => &[("apps", "ControllerRevision"), ("", "Pod")],
+        ("apps", "StatefulSet" | "ReplicaSet") | ("batch", "Job") => &[("", "Pod")],
+        _ => &[],
+    };
+    below.iter().copied().chain([(id.group.as_str(), id.kind.as_str())])
 }
