@@ -28,7 +28,7 @@ fn commands_flags_values_contexts_and_files() {
         ("deploy web --re", &["--recursive", "--replace", "--retire-removed", "--receipt", "--reason", ":4"]),
         ("deploy web -yR --keep-removed --reason=x --re", &["--replace", "--receipt", ":4"]),
         ("prune --kub", &["--kubeconfig", ":4"]),
-        ("status -o ''", &["text", "json", "markdown", ":4"]),
+        ("status -o ''", &["json", "markdown", "text", ":4"]),
         ("status --output=j", &["json", ":4"]),
         ("status --context ''", &["lab", ":4"]),
         ("status --kubeconfig '~/other' --context ''", &["eu", "us", ":4"]),

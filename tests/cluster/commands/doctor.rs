@@ -128,3 +128,24 @@ fn a_dead_server_a_dead_ceremony_and_a_lost_head() {
     lab.kubectl("delete cm ceremony-web");
     mends(&lab, "web", &["release head_damaged"], "");
 }
+
+#[test]
+fn repinning_a_helper_keeps_its_variables_and_a_probe_is_checked_too() {
+    let lab = Lab::unpinned(&Plane::shared());
+    install(&lab);
+    let (version, token) =
+        ("client.authentication.k8s.io/v1", &lab.read_json("kubeconfig")["users"][0]["user"]["token"]);
+    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+    let helper = lab.write("login", format!("#!/bin/sh\necho '{answer}'\n"));
+    let exec = json!({"apiVersion": version, "command": helper, "interactiveMode": "Never"});
+    lab.edit_kubeconfig(|config| config["users"][0]["user"] = json!({"exec": exec}));
+    let init = "kubectl-ceremony init --pin-helper --helper-env PROFILE --probe dns=probe";
+    shell(&lab, &format!("chmod 700 login; echo '#!/bin/sh' > probe; {init}; echo >> login")).exits(0);
+    mends(&lab, "", &["pin pin_mismatch"], "");
+    lab.ok(&format!("show {}", lab.files("workspace/pins")[0].display())).says("PROFILE");
+
+    shell(&lab, "rm workspace/programs/$(sha256sum probe | cut -c-64)").exits(0);
+    let fix = finds(&lab, "", &["kubectl file_missing"])[0]["fix"].as_str().unwrap().replace("=PATH", "=probe");
+    shell(&lab, fix.split('`').nth(1).unwrap()).exits(0);
+    finds(&lab, "", &[]);
+}

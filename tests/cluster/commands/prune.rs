@@ -144,3 +144,22 @@ fn a_running_or_killed_ceremony_keeps_its_lock_and_damage_clears_nothing() {
     lab.refuses("prune --yes", "document_changed").says("nothing was cleared");
     assert_eq!(lab.files("workspace/locks").len(), 3);
 }
+
+#[test]
+fn pruning_and_storing_a_lock_wait_for_each_other() {
+    let lab = Lab::unpinned(&Plane::shared());
+    lab.write("app.yaml", configmap("a", "1"));
+    lab.ok("prune");
+    let gate = fs::File::open(lab.path("workspace/prune.flock")).unwrap();
+    for (line, is_pruning) in [("lock web -f app.yaml", true), ("prune --unplanned --yes", false)] {
+        if is_pruning { gate.lock() } else { gate.lock_shared() }.unwrap();
+        let mut running = lab.start(line);
+        let pid = format!(" {} ", running.pid());
+        wait_until("it waits", || {
+            assert!(!running.has_ended(), "`{line}` did not wait");
+            fs::read_to_string("/proc/locks").unwrap().lines().any(|lock| lock.contains("->") && lock.contains(&pid))
+        });
+        gate.unlock().unwrap();
+        running.wait().exits(0);
+    }
+}

@@ -39,8 +39,8 @@ fn help_and_live_progress_fit_a_narrow_terminal() {
     let (styles, text) = dissect(&shown);
     assert_eq!(styles, [""; 0]);
     let frame = text.split("rolling out: 0 of 1 done").nth(1).unwrap_or_else(|| panic!("no live display: {text}"));
-    let object = frame.split(['\r', '\n']).find(|line| !line.trim().is_empty()).unwrap();
-    assert!(width(object) == 40 && object.trim_end().ends_with('…'), "{object:?}");
+    let object = frame.trim_start().split_inclusive('…').next().unwrap();
+    assert_eq!("  ".len() + width(object), 40, "{object:?}");
 }
 
 #[test]
