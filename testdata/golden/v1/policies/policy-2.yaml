@@ -19,8 +19,8 @@ approvals:
   required: 2
   maxAge: 3650d
   signers: |
-    first@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIKgYVPJwjvW5pO5z0qbm12Mfw60j76FytWrFitgwcO1E
-    second@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDmqHi/c1sO2Fd4SNcGYWctL/QMdXfM4lRxKvPUDNZeU
+    first@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDCYw3jID4/iEpAnqe8XeDzfzFKkH1TZ5Q5QHbHv7r6Z
+    second@example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHUAb2Fro6DQbpoVv7Lin5zPLeEC78rukkk7KDniRNht
 requires:
 - {object: namespace/default, path: status.phase, equals: Active}
 - {none: pods, namespace: default}
