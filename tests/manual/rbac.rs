@@ -82,6 +82,7 @@ fn a_deployer_deploys_and_recovers_but_does_not_retire() {
     lab.kubectl("apply -f examples/shop/v1");
     lab.ok(&format!("{INSTALL} --adopt")).never_says("may not");
     lab.ok("lock shop -f examples/shop/v2 --out shop.lock");
+    lab.ok("doctor --lock shop.lock");
     for line in ["plan shop.lock --out shop.plan", "apply shop.plan --yes", "verify shop", "rollback shop --yes"] {
         lab.ok(line);
     }
@@ -116,6 +117,8 @@ fn an_auditor_and_a_reader_only_look() {
     for (roles, verify) in [(READER, 0), (AUDITOR, 1)] {
         grant(&lab, &rights(roles));
         lab.run("verify shop").exits(verify);
+        let checkup = lab.run("doctor shop -o json").exits(1).says("kubectl create role").json();
+        assert!(checkup["error"].is_object() && checkup["checks"].is_array(), "{checkup}");
         for line in [INSTALL, "rollback shop --yes", RETIRE] {
             lab.refuses(line, "forbidden");
         }
