@@ -52,8 +52,8 @@ Examples:
   kubectl ceremony init
   kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
 
-Exit codes: 0 done; 1 verify or audit found something; 2 wrong usage or input; 3 refused, cluster untouched;
-4 failed, with a receipt; 5 unfinished: resume or abort."
+Exit codes: 0 done; 1 verify, audit or doctor found something; 2 wrong usage or input;
+3 refused, cluster untouched; 4 failed, with a receipt; 5 unfinished: resume or abort."
 )]
 struct Cli {
     #[command(flatten)]
