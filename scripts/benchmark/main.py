@@ -1,0 +1,84 @@
+"""Runs the scenarios in rounds. The tools take turns at going first."""
+
+import argparse
+import functools
+import gzip
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import report
+import scenarios
+from lab import Failed
+from tools import Ceremony, Helm, Kubectl, Tool, ceremony, helm, kubectl
+
+Scenario = Callable[[Sequence[Tool]], scenarios.Measured]
+SYNTHETIC: dict[str, Scenario] = {
+    scenario.__name__: scenario
+    for scenario in (scenarios.local, scenarios.remote, scenarios.small, scenarios.retire, scenarios.scale)
+}
+
+
+def arguments() -> argparse.Namespace:
+    known = {name: scenario.__doc__ for name, scenario in SYNTHETIC.items()}
+    known["published"] = "read and install the release that --published names"
+    listing = "scenarios (all by default):\n" + "\n".join(f"  {name:<11}{text}" for name, text in known.items())
+    parser = argparse.ArgumentParser("scripts/bench", epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scenario", nargs="*")
+    parser.add_argument("--runs", type=int, default=3, help="rounds of each scenario (3)")
+    parser.add_argument("--published", type=Path, metavar="FILE", help="a release in one .yaml or .yaml.gz file")
+    parser.add_argument("--without", choices=["helm"], help="leave a peer out")
+    chosen = parser.parse_args()
+    if unknown := set(chosen.scenario) - set(known):
+        parser.error(f"there is no scenario {min(unknown)}: choose from {', '.join(known)}")
+    if chosen.runs < 1:
+        parser.error("--runs must be 1 or more")
+    if "published" in chosen.scenario and not chosen.published:
+        parser.error("the scenario `published` needs --published FILE")
+    chosen.scenario = chosen.scenario or list(known)
+    return chosen
+
+
+def published(path: Path) -> Scenario:
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return functools.partial(scenarios.published, name=path.name.split(".y")[0], manifests=data.decode())
+
+
+def machine(with_helm: bool) -> str:
+    commands = [ceremony("--version"), kubectl("version", "--client")] + [helm("version", "--short")] * with_helm
+    ours, *peers = (subprocess.check_output(command, text=True).splitlines()[0] for command in commands)
+    versions = [f"{name} {peer.rpartition('v')[2]}" for name, peer in zip(("kubectl", "Helm"), peers)]
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{', '.join([ours, *versions])}; {os.cpu_count()} cores of {model[1] if model else os.uname().machine}"
+
+
+def main() -> None:
+    chosen = arguments()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    tools: list[Tool] = [Ceremony(), Kubectl()] if chosen.without else [Ceremony(), Kubectl(), Helm()]
+    available = dict(SYNTHETIC, **({"published": published(chosen.published)} if chosen.published else {}))
+    print(f"{machine(not chosen.without)}; {chosen.runs} run(s) each\n", flush=True)
+    results: report.Results = {}
+    try:
+        for scenario in (available[name] for name in chosen.scenario if name in available):
+            for run in range(chosen.runs):
+                first = run % len(tools)
+                for work, tool, cost in scenario(tools[first:] + tools[:first]):
+                    print(f"run {run + 1}: {work}: {tool} {cost.seconds:.2f} s", file=sys.stderr)
+                    results.setdefault(work, {}).setdefault(tool, []).append(cost)
+    finally:
+        print(report.table(results))
+    if "published" in chosen.scenario and not chosen.published:
+        print("\nNo published release was measured: name one with --published FILE.")
+
+
+try:
+    main()
+except (Failed, OSError, UnicodeDecodeError) as error:
+    sys.exit(f"bench: {error}")
+except KeyboardInterrupt:
+    sys.exit(130)

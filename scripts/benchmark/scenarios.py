@@ -1,0 +1,98 @@
+"""The work that is measured. Each scenario is one round: every tool once, in the order given."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import synthetic
+from lab import Command, Cost, Failed, Lab, fresh_lab
+from tools import Ceremony, Kubectl, Tool, ceremony, kubectl
+
+Measured = Iterator[tuple[str, str, Cost]]
+KINDS = "serviceaccounts,configmaps,secrets,services,deployments"
+SLOW_LINK_MS = 20
+
+
+@contextlib.contextmanager
+def warm_lab(link_milliseconds: int = 0) -> Iterator[Lab]:
+    """Pinned, and with kubectl's discovery and OpenAPI caches filled, as on a workstation in daily use."""
+    with fresh_lab(link_milliseconds) as lab:
+        lab.run(ceremony("init", "--kubectl", *kubectl()))
+        lab.run(kubectl("create", "namespace", "warm"))
+        for command in Kubectl().deploy(lab, "warm", synthetic.release(5, "warm"), wait=False):
+            lab.run(command)
+        yield lab
+
+
+def measure(lab: Lab, work: str, tool: Tool, commands: Sequence[Command]) -> Measured:
+    if commands:
+        yield work, tool.name, lab.measure(commands)
+
+
+def expect(lab: Lab, namespace: str, revision: int, count: int) -> None:
+    """A tool that did not do the work must not be timed for it."""
+    found = len(lab.run(kubectl("get", KINDS, "-n", namespace, "-l", f"revision=r{revision}", "-o", "name")).split())
+    if found != count:
+        raise Failed(f"namespace {namespace} has {found} objects of revision {revision}, not {count}")
+
+
+def install(lab: Lab, work: str, tool: Tool, namespace: str, count: int, wait: bool = True) -> Measured:
+    lab.run(kubectl("create", "namespace", namespace))
+    yield from measure(lab, work, tool, tool.deploy(lab, namespace, synthetic.release(count, namespace), wait))
+    expect(lab, namespace, 1, count)
+
+
+def install_and_upgrade(lab: Lab, tool: Tool, suffix: str) -> Measured:
+    yield from install(lab, f"install 1,000{suffix}", tool, tool.name, 1000)
+    changed = synthetic.release(1000, tool.name, revision=2, changed_percent=1)
+    yield from measure(lab, f"change 1% of 1,000{suffix}", tool, tool.deploy(lab, tool.name, changed, wait=True))
+    expect(lab, tool.name, 2, 10)
+
+
+def local(tools: Sequence[Tool]) -> Measured:
+    """1,000 objects on loopback: install, change 1%, verify"""
+    with warm_lab() as lab:
+        for tool in tools:
+            yield from install_and_upgrade(lab, tool, "")
+            changed = synthetic.release(1000, tool.name, revision=2, changed_percent=1)
+            yield from measure(lab, "verify 1,000", tool, tool.compare(lab, tool.name, changed))
+
+
+def remote(tools: Sequence[Tool]) -> Measured:
+    """1,000 objects over a slow link: install, change 1%"""
+    with warm_lab(SLOW_LINK_MS) as lab:
+        for tool in tools:
+            yield from install_and_upgrade(lab, tool, f", {SLOW_LINK_MS} ms link")
+
+
+def small(tools: Sequence[Tool]) -> Measured:
+    """install 10 objects"""
+    with warm_lab() as lab:
+        for tool in tools:
+            yield from install(lab, "install 10", tool, tool.name, 10)
+
+
+def retire(tools: Sequence[Tool]) -> Measured:
+    """delete 1,000 objects"""
+    with warm_lab() as lab:
+        for tool in tools:
+            manifests = synthetic.release(1000, tool.name)
+            lab.run(kubectl("create", "namespace", tool.name))
+            for command in tool.deploy(lab, tool.name, manifests, wait=True):
+                lab.run(command)
+            yield from measure(lab, "retire 1,000", tool, tool.remove(lab, tool.name, manifests))
+            expect(lab, tool.name, 1, 0)
+
+
+def scale(_: Sequence[Tool]) -> Measured:
+    """the plugin alone: install 2,000 objects, and 20,000"""
+    for count in (2000, 20000):
+        with warm_lab() as lab:
+            yield from install(lab, f"install {count:,}", Ceremony(), "large", count)
+
+
+def published(tools: Sequence[Tool], name: str, manifests: str) -> Measured:
+    """Its objects are cluster-wide, so each tool has a cluster. No pod runs there, so none is waited for."""
+    for tool in tools:
+        with warm_lab() as lab:
+            yield from measure(lab, f"read {name} offline", tool, tool.read(lab, manifests))
+            yield from measure(lab, f"install {name}", tool, tool.deploy(lab, "default", manifests, wait=False))
