@@ -12,7 +12,7 @@ use std::{io, path::Path};
 
 pub use output::Output;
 pub use private_dir::PrivateDir;
-pub use read::{read, read_stdin};
+pub use read::{read, read_in_pieces, read_stdin};
 pub use rules::{Authority, quoted};
 pub use tree::faults_in;
 

@@ -24,13 +24,32 @@ use crate::model::{Error, Result, limits::MIB};
 const CAREFULLY: OFlag = OFlag::O_NOFOLLOW.union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY).union(OFlag::O_CLOEXEC);
 
 pub fn read(path: &Path, authority: Authority, limit: u64) -> Result<Vec<u8>> {
-    let missing = || unreadable(path, io::ErrorKind::NotFound.into());
-    let (file, before) = match authority {
-        Authority::Private => open_private(path, OFlag::O_RDONLY)?.ok_or_else(missing)?,
-        Authority::Trusted => open_trusted(path)?,
-        Authority::Plain => open_plain(path)?,
-    };
+    let (file, before) = open_as(path, authority)?;
     read_stable(path, &file, &before, limit)
+}
+
+/// For a private file that is too large to hold. Its pieces count only if this succeeds.
+pub fn read_in_pieces(path: &Path, limit: u64, mut take: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
+    let (file, before) = open_as(path, Authority::Private)?;
+    let mut length = 0;
+    while length <= limit && before.len() <= limit {
+        let piece = read_bounded(path, (&file).take(MIB), MIB, MIB)?;
+        if piece.is_empty() {
+            return check_unmoved(path, &file, &before, length);
+        }
+        length += piece.len() as u64;
+        take(piece)?;
+    }
+    Err(too_large(path, limit))
+}
+
+fn open_as(path: &Path, authority: Authority) -> Result<(File, Metadata)> {
+    let missing = || unreadable(path, io::ErrorKind::NotFound.into());
+    match authority {
+        Authority::Private => open_private(path, OFlag::O_RDONLY)?.ok_or_else(missing),
+        Authority::Trusted => open_trusted(path),
+        Authority::Plain => open_plain(path),
+    }
 }
 
 pub fn read_stdin(limit: u64) -> Result<Vec<u8>> {
@@ -117,6 +136,10 @@ pub(super) fn read_stable(path: &Path, file: &File, before: &Metadata, limit: u6
         return Err(too_large(path, limit));
     }
     let bytes = read_bounded(path, file, before.len(), limit)?;
+    check_unmoved(path, file, before, bytes.len() as u64).map(|()| bytes)
+}
+
+fn check_unmoved(path: &Path, file: &File, before: &Metadata, length: u64) -> Result<()> {
     let after = facts_of(path, file)?;
     let content = |facts: &Metadata| (facts.dev(), facts.ino(), facts.len(), facts.mtime(), facts.mtime_nsec());
     let inode_time = |facts: &Metadata| (facts.ctime(), facts.ctime_nsec());
@@ -124,12 +147,12 @@ pub(super) fn read_stable(path: &Path, file: &File, before: &Metadata, limit: u6
     let replaced = before.nlink() > 0 && after.nlink() == 0;
     if content(before) != content(&after)
         || (inode_time(before) != inode_time(&after) && !replaced)
-        || bytes.len() as u64 != before.len()
+        || length != before.len()
     {
         return Err(Error::input("file_changed", format!("{} changed while it was read", path.display()))
             .hint("wait until nothing is writing to it, and try again"));
     }
-    Ok(bytes)
+    Ok(())
 }
 
 fn read_bounded(path: &Path, source: impl Read, expected: u64, limit: u64) -> Result<Vec<u8>> {

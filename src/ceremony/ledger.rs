@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Session, takeover::Takeover};
 use crate::{
-    cluster::{HeadSlot, Record},
+    cluster::{HeadSlot, Record, both},
     document::{Base, Entry, Head, Lock, LockRef, Receipt, Standing, Stored, qinglong::Predecessor},
     model::{Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
@@ -20,9 +20,11 @@ pub(super) struct Ledger {
 impl Ledger {
     /// A release that has never begun has an empty one.
     pub fn read(session: &Session<'_>, release: &Release) -> Result<Self> {
-        let mut slot = session.cluster.head(release)?;
+        let cluster = &session.cluster;
+        let (slot, records) = both(|| cluster.head(release), || cluster.records(release));
+        let mut slot = slot?;
         // Going on from a head that was deleted, or put back to older content, would fork the chain.
-        let records = match session.cluster.records(release) {
+        let records = match records {
             Err(error) if error.code == "forbidden" && slot.sound().is_some() => Vec::new(),
             records => records?,
         };
@@ -32,7 +34,7 @@ impl Ledger {
         let is_behind = |slot: &HeadSlot| slot.head().is_ok_and(|head| head.map_or(0, reach) < newest);
         if is_behind(&slot) {
             // A ceremony may also just have ended.
-            slot = session.cluster.head(release)?;
+            slot = cluster.head(release)?;
             if is_behind(&slot) {
                 return Err(slot.needs_rebuild(&format!("is gone, or older than its receipt of generation {newest}")));
             }

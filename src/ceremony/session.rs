@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -12,7 +12,7 @@ use crate::{
     cluster::{Cluster, Rights, Stop},
     document::{ClusterIdentity, Document, Pin, access::AccessPin, step::Step},
     kubectl::{Context, Kubectl, PinnedKubectl, StepSink},
-    model::{Digest, Error, Release, Result},
+    model::{Digest, Error, Release, Result, locked},
     workspace::Workspace,
 };
 
@@ -153,8 +153,4 @@ impl StepSink for Steps {
     fn record(&self, step: Step) {
         locked(&self.0).push(step);
     }
-}
-
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

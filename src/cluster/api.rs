@@ -8,11 +8,14 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Backoff, Fault, Stop};
+use super::{
+    Backoff, Fault, Permit, Stop,
+    throttle::{Place, Throttle},
+};
 use crate::{
     document::step::Step,
     kubectl::{Method, Proxy, Reply, Request},
-    model::parse_json,
+    model::{locked, parse_json},
 };
 
 pub(super) const JSON: &str = "application/json";
@@ -24,13 +27,12 @@ pub(super) struct Api {
     /// Watch threads share this, so it is closed explicitly and not by the last of them.
     proxy: RwLock<Option<Proxy>>,
     stop: Stop,
+    pub throttle: Throttle,
     pace: Mutex<Pace>,
 }
 
 #[derive(Default)]
 struct Pace {
-    /// After a 429, every thread waits.
-    quiet_until: Option<Instant>,
     /// After one request has run out of patience, the next thousand need not.
     impatient_until: Option<Instant>,
     fastest: Option<Duration>,
@@ -50,11 +52,16 @@ pub(super) fn unreadable(error: serde_json::Error) -> Fault {
 
 impl Api {
     pub fn new(proxy: Proxy, stop: &Stop) -> Self {
-        Self { proxy: RwLock::new(Some(proxy)), stop: stop.clone(), pace: Mutex::default() }
+        Self {
+            proxy: RwLock::new(Some(proxy)),
+            stop: stop.clone(),
+            throttle: Throttle::default(),
+            pace: Mutex::default(),
+        }
     }
 
     fn pace(&self) -> MutexGuard<'_, Pace> {
-        self.pace.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.pace)
     }
 
     fn with_proxy<T>(&self, work: impl FnOnce(&Proxy) -> Result<T, crate::kubectl::Disconnected>) -> Result<T, Fault> {
@@ -64,19 +71,27 @@ impl Api {
     }
 
     pub fn once(&self, request: &Request<'_>) -> Result<Reply, Fault> {
-        let quiet_until = self.pace().quiet_until;
-        if let Some(until) = quiet_until {
-            self.stop.sleep(until.saturating_duration_since(Instant::now())).ok();
-        }
+        self.exchange(self.throttle.enter(&self.stop), request)
+    }
+
+    /// A write, sent once. The permit is checked last, since a busy server may have kept it waiting.
+    pub fn permitted(&self, permit: Permit, request: &Request<'_>) -> Result<Reply, Fault> {
+        let place = self.throttle.enter(&self.stop);
+        permit.check()?;
+        self.exchange(place, request)
+    }
+
+    fn exchange(&self, place: Place<'_>, request: &Request<'_>) -> Result<Reply, Fault> {
         let sent = Instant::now();
         let reply = self.with_proxy(|proxy| proxy.send(request))?;
         let mut pace = self.pace();
         pace.fastest = Some(sent.elapsed().min(pace.fastest.unwrap_or(Duration::MAX)));
-        if reply.status == 429 {
-            let pause = reply.retry_after.unwrap_or(Duration::from_millis(250)).min(Duration::from_secs(10));
-            pace.quiet_until = Some(Instant::now() + pause);
-        }
         drop(pace);
+        if reply.status == 429 {
+            place.turned_away(reply.retry_after)
+        } else {
+            place.answered()
+        }
         if (200..300).contains(&reply.status) { Ok(reply) } else { Err(Fault::of(&reply)) }
     }
 

@@ -1,7 +1,7 @@
 //! The proxies of one run, each with no more rights than its work needs.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -9,13 +9,14 @@ use super::{
     Discovery, Stop,
     address::escape,
     api::{Api, json, request},
+    both,
     head::configmaps,
-    reviews, side_by_side,
+    reviews,
 };
 use crate::{
     document::{ClusterIdentity, step::Step},
     kubectl::{Kubectl, Method, Paths, ProxyScope, Unmasked},
-    model::{Error, Json, Release, Result},
+    model::{Error, Json, Release, Result, locked},
 };
 
 /// The most that a command may do.
@@ -74,12 +75,12 @@ impl Cluster {
                 Paths::Only { exact, prefixes },
             )
         };
-        let starters: [&(dyn Fn() -> Result<Api> + Sync); 2] = [&reader, &clerk];
-        let wanted = if matches!(rights, Rights::Read | Rights::DryRun) { 1 } else { 2 };
-        let started: Result<Vec<Api>> = side_by_side(&starters[..wanted], 2, |_, start| start()).into_iter().collect();
-        let mut apis = started?.into_iter().map(Arc::new);
-        let reader = apis.next().ok_or_else(|| Error::refused("unreachable", "no proxy was started"))?;
-        Ok(Self { reader, clerk: apis.next(), discovery: Mutex::default(), kubectl, stop, concurrency })
+        let (reader, clerk) = match rights {
+            Rights::Read | Rights::DryRun => (reader(), None),
+            _ => both(reader, || Some(clerk())),
+        };
+        let (reader, clerk) = (Arc::new(reader?), clerk.transpose()?.map(Arc::new));
+        Ok(Self { reader, clerk, discovery: Mutex::default(), kubectl, stop, concurrency })
     }
 
     /// Without one, the reader's own filter refuses whatever is tried.
@@ -92,13 +93,13 @@ impl Cluster {
     }
 
     pub fn discovery(&self) -> Result<Arc<Discovery>> {
-        let mut cached = self.discovery.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = locked(&self.discovery);
         let discovery = cached.take().map_or_else(|| Discovery::fetch(&self.reader).map(Arc::new), Ok)?;
         Ok(cached.insert(discovery).clone())
     }
 
     pub fn rediscover(&self) -> Result<Arc<Discovery>> {
-        self.discovery.lock().unwrap_or_else(PoisonError::into_inner).take();
+        locked(&self.discovery).take();
         self.discovery()
     }
 
@@ -130,6 +131,11 @@ impl Cluster {
         Ok(self.reader.get("/version")?.text("/gitVersion").to_owned())
     }
 
+    /// How many kubectl may write at once. A write costs the server more than a read or a dry run.
+    pub fn writers(&self) -> usize {
+        (self.concurrency / 2).min(self.reader.throttle.width().unwrap_or(usize::MAX)).max(1)
+    }
+
     pub fn round_trip(&self) -> Duration {
         self.reader.round_trip()
     }
@@ -142,6 +148,6 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        std::iter::once(&self.reader).chain(&self.clerk).for_each(|api| api.close());
+        both(|| self.reader.close(), || self.clerk().close());
     }
 }

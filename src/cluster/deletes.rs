@@ -41,8 +41,7 @@ impl Deleter {
 
     /// Deletes exactly this state of this object. Never retried here: each attempt needs a new read and permit.
     pub fn delete(&self, permit: Permit, address: &Address, live: &Value) -> Result<(), Fault> {
-        permit.check()?;
         let options = options(json!({"uid": live.uid(), "resourceVersion": live.resource_version()})).to_string();
-        self.0.once(&request(Method::Delete, &address.path(), Some((JSON, options.as_bytes())))).map(drop)
+        self.0.permitted(permit, &request(Method::Delete, &address.path(), Some((JSON, options.as_bytes())))).map(drop)
     }
 }

@@ -13,6 +13,7 @@ mod reads;
 mod records;
 mod reviews;
 mod tenure;
+mod throttle;
 mod watch;
 mod writes;
 
@@ -21,7 +22,7 @@ pub use connection::{Cluster, Rights};
 pub use discovery::{Discovery, Resource};
 pub use fault::{Fault, Status};
 pub use head::{HeadSlot, HeadState, RELEASE_LABEL};
-pub use pace::{Backoff, Stop, side_by_side};
+pub use pace::{Backoff, Stop, both, side_by_side};
 pub use reads::Listing;
 pub use records::Record;
 pub use tenure::{Permit, Tenure};

@@ -2,14 +2,14 @@
 
 use std::{
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread,
     time::{Duration, Instant},
 };
 
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, locked};
 
 /// A request to stop, from a signal.
 #[derive(Debug, Clone, Default)]
@@ -70,6 +70,15 @@ impl Backoff {
     }
 }
 
+/// Does two things at once, which saves a round trip where both ask the server.
+pub fn both<A: Send, B>(first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let other = thread::Builder::new().spawn_scoped(scope, &first);
+        let second = second();
+        (other.ok().and_then(|other| other.join().ok()).unwrap_or_else(&first), second)
+    })
+}
+
 /// Maps `items` on up to `workers` threads, keeping their order.
 pub fn side_by_side<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn(usize, &T) -> R + Sync) -> Vec<R> {
     let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(items.len())));
@@ -78,7 +87,7 @@ pub fn side_by_side<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn
             let index = next.fetch_add(1, SeqCst);
             let Some(item) = items.get(index) else { break };
             let result = work(index, item);
-            results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
+            locked(&results).push((index, result));
         }
     };
     thread::scope(|scope| {
@@ -86,7 +95,7 @@ pub fn side_by_side<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn
         (1..workers.min(items.len())).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, drain)));
         drain();
     });
-    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut results = std::mem::take(&mut *locked(&results));
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }

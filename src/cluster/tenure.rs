@@ -1,7 +1,7 @@
 //! Holding the head: taking it, renewing the lease, and giving it up.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Mutex, MutexGuard, mpsc},
     thread,
     time::{Duration, Instant, SystemTime},
 };
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     document::{Head, Holder},
-    model::{Error, Release, Result},
+    model::{Error, Release, Result, locked},
     protocol::{self, Ending},
 };
 
@@ -76,7 +76,7 @@ struct Held {
 
 impl Shared {
     fn held(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.held)
     }
 
     fn lost(&self) -> Error {

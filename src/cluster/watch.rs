@@ -87,13 +87,17 @@ impl Follower {
 
     fn list(&self) -> Option<String> {
         let mut items = Vec::new();
-        match scan(&self.api, &self.resource, &self.feed.namespace, Listing::default(), |item| items.push(slim(item))) {
+        match scan(&self.api, &self.resource, &self.feed.namespace, Listing::default(), |item| {
+            items.push(slim(item).into())
+        }) {
             Ok(version) => self.tell(Event::Listed(items)).map(|()| version),
             // The admin of a namespace may read that one, but not list them.
             Err(fault) if fault.has_code(403) && self.resource.plural == "namespaces" => {
                 let own = self.api.get(&format!("/api/v1/namespaces/{}", escape(&self.home)));
-                self.tell(own.map_or_else(|_| Event::Unavailable(fault.to_string()), |own| Event::Listed(vec![own])))
-                    .and(None)
+                self.tell(
+                    own.map_or_else(|_| Event::Unavailable(fault.to_string()), |own| Event::Listed(vec![own.into()])),
+                )
+                .and(None)
             }
             Err(fault @ Fault::Rejected(_)) if !fault.is_transient() && !fault.has_code(401) => {
                 self.tell(Event::Unavailable(fault.to_string())).and(None)

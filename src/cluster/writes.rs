@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, time::Duration};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 use crate::{
     change::{Redactor, mask_json},
     kubectl::{Invocation, Mask, Method, Paths},
-    model::{Json, Result, parse_json},
+    model::{Json, Packed, Result, parse_json},
 };
 
 /// What the server must find, or it refuses the write.
@@ -50,7 +51,7 @@ impl Precondition {
 
 pub enum Dispatched {
     /// The objects as the server returned them.
-    Accepted(Vec<Value>),
+    Accepted(Vec<Packed>),
     /// Any of the batch may have been written. `refused` says that the server itself turned something down for good.
     Doubtful { complaint: String, answered: bool, refused: bool },
 }
@@ -63,6 +64,19 @@ impl Mask for SecretMask<'_> {
             None | Some(b'{') => mask_json(bytes),
             Some(_) => Cow::Owned(self.0.redact(&without_echo(&String::from_utf8_lossy(bytes))).into_bytes()),
         }
+    }
+}
+
+/// kubectl prints one object by itself, and more as a `List`.
+fn returned(stdout: &[u8]) -> serde_json::Result<Vec<Packed>> {
+    #[derive(Deserialize)]
+    struct List {
+        kind: String,
+        items: Vec<Packed>,
+    }
+    match parse_json::<List>(stdout) {
+        Ok(List { kind, items }) if kind == "List" => Ok(items),
+        _ => parse_json(stdout).map(|object| vec![object]),
     }
 }
 
@@ -99,13 +113,9 @@ impl Cluster {
             cancel: Some(self.stop.forced()),
         })?;
         if finished.status == Some(0)
-            && let Ok(mut answer) = parse_json::<Value>(&finished.stdout)
+            && let Ok(objects) = returned(&finished.stdout)
         {
-            let is_list = answer["kind"] == "List";
-            return Ok(Dispatched::Accepted(match answer.get_mut("items").filter(|_| is_list).map(Value::take) {
-                Some(Value::Array(objects)) => objects,
-                _ => vec![answer],
-            }));
+            return Ok(Dispatched::Accepted(objects));
         }
         let stderr = String::from_utf8_lossy(&mask.mask(&finished.stderr)).into_owned();
         let errors: Vec<&str> =
@@ -138,9 +148,11 @@ impl OwnershipEditor {
         live: &Value,
         managers: Value,
     ) -> Result<Value, Fault> {
-        permit.check()?;
         let patch = Precondition::of(Some(live)).stamp(json!({"metadata": {"managedFields": managers}})).to_string();
         let path = address.path();
-        json(&self.0.once(&request(Method::Patch, &path, Some(("application/merge-patch+json", patch.as_bytes()))))?)
+        json(&self.0.permitted(
+            permit,
+            &request(Method::Patch, &path, Some(("application/merge-patch+json", patch.as_bytes()))),
+        )?)
     }
 }

@@ -9,7 +9,7 @@ use super::{
     policy::{Governance, Policy},
     qinglong::Predecessor,
 };
-use crate::model::{Digest, ObjectId, ObjectRef, Release};
+use crate::model::{Digest, ObjectId, ObjectRef, Packed, Release};
 
 /// What a lock would change in one cluster at one head, with Secret values masked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl Plan {
 
     /// Every object that this plan takes out of the release, replaced ones included.
     pub fn removals(&self) -> impl Iterator<Item = &Retirement> {
-        self.changes.iter().filter_map(|change| change.replaces.as_ref()).chain(&self.retirements)
+        self.changes.iter().filter_map(|change| change.replaces.as_deref()).chain(&self.retirements)
     }
 }
 
@@ -204,7 +204,8 @@ pub struct Change {
     pub deferred: Option<String>,
     /// For a create, the locked object with Secret values masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub content: Option<Value>,
+    #[cfg_attr(test, schemars(with = "Option<Value>"))]
+    pub content: Option<Packed>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diff: Vec<FieldChange>,
     /// Fields taken from other managers by `--force-conflicts`.
@@ -215,7 +216,7 @@ pub struct Change {
     pub takes_over: Vec<String>,
     /// The retirement that comes before the create, for a replacement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replaces: Option<Retirement>,
+    pub replaces: Option<Box<Retirement>>,
     /// What a reviewer should not miss.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,

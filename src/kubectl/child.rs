@@ -17,7 +17,8 @@ use nix::{
     unistd::Pid,
 };
 
-use super::{locked, trampoline};
+use super::trampoline;
+use crate::model::locked;
 
 const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a pipe may stay open after its process has ended. A daemon that it started can hold it for ever.

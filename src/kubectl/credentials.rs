@@ -10,10 +10,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     context::{Context, Fields},
     handover::{Handover, Role},
-    locked,
     scratch::Scratch,
 };
-use crate::model::{Digest, Error, Result};
+use crate::model::{Digest, Error, Result, locked};
 
 /// After a renewal that did not help, so that every refused request does not start another login.
 const PAUSE: Duration = Duration::from_secs(5);

@@ -1,10 +1,15 @@
 //! A program whose bytes have been checked against their pin. Those bytes are what runs.
 
-use std::{fmt, path::Path, sync::Arc, thread};
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use super::{
     find::Candidate,
-    handover::{Handover, Role},
+    handover::{Filling, Handover, Role},
     scratch::Scratch,
 };
 use crate::{
@@ -20,44 +25,46 @@ pub struct PinnedKubectl {
 
 impl PinnedKubectl {
     pub fn verify(path: &Path, expected: &Digest, authority: Authority) -> Result<Self> {
-        Self::verify_by(path, expected, authority, Digest::of)
-    }
-
-    /// `fingerprint` was taken from the same bytes as `expected`, so it vouches for them equally, in a fraction
-    /// of the time that SHA-256 takes on a processor without instructions for it.
-    pub fn verify_quickly(path: &Path, expected: &Digest, fingerprint: &str) -> Result<Self> {
-        let digest = |bytes: &[u8]| if Self::fingerprint(bytes) == fingerprint { *expected } else { Digest::of(bytes) };
-        Self::verify_by(path, expected, Authority::Private, digest)
-    }
-
-    pub fn of(found: &Candidate) -> Result<Self> {
-        let copy = Handover::new(Role::Program, &found.bytes, || Scratch::new().map(Arc::new))?;
-        Ok(Self { digest: found.digest, bytes: Arc::new(copy) })
-    }
-
-    pub fn fingerprint(bytes: &[u8]) -> String {
-        format!("blake3:{}", blake3::hash(bytes))
-    }
-
-    fn verify_by(
-        path: &Path,
-        expected: &Digest,
-        authority: Authority,
-        digest_of: impl Fn(&[u8]) -> Digest + Sync,
-    ) -> Result<Self> {
         let bytes = authority::read(path, authority, EXECUTABLE_BYTES)?;
-        // Every command waits for this, so hash and copy side by side.
-        let (digest, copy) = thread::scope(|scope| {
-            let hashing = thread::Builder::new().spawn_scoped(scope, || digest_of(&bytes));
-            let copy = Handover::new(Role::Program, &bytes, || Scratch::new().map(Arc::new));
-            (hashing.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| digest_of(&bytes)), copy)
-        });
+        let digest = Digest::of(&bytes);
         if digest != *expected {
             let message = format!("{} is {digest}, not the pinned {expected}", path.display());
             return Err(Error::refused("kubectl_changed", message)
                 .hint("find out why it changed; to pin another, run `kubectl ceremony init --repin`"));
         }
-        Ok(Self { digest, bytes: Arc::new(copy?) })
+        Ok(Self { digest, bytes: Arc::new(Handover::new(Role::Program, &bytes, new_folder)?) })
+    }
+
+    /// `fingerprint` was taken from the same bytes as `expected`, so it vouches for them equally, in a fraction
+    /// of the time that SHA-256 takes on a processor without instructions for it.
+    pub fn verify_quickly(path: &Path, expected: &Digest, fingerprint: &str) -> Result<Self> {
+        let mut copy = Filling::begin(Role::Program, new_folder)?;
+        // Every command waits for this, so each piece is hashed while the next is copied.
+        let hash = thread::scope(|scope| {
+            let (pieces, queue) = mpsc::sync_channel::<Vec<u8>>(2);
+            let hashing = thread::Builder::new().spawn_scoped(scope, move || {
+                let mut hasher = blake3::Hasher::new();
+                queue.iter().for_each(|piece| _ = hasher.update(&piece));
+                hasher.finalize()
+            });
+            authority::read_in_pieces(path, EXECUTABLE_BYTES, |piece| {
+                copy.write(&piece).map(|()| drop(pieces.send(piece)))
+            })?;
+            drop(pieces);
+            Ok::<_, Error>(hashing.ok().and_then(|thread| thread.join().ok()))
+        })?;
+        match hash.map(spelled) {
+            Some(found) if found == fingerprint => Ok(Self { digest: *expected, bytes: Arc::new(copy.finish()?) }),
+            _ => Self::verify(path, expected, Authority::Private),
+        }
+    }
+
+    pub fn of(found: &Candidate) -> Result<Self> {
+        Ok(Self { digest: found.digest, bytes: Arc::new(Handover::new(Role::Program, &found.bytes, new_folder)?) })
+    }
+
+    pub fn fingerprint(bytes: &[u8]) -> String {
+        spelled(blake3::hash(bytes))
     }
 
     pub fn digest(&self) -> Digest {
@@ -67,6 +74,14 @@ impl PinnedKubectl {
     pub(super) fn bytes(&self) -> &Handover {
         &self.bytes
     }
+}
+
+fn spelled(hash: blake3::Hash) -> String {
+    format!("blake3:{hash}")
+}
+
+fn new_folder() -> Result<Arc<Scratch>> {
+    Scratch::new().map(Arc::new)
 }
 
 impl fmt::Debug for PinnedKubectl {
@@ -90,5 +105,21 @@ mod tests {
         assert_eq!(Handover::attach(&cat, [pinned.bytes()]).read().unwrap(), "pinned");
         let error = PinnedKubectl::verify(&path, &pinned.digest(), Authority::Private).unwrap_err();
         assert_eq!(error.code, "kubectl_changed");
+    }
+
+    #[test]
+    fn a_fingerprint_covers_every_piece() {
+        let ((_guard, dir), pinned) = (folder(), "x".repeat(5 << 19));
+        let (digest, fingerprint) = (Digest::of(pinned.as_bytes()), PinnedKubectl::fingerprint(pinned.as_bytes()));
+        let path = file(&dir, "kubectl", &pinned, 0o700);
+        // With this digest, only the fingerprint can vouch for it.
+        let verified = PinnedKubectl::verify_quickly(&path, &Digest::default(), &fingerprint).unwrap();
+        let cat = duct::cmd("cat", [verified.bytes().path_in_child()]);
+        assert!(Handover::attach(&cat, [verified.bytes()]).read().unwrap() == pinned);
+        for changed in [pinned.replacen('x', "y", 1), pinned[1..].to_owned() + "y", pinned.clone() + "x"] {
+            std::fs::write(&path, changed).unwrap();
+            let error = PinnedKubectl::verify_quickly(&path, &digest, &fingerprint).unwrap_err();
+            assert_eq!(error.code, "kubectl_changed");
+        }
     }
 }

@@ -54,13 +54,10 @@ enum Place {
 }
 
 impl Handover {
-    /// `folder` is asked for only where memory cannot be sealed.
     pub fn new(role: Role, bytes: &[u8], folder: impl FnOnce() -> Result<Arc<Scratch>>) -> Result<Self> {
-        let place = match if is_portable() { None } else { seal(role, bytes).ok() } {
-            Some(memory) => Place::Sealed(Arc::new(memory)),
-            None => private_file(role, bytes, folder()?)?,
-        };
-        Ok(Self { role, place })
+        let mut filling = Filling::begin(role, folder)?;
+        filling.write(bytes)?;
+        filling.finish()
     }
 
     pub fn file(&self) -> Option<&Path> {
@@ -100,39 +97,85 @@ impl Drop for Handover {
     }
 }
 
-fn private_file(role: Role, bytes: &[u8], folder: Arc<Scratch>) -> Result<Place> {
-    let path = folder.path().join(folder.fresh_name(role.name()));
-    let created = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
-    created.and_then(|mut file| fill(&mut file, role, bytes)).map_err(|cause| {
-        Error::input("file_unwritable", format!("cannot write {}: {cause}", path.display()))
-            .hint("set TMPDIR to a folder with free space")
-    })?;
-    Ok(Place::PrivateFile { path, _folder: folder })
+/// A handover that is still being written. No child can be given it.
+pub(super) struct Filling {
+    handover: Handover,
+    file: Arc<File>,
 }
 
-fn fill(file: &mut File, role: Role, bytes: &[u8]) -> io::Result<()> {
-    file.write_all(bytes)?;
-    file.set_permissions(Permissions::from_mode(role.mode()))
+impl Filling {
+    /// `folder` is asked for only where memory cannot be sealed.
+    pub fn begin(role: Role, folder: impl FnOnce() -> Result<Arc<Scratch>>) -> Result<Self> {
+        let in_memory = if is_portable() { None } else { Self::in_memory(role).ok() };
+        in_memory.map_or_else(|| Self::in_folder(role, folder()?), Ok)
+    }
+
+    /// Where `vm.memfd_noexec` is set, making it executable fails.
+    fn in_memory(role: Role) -> io::Result<Self> {
+        let file = Arc::new(memory::create(role.name())?);
+        file.set_permissions(Permissions::from_mode(role.mode()))?;
+        Ok(Self { handover: Handover { role, place: Place::Sealed(Arc::clone(&file)) }, file })
+    }
+
+    fn in_folder(role: Role, folder: Arc<Scratch>) -> Result<Self> {
+        let path = folder.path().join(folder.fresh_name(role.name()));
+        let created = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+        let file = created
+            .and_then(|file| file.set_permissions(Permissions::from_mode(role.mode())).map(|()| Arc::new(file)))
+            .map_err(|cause| unwritable(Some(&path), &cause))?;
+        Ok(Self { handover: Handover { role, place: Place::PrivateFile { path, _folder: folder } }, file })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        (&*self.file).write_all(bytes).map_err(|cause| unwritable(self.handover.file(), &cause))
+    }
+
+    pub fn finish(self) -> Result<Handover> {
+        if let Place::Sealed(file) = &self.handover.place {
+            memory::seal(file).map_err(|cause| unwritable(None, &cause))?;
+        }
+        Ok(self.handover)
+    }
+}
+
+fn unwritable(path: Option<&Path>, cause: &io::Error) -> Error {
+    let (place, hint) = match path {
+        Some(path) => (path.display().to_string(), "set TMPDIR to a folder with free space"),
+        None => ("a file in memory".into(), "raise `ulimit -f`, or set CEREMONY_PORTABLE_EXEC=1 to use TMPDIR"),
+    };
+    Error::input("file_unwritable", format!("cannot write {place}: {cause}")).hint(hint)
 }
 
 #[cfg(target_os = "linux")]
-fn seal(role: Role, bytes: &[u8]) -> io::Result<File> {
+mod memory {
+    use std::{fs::File, io};
+
     use nix::{
         fcntl::{FcntlArg, SealFlag, fcntl},
         sys::memfd::{MFdFlags, memfd_create},
     };
 
-    // Where `vm.memfd_noexec` is set, making it executable fails, and the private file is used.
-    let mut memory = File::from(memfd_create(role.name(), MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
-    fill(&mut memory, role, bytes)?;
-    let seals = SealFlag::F_SEAL_WRITE | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_SEAL;
-    fcntl(&memory, FcntlArg::F_ADD_SEALS(seals))?;
-    Ok(memory)
+    pub fn create(name: &str) -> io::Result<File> {
+        Ok(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
+    }
+
+    pub fn seal(file: &File) -> io::Result<()> {
+        let seals = SealFlag::F_SEAL_WRITE | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_SEAL;
+        Ok(fcntl(file, FcntlArg::F_ADD_SEALS(seals)).map(drop)?)
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn seal(_: Role, _: &[u8]) -> io::Result<File> {
-    Err(io::ErrorKind::Unsupported.into())
+mod memory {
+    use std::{fs::File, io};
+
+    pub fn create(_: &str) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn seal(_: &File) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 #[cfg(test)]
@@ -143,9 +186,11 @@ mod tests {
     #[test]
     fn sealed_bytes_cannot_change_and_reach_the_child_side_by_side() {
         let sealed = |role, bytes: &[u8]| {
-            let mut memory = seal(role, bytes).unwrap();
-            assert!(memory.write_all(b"more").is_err() && memory.set_len(0).is_err());
-            Handover { role, place: Place::Sealed(Arc::new(memory)) }
+            let mut filling = Filling::in_memory(role).unwrap();
+            filling.write(bytes).unwrap();
+            let (memory, handover) = (Arc::clone(&filling.file), filling.finish().unwrap());
+            assert!((&*memory).write_all(b"more").is_err() && memory.set_len(0).is_err());
+            handover
         };
         let (program, config) =
             (sealed(Role::Program, b"#!/bin/sh\ncat \"$1\" \"$1\""), sealed(Role::Kubeconfig, b"ab"));
@@ -156,8 +201,9 @@ mod tests {
     #[test]
     fn a_private_kubeconfig_is_read_only_and_goes_with_its_last_user() {
         let folder = Arc::new(Scratch::new().unwrap());
-        let place = private_file(Role::Kubeconfig, b"ab", Arc::clone(&folder)).unwrap();
-        let config = Handover { role: Role::Kubeconfig, place };
+        let mut filling = Filling::in_folder(Role::Kubeconfig, Arc::clone(&folder)).unwrap();
+        filling.write(b"ab").unwrap();
+        let config = filling.finish().unwrap();
         let path = config.path_in_child();
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o400);
         assert_eq!(fs::read(&path).unwrap(), b"ab");

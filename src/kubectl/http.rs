@@ -10,10 +10,10 @@ use std::{
 use percent_encoding::percent_decode_str;
 use ureq::{Agent, AsSendBody, Body, BodyReader, http};
 
-use super::{locked, record::Mask, transport};
+use super::{record::Mask, transport};
 use crate::{
     document::step::Traffic,
-    model::{Digest, Hasher},
+    model::{Digest, Hasher, locked},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -19,8 +19,6 @@ mod server;
 mod trampoline;
 mod transport;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use context::Context;
 pub use executable::PinnedKubectl;
 pub use filter::Paths;
@@ -31,8 +29,3 @@ pub use proxy::{Proxy, ProxyScope};
 pub use record::{Mask, StepSink, Unmasked};
 pub use runner::{Invocation, Kubectl};
 pub use trampoline::become_child_if_asked;
-
-/// Children must still be stopped and recorded after another thread has panicked.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -8,14 +8,13 @@ use std::{
 use super::{
     filter::{Paths, Shards},
     http::{Disconnected, Method, Reply, Request, decoded_path},
-    locked,
     record::Mask,
     runner::Kubectl,
     server::Server,
 };
 use crate::{
     document::step::Step,
-    model::{Error, Result},
+    model::{Error, Result, locked},
 };
 
 const UNAUTHORIZED: u16 = 401;

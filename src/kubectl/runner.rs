@@ -30,6 +30,10 @@ use crate::{
 /// What comes back is the input, defaulted, indented and with its managed fields.
 const OUTPUT_PER_INPUT_BYTE: u64 = 64;
 
+/// Many children run at once and each does one thing at a time, so Go's idle threads and early collections only
+/// take the processor from the others.
+const GO_RUNTIME: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "400")];
+
 #[derive(Clone)]
 pub struct Invocation<'a> {
     pub purpose: &'a str,
@@ -149,6 +153,9 @@ impl Kubectl {
         let mut variables: BTreeMap<&str, OsString> =
             [("HOME", scratch.into()), ("TMPDIR", scratch.into()), ("LANG", "C".into()), ("KUBERC", "off".into())]
                 .into();
+        if matches!(program, Program::Kubectl { .. }) {
+            variables.extend(GO_RUNTIME.map(|(name, value)| (name, value.into())));
+        }
         if let Some(path) = kubeconfig.map(Handover::path_in_child) {
             // A flag, because kubectl passes over a missing KUBECONFIG and talks to localhost.
             let flag = format!("--kubeconfig={}", path.strip_prefix(scratch).unwrap_or(&path).display());

@@ -51,7 +51,10 @@ pub trait Json {
 
 impl Json for Value {
     fn at(&self, pointer: &str) -> &Value {
-        self.pointer(pointer).unwrap_or(&Value::Null)
+        // serde_json allocates twice for each step, which only an escape or an index needs.
+        let plainly = || pointer.strip_prefix('/')?.split('/').try_fold(self, |value, key| value.get(key));
+        let is_plain = !pointer.is_empty() && !pointer.contains(|c: char| c == '~' || c.is_ascii_digit());
+        if is_plain { plainly() } else { self.pointer(pointer) }.unwrap_or(&Value::Null)
     }
 }
 

@@ -5,8 +5,12 @@ mod error;
 mod identity;
 mod json;
 pub mod limits;
+mod packed;
+mod sync;
 
 pub use digest::{Digest, Hasher};
 pub use error::{Error, ErrorKind, Result};
 pub use identity::{ObjectId, ObjectRef, Release, check_namespace, check_release_name, split_api_version};
 pub use json::{Json, parse_json, word};
+pub use packed::Packed;
+pub use sync::locked;

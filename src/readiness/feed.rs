@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::{kinds::Kind, outcome::Outcome, seen::Seen};
-use crate::model::{Digest, Json, ObjectId};
+use crate::model::{Digest, Json, ObjectId, Packed};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Feed {
@@ -33,7 +33,7 @@ impl Feed {
 #[derive(Debug, Clone)]
 pub enum Event {
     /// The whole collection, also after a relist.
-    Listed(Vec<Value>),
+    Listed(Vec<Packed>),
     Changed(Value),
     Deleted(Value),
     /// Why it cannot be read. This holds until the next `Listed`.
@@ -100,7 +100,7 @@ impl Collection {
                 for name in self.by_name.keys().cloned().collect::<Vec<_>>() {
                     self.remove(kind, &name);
                 }
-                objects.iter().for_each(|object| self.put(kind, object));
+                objects.iter().for_each(|object| self.put(kind, &object.unpack()));
                 (self.listed, self.unavailable) = (true, None);
             }
             Event::Changed(object) => self.put(kind, &object),

@@ -6,7 +6,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
     audit,
@@ -67,10 +66,9 @@ impl Tracker {
 
     /// Notes an object as its write returned it. Without this, a workload that is scaled before its feed
     /// has shown this ceremony's generation cannot be told from one whose pod template was changed.
-    pub fn wrote(&mut self, object: &Value) {
-        let reading = super::reading("", 0, Timestamp::UNIX_EPOCH, object);
+    pub fn wrote(&mut self, reading: &Reading) {
         if let Some(digest) = reading.template_digest {
-            self.written.insert(reading.uid, (reading.generation, digest));
+            self.written.insert(reading.uid.clone(), (reading.generation, digest));
         }
     }
 

@@ -91,7 +91,7 @@ fn change(page: &mut Page, change: &Change, full: bool) {
     }
     let folds = id.is_crd() && !full;
     if let Some(content) = change.content.as_ref().filter(|_| change.action == Action::Create) {
-        let mut body = content.clone();
+        let mut body = content.unpack();
         for identity in [&["kind"][..], &["metadata", "name"], &["metadata", "namespace"]] {
             crate::change::FieldPath::of(identity).remove(&mut body);
         }
@@ -100,10 +100,8 @@ fn change(page: &mut Page, change: &Change, full: bool) {
         }
         let text = diff::yaml(&body);
         if folds && text.lines().count() > 5 * FOLD {
-            let versions: Vec<&str> =
-                content.list("/spec/versions").iter().map(|version| version.text("/name")).collect();
-            let (kind, scope, lines) =
-                (content.text("/spec/names/kind"), content.text("/spec/scope"), text.lines().count());
+            let versions: Vec<&str> = body.list("/spec/versions").iter().map(|version| version.text("/name")).collect();
+            let (kind, scope, lines) = (body.text("/spec/names/kind"), body.text("/spec/scope"), text.lines().count());
             page.line(
                 Tone::Faint,
                 format_args!(

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     io::{IsTerminal, Write},
-    sync::{Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Mutex, MutexGuard, mpsc},
     time::{Duration, Instant},
 };
 
@@ -17,7 +17,7 @@ use crate::{
         Plan, Stored,
         rollout::{Evidence, Verdict},
     },
-    model::{ObjectId, Result},
+    model::{ObjectId, Result, locked},
 };
 
 const LIVE_OBJECTS: usize = 8;
@@ -87,7 +87,7 @@ impl Terminal {
     }
 
     fn shown(&self) -> MutexGuard<'_, Shown> {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.shown)
     }
 
     /// Takes the live display down.

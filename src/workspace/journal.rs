@@ -6,7 +6,7 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     os::unix::fs::MetadataExt,
     path::PathBuf,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use jiff::Timestamp;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use crate::{
     document::{Attempt, Outcome, Sweep, step::Step},
-    model::{Digest, Error, ObjectId, Release, Result},
+    model::{Digest, Error, ObjectId, Release, Result, locked},
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl Journal {
                 .map_err(|error| unwritable(&self.path, &error))?;
             bytes.push(b'\n');
         }
-        let mut slot = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.file);
         let mut file = slot.take().ok_or_else(|| unwritable(&self.path, &"an earlier entry failed"))?;
         file.write_all(&bytes).and_then(|()| file.sync_data()).map_err(|error| unwritable(&self.path, &error))?;
         *slot = Some(file);

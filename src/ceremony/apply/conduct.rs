@@ -13,11 +13,10 @@ use crate::{
     ceremony::{
         Session,
         ledger::{Ledger, keep_receipt},
-        session::locked,
     },
     cluster::{HeadSlot, Permit, Tenure},
     document::{Attempt, Document, Failure, Head, Holder, Intent, Outcome, Receipt, Standing, Stored},
-    model::{Digest, Error, ErrorKind, Release, Result},
+    model::{Digest, Error, ErrorKind, Release, Result, locked},
     protocol::{self, Ending},
     workspace::{Event, Journal},
 };

@@ -1,6 +1,6 @@
 //! Sending a stage's writes: balanced batches of kubectl, side by side.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::{
     ceremony::plan::{Intended, Item},
     change::{self, balance},
     cluster::{Dispatched, side_by_side},
-    model::{ObjectId, Result},
+    model::{ObjectId, Packed, Result},
     workspace::Event,
 };
 
@@ -32,7 +32,7 @@ impl Writer<'_> {
             .enumerate()
             .filter_map(|(index, (task, ready))| Some((index, task.item, ready.as_ref()?)))
             .collect();
-        let children = (cluster.concurrency / 2).max(1);
+        let children = cluster.writers();
         let batches = batches(members, children, cluster.round_trip());
         let send = |_, batch: &Vec<Member<'_>>| -> Result<Sent> {
             let ids: Vec<ObjectId> = batch.iter().map(|(_, item, _)| item.id().clone()).collect();
@@ -47,12 +47,12 @@ impl Writer<'_> {
                 Ok(doubtful) => return Ok((Vec::new(), Some(doubtful))),
                 Err(never_sent) => return self.ceremony.log([Event::NoWrite { objects: ids }]).and(Err(never_sent)),
             };
-            let returned: std::collections::HashMap<ObjectId, &Value> =
-                returned.iter().map(|object| (ObjectId::of(object), object)).collect();
-            let landed: Vec<(usize, Landed)> = batch
-                .iter()
-                .filter_map(|(index, item, _)| Some((*index, Landed::of(item, returned.get(item.id())?, manager))))
-                .collect();
+            let mut awaited: HashMap<&ObjectId, _> = batch.iter().map(|member| (member.1.id(), member)).collect();
+            let land = |object: Value| {
+                let (index, item, _) = awaited.remove(&ObjectId::of(&object))?;
+                Some((*index, Landed::of(item, &object, manager)))
+            };
+            let landed: Vec<(usize, Landed)> = returned.iter().map(Packed::unpack).filter_map(land).collect();
             landed.iter().for_each(|(_, landed)| self.ceremony.progress().written(landed.entry.clone()));
             self.ceremony.log([Event::AppliedPendingVerification {
                 objects: landed.iter().map(|(_, landed)| landed.entry.object.clone()).collect(),
@@ -82,9 +82,9 @@ impl Writer<'_> {
 /// A task's place among the open ones, its item, and what is to be sent.
 type Member<'a> = (usize, &'a Item<'a>, &'a Intended);
 
-/// A child costs about as much as `CHILD` of sequential writes, so more are used only where they save more.
+/// Starting a child takes the processor for a while, so each is given at least `CHILD` of sequential writes.
 fn batches(members: Vec<Member<'_>>, children: usize, round_trip: Duration) -> Vec<Vec<Member<'_>>> {
-    const CHILD: Duration = Duration::from_millis(250);
+    const CHILD: Duration = Duration::from_millis(500);
     const WRITE: Duration = Duration::from_millis(5);
     // A self-deleting Job goes alone, so that kubectl's exit status speaks of that Job and nothing else.
     let (alone, together): (Vec<_>, Vec<_>) = members.into_iter().partition(|(_, item, _)| item.is_ephemeral());

@@ -25,6 +25,7 @@ use super::{
     session::FIRST_CONTACT,
 };
 use crate::{
+    cluster::both,
     document::{Authorisation, Choices, Kind, Lock, Outcome, Plan, Remarks, Stored, approval::Approval},
     model::{Error, ErrorKind, ObjectId, Release, Result},
     protocol,
@@ -44,7 +45,10 @@ pub struct RunOptions {
 }
 
 pub(super) fn ledger_for(session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Ledger> {
-    let mut ledger = Ledger::read(session, release)?;
+    // Discovery is kept once it is fetched, and a failure shows when it is next asked for.
+    let cluster = &session.cluster;
+    let (_, ledger) = both(|| cluster.discovery(), || Ledger::read(session, release));
+    let mut ledger = ledger?;
     ledger.takeover = super::takeover::find(session, &ledger, request)?;
     let is_known = ledger.head().is_some() || ledger.takeover.is_some();
     if is_known || request.kind == Kind::Deploy { Ok(ledger) } else { Err(unknown_release(release)) }

@@ -16,7 +16,7 @@ use crate::{
         Action, State,
         rollout::{Evidence, Reading, Verdict},
     },
-    model::{Error, Json, ObjectId, Release, Result},
+    model::{Error, ObjectId, Release, Result},
     readiness::{self, Feed, Subject, Tracker},
 };
 
@@ -63,17 +63,15 @@ impl<'a> Rollout<'a> {
                 written: true,
             });
         };
-        let object = landed.object.as_ref()?;
-        self.tracker.wrote(object);
-        self.returned.insert(
-            id.clone(),
-            readiness::reading(&self.ceremony.intent.ceremony, self.sequence, Timestamp::now(), object),
-        );
+        let returned = landed.reading.clone()?;
+        self.tracker.wrote(&returned);
+        let (uid, generation) = (returned.uid.clone(), returned.generation);
+        let ceremony = self.ceremony.intent.ceremony.clone();
+        self.returned.insert(id.clone(), Reading { ceremony, sequence: self.sequence, ..returned });
         let before = task.write.reading.clone().filter(|_| task.write.action != Action::Replace);
-        let generation = object.int("/metadata/generation");
         let spec_changed = before.is_none()
             || generation > 0 && task.reviewed.diff.iter().any(|field| field.path.starts_with(".spec"));
-        Some(Subject { id, uid: object.uid().into(), before, generation, spec_changed, written: true })
+        Some(Subject { id, uid, before, generation, spec_changed, written: true })
     }
 
     /// The next wave may depend on this one, so its Jobs have to be seen to complete and its pods to be there.

@@ -3,11 +3,10 @@
 use serde_json::Value;
 
 use crate::{
-    ceremony::plan::{Intended, Item},
+    ceremony::plan::{Intended, Item, first_reading},
     change,
-    document::{Change, Entry, Write},
+    document::{Change, Entry, Write, rollout::Reading},
     model::{Digest, Error, Json, Result},
-    readiness,
 };
 
 pub struct Task<'a> {
@@ -26,19 +25,16 @@ pub struct Landed {
     pub entry: Entry,
     /// For a Secret, the digest with its values. It never leaves this process.
     exact: Option<Digest>,
-    /// Kept only where a rollout is to be proved.
-    pub object: Option<Value>,
+    /// Only where a rollout is to be proved.
+    pub reading: Option<Reading>,
 }
 
 impl Landed {
     pub fn of(item: &Item<'_>, live: &Value, manager: &str) -> Self {
-        let needs_proof = readiness::needs_proof_of(live, item.address.resource.has_status);
-        let object =
-            needs_proof.then(|| change::without_paths(live, &[change::FieldPath::of(&["metadata", "managedFields"])]));
         Self {
             entry: change::entry(item.id(), live, manager, item.locked.clone()),
             exact: exact(item, live, manager),
-            object,
+            reading: first_reading(item, live),
         }
     }
 

@@ -27,7 +27,8 @@ pub struct Assessor<'a> {
     entries: HashMap<&'a ObjectId, &'a Entry>,
     /// This lock is the one that was tried last.
     pub repeated: bool,
-    /// The changed objects as the last lock had them, where this workspace has that lock.
+    last_lock: Option<Digest>,
+    /// The changed objects and the Secrets as the last lock had them, where this workspace has that lock.
     pub earlier: HashMap<ObjectId, Value>,
 }
 
@@ -69,7 +70,7 @@ impl From<Verdict> for Assessment {
     }
 }
 
-/// The reading from before any write. The ceremony puts its id in when it has one.
+/// A reading, if the object has a rollout to prove. The ceremony puts its id in when it has one.
 pub fn first_reading(item: &Item<'_>, live: &Value) -> Option<Reading> {
     readiness::needs_proof_of(live, item.address.resource.has_status)
         .then(|| readiness::reading("", 1, Timestamp::now(), live))
@@ -77,7 +78,7 @@ pub fn first_reading(item: &Item<'_>, live: &Value) -> Option<Reading> {
 
 impl<'a> Assessor<'a> {
     pub fn new(cluster: &'a Cluster, ledger: &'a Ledger, lock: &Stored<Lock>, choices: &'a Choices) -> Self {
-        let release = &ledger.slot.release;
+        let (release, last_lock) = (&ledger.slot.release, ledger.standing().lock.map(|last| last.digest));
         Self {
             cluster,
             release,
@@ -85,7 +86,8 @@ impl<'a> Assessor<'a> {
             choices,
             redactor: Redactor::new(&lock.objects),
             entries: ledger.inventory().iter().map(|entry| (&entry.object, entry)).collect(),
-            repeated: ledger.standing().lock.is_some_and(|last| last.digest == lock.digest()),
+            repeated: last_lock == Some(lock.digest()),
+            last_lock,
             earlier: HashMap::new(),
         }
     }
@@ -143,7 +145,7 @@ impl<'a> Assessor<'a> {
             true => "this Job ran before and is gone: it will run again".to_owned(),
             false => "it was deleted outside a ceremony and is created again".to_owned(),
         }));
-        change.content = Some(change::masked(&placed));
+        change.content = Some(change::masked(&placed).into());
         Intended {
             change,
             precondition: Precondition::Absent,
@@ -225,9 +227,17 @@ impl<'a> Assessor<'a> {
     /// Locked and live content are both as the last receipt left them, so no dry run is needed.
     fn is_as_left(&self, item: &Item<'_>, live: &Value) -> bool {
         self.entry(item.id()).is_some_and(|entry| {
-            // No digest holds a Secret's values, so only its version can vouch for them.
-            let vouched = !item.id().is_secret() || entry.resource_version == live.resource_version();
-            vouched && entry.locked == item.locked && change::drift(entry, Some(live), &self.manager).is_none()
+            let same_lock = entry.locked == item.locked;
+            // No digest holds a Secret's values: its version vouches for the live ones, and the last lock for the locked.
+            let vouched = match item.id().is_secret() {
+                true => {
+                    let in_last_lock = || self.earlier.get(item.id()).is_some_and(|earlier| *earlier == item.placed());
+                    entry.resource_version == live.resource_version()
+                        && (same_lock || entry.locked.digest == self.last_lock && in_last_lock())
+                }
+                false => same_lock,
+            };
+            vouched && change::drift(entry, Some(live), &self.manager).is_none()
         })
     }
 

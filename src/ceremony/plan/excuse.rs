@@ -131,7 +131,7 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
     intended.change.takes_over.clear();
     guess(&mut intended, item, live, &assessor.manager);
     intended.change.action = Action::Replace;
-    intended.change.content = Some(change::masked(&item.placed()));
+    intended.change.content = Some(change::masked(&item.placed()).into());
     intended.change.deferred = Some("the old object is deleted first".into());
     intended.reading = None;
     Ok(intended)

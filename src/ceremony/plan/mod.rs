@@ -12,7 +12,7 @@ mod survey;
 
 use std::collections::{HashMap, HashSet};
 
-pub(super) use assess::{Assessor, Intended, Steady, Verdict};
+pub(super) use assess::{Assessor, Intended, Steady, Verdict, first_reading};
 use departures::Departures;
 pub(super) use hooks::arrange;
 use jiff::Timestamp;
@@ -23,6 +23,7 @@ use survey::Survey;
 
 use super::{Session, assertions, ledger::Ledger, retire, session::FIRST_CONTACT};
 use crate::{
+    cluster::both,
     document::{Action, Change, Choices, Document, Entry, Kind, Lock, Plan, Standing, State, Stored, Summary},
     model::{Error, ObjectId, Result},
     policy, protocol,
@@ -54,8 +55,13 @@ pub(super) fn propose<'a>(session: &Session<'_>, ledger: &Ledger, request: Reque
     let mut problems = std::mem::take(&mut survey.problems);
     let planned: Vec<(&Item<'_>, &Outlook)> =
         items.iter().zip(&survey.outlooks).filter(|_| problems.is_empty()).collect();
-    problems.extend(rights::missing(&session.cluster, release, plan.creates_namespace, &planned));
-    plan.warnings.extend(rights::blind_spots(&session.cluster, &planned)?);
+    let cluster = &session.cluster;
+    let (blind_spots, missing) = both(
+        || rights::blind_spots(cluster, &planned),
+        || rights::missing(cluster, release, plan.creates_namespace, &planned),
+    );
+    problems.extend(missing);
+    plan.warnings.extend(blind_spots?);
     problems.extend(departures.problems);
     plan.warnings.extend(survey.warnings.into_iter().chain(departures.warnings));
     (plan.retained, plan.kept, plan.forgotten) = (survey.retained, departures.kept, departures.forgotten);
@@ -77,7 +83,7 @@ pub(super) fn propose<'a>(session: &Session<'_>, ledger: &Ledger, request: Reque
     let (retirements, replacements): (Vec<_>, Vec<_>) =
         removals.into_iter().partition(|removal| leaving.contains(&removal.object));
     let mut replacements: HashMap<ObjectId, _> =
-        replacements.into_iter().map(|removal| (removal.object.clone(), removal)).collect();
+        replacements.into_iter().map(|removal| (removal.object.clone(), Box::new(removal))).collect();
     changes_of(&mut outlooks).for_each(|change| change.replaces = replacements.remove(&change.object));
     let mut ranked: Vec<_> =
         (items.iter().zip(&outlooks))

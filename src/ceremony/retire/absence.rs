@@ -88,8 +88,10 @@ impl<'a> Prover<'a> {
         let (mut clean, mut backoff) = (0, Backoff::new(Duration::MAX));
         loop {
             let mut obstacles = self.objects(&open)?;
-            obstacles.extend(self.dependants(removals)?);
-            obstacles.extend(wider.map(|absence| self.wider(removals, absence)).transpose()?.unwrap_or_default());
+            let census = self.census(removals)?;
+            obstacles.extend(self.dependants(removals, &census));
+            let wider = wider.map(|absence| self.wider(removals, &census, absence));
+            obstacles.extend(wider.transpose()?.unwrap_or_default());
             self.record(open.len(), &obstacles)?;
             clean = if obstacles.is_empty() { clean + 1 } else { 0 };
             let left = self.deadline.saturating_duration_since(Instant::now());
@@ -174,8 +176,7 @@ impl<'a> Prover<'a> {
         text
     }
 
-    fn dependants(&mut self, removals: &[&Retirement]) -> Result<Vec<String>> {
-        let census = self.census(removals)?;
+    fn dependants(&self, removals: &[&Retirement], census: &Census) -> Vec<String> {
         let retired: HashSet<&str> = removals.iter().map(|removal| removal.uid.as_str()).collect();
         // What a later stage will delete, and what hangs from that, is not yet expected to be gone.
         let roots = removals.iter().flat_map(|removal| removal.takes_along().map(|seen| seen.uid.as_str()));
@@ -195,18 +196,16 @@ impl<'a> Prover<'a> {
         // The server removes a Namespace or CRD only once it is empty, and then nothing can be listed in it.
         let is_container = |removal: &&Retirement| removal.object.is_crd() || removal.object.is_namespace();
         let open: Vec<&Retirement> = removals.iter().copied().filter(|removal| !is_container(removal)).collect();
-        Ok(left
-            .into_iter()
+        left.into_iter()
             .chain(census.blinding_gaps(&open).iter().map(|gap| format!("cannot list {}", gap.text)))
-            .collect())
+            .collect()
     }
 
     /// The policy's selectors and probes.
-    fn wider(&self, removals: &[&Retirement], absence: &Absence) -> Result<Vec<String>> {
+    fn wider(&self, removals: &[&Retirement], around: &Census, absence: &Absence) -> Result<Vec<String>> {
         let (session, mut obstacles) = (self.ceremony.session, Vec::new());
         if !absence.selectors.is_empty() {
             // What stays in the release, and what hangs from it, is meant to be there.
-            let around = Census::take(&session.cluster, &self.ceremony.manager, removals, None)?;
             let hosts_strangers = |id: &ObjectId| id.is_namespace() || id.is_crd();
             let staying: Vec<(bool, String)> = self
                 .ceremony

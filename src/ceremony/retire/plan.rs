@@ -10,7 +10,7 @@ use crate::{
     change::{self, Drift, FieldPath},
     cluster::{Address, side_by_side},
     document::{Action, Entry, Kind, Plan, Retirement, Sighting},
-    model::{Digest, Error, Json, ObjectId, Result},
+    model::{Digest, Error, Json, ObjectId, Release, Result},
     policy,
 };
 
@@ -46,10 +46,8 @@ pub fn plan(
         return if lingering.is_empty() { Ok(Vec::new()) } else { Err(lingering.iter().map(unproved).collect()) };
     }
     let entries = [leaving, replaced].concat();
-    let (looked, mut problems): (Vec<_>, Vec<_>) =
-        side_by_side(&entries, session.cluster.concurrency, |_, entry| look(session, plan, entry))
-            .into_iter()
-            .partition(Result::is_ok);
+    let looks = look_at_each(session, plan, &entries).map_err(|error| vec![error])?;
+    let (looked, mut problems): (Vec<_>, Vec<_>) = looks.into_iter().partition(Result::is_ok);
     let looked: Vec<Looked> = looked.into_iter().flatten().collect();
 
     let going: HashSet<&ObjectId> = leaving.iter().map(|entry| &entry.object).chain(&plan.forgotten).collect();
@@ -94,17 +92,29 @@ pub(super) fn content_digest(live: &Value) -> Digest {
     Digest::of_json(&content)
 }
 
-fn look(session: &Session<'_>, plan: &Plan, entry: &Entry) -> Result<Looked> {
-    session.cluster.stop.check()?;
-    let (id, manager, orphan) = (&entry.object, plan.release.field_manager(), plan.choices.orphan);
-    let let_go = format!(
-        "`kubectl ceremony retire {} -n {} --orphan {id}` lets it leave the release undeleted",
-        plan.release.name, plan.release.namespace
-    );
-    let mut removal = Retirement {
-        object: id.clone(),
+fn look_at_each(session: &Session<'_>, plan: &Plan, entries: &[&Entry]) -> Result<Vec<Result<Looked>>> {
+    let discovery = session.cluster.discovery()?;
+    let places: Vec<Result<Address>> =
+        entries.iter().map(|entry| discovery.address(&entry.object, &entry.api_version)).collect();
+    let (served, addresses): (Vec<&Entry>, Vec<&Address>) =
+        entries.iter().zip(&places).filter_map(|(entry, place)| Some((*entry, place.as_ref().ok()?))).unzip();
+    let looks = session.cluster.read_each(&addresses, |index, live| {
+        let live = live.map_err(|fault| Error::from(fault).about(&served[index].object))?;
+        look(session, plan, served[index], addresses[index].clone(), live)
+    });
+    let mut looks = looks.into_iter();
+    let in_order = |(entry, place): (&&Entry, Result<Address>)| match place {
+        Ok(_) => looks.next(),
+        Err(error) => Some(look_unserved(plan, entry, error)),
+    };
+    Ok(entries.iter().zip(places).filter_map(in_order).collect())
+}
+
+fn removal_of(plan: &Plan, entry: &Entry) -> Retirement {
+    Retirement {
+        object: entry.object.clone(),
         api_version: entry.api_version.clone(),
-        action: if orphan { Action::Orphan } else { Action::Delete },
+        action: if plan.choices.orphan { Action::Orphan } else { Action::Delete },
         uid: entry.uid.clone(),
         content: Digest::default(),
         resource_version: None,
@@ -115,20 +125,33 @@ fn look(session: &Session<'_>, plan: &Plan, entry: &Entry) -> Result<Looked> {
         contents: Vec::new(),
         staying: Vec::new(),
         referrers: Vec::new(),
-    };
-    let address = match session.cluster.discovery()?.address(id, &entry.api_version) {
-        Ok(address) => address,
-        Err(error) if orphan && error.code == "unknown_kind" => {
-            removal.drift = Some("its kind is no longer served".into());
-            let address = Address { id: id.clone(), resource: Default::default() };
-            return Ok(Looked { removal, address, claims: Vec::new(), claim_prefixes: Vec::new() });
+    }
+}
+
+fn how_to_let_go(plan: &Plan, id: &ObjectId) -> String {
+    let Release { name, namespace } = &plan.release;
+    format!("`kubectl ceremony retire {name} -n {namespace} --orphan {id}` lets it leave the release undeleted")
+}
+
+fn look_unserved(plan: &Plan, entry: &Entry, error: Error) -> Result<Looked> {
+    match (error.code, plan.choices.orphan) {
+        ("unknown_kind", true) => Ok(Looked {
+            removal: Retirement { drift: Some("its kind is no longer served".into()), ..removal_of(plan, entry) },
+            address: Address { id: entry.object.clone(), resource: Default::default() },
+            claims: Vec::new(),
+            claim_prefixes: Vec::new(),
+        }),
+        ("unknown_kind", false) => {
+            Err(error.hint(format!("that is no proof that it is gone; {}", how_to_let_go(plan, &entry.object))))
         }
-        Err(error) if error.code == "unknown_kind" => {
-            return Err(error.hint(format!("that is no proof that it is gone; {let_go}")));
-        }
-        Err(error) => return Err(error),
-    };
-    let live = session.cluster.read(&address).map_err(|fault| Error::from(fault).about(id))?;
+        _ => Err(error),
+    }
+}
+
+fn look(session: &Session<'_>, plan: &Plan, entry: &Entry, address: Address, live: Option<Value>) -> Result<Looked> {
+    session.cluster.stop.check()?;
+    let (id, manager, orphan) = (&entry.object, plan.release.field_manager(), plan.choices.orphan);
+    let mut removal = removal_of(plan, entry);
     let live = live.filter(|live| live.uid() == entry.uid);
     let live = live.ok_or_else(|| {
         Error::refused("stale_plan", format!("{id} went while it was being planned")).hint("plan again")
@@ -138,6 +161,7 @@ fn look(session: &Session<'_>, plan: &Plan, entry: &Entry) -> Result<Looked> {
     let owner = change::owning_release(&live, &manager);
     if !orphan && owner.map_or(had_fields, |owner| owner != plan.release.to_string()) {
         let taker = owner.map_or("another manager".into(), |owner| format!("release {owner}"));
+        let let_go = how_to_let_go(plan, id);
         return Err(Error::refused("foreign_object", format!("{id} is not deleted: {taker} has taken all its fields"))
             .hint(format!("{let_go}; to delete it, first take it back by deploying with --force-conflicts")));
     }

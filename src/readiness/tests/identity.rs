@@ -75,7 +75,7 @@ fn a_generation_that_no_feed_showed_is_known_only_from_the_write() {
     objects[0] = at_generation(&ours, 2);
     let mut watch = Watch::new(written(None, &ours), &objects);
     watch.expect(3, Unproved, "generation_unseen");
-    watch.tracker.wrote(&ours);
+    watch.tracker.wrote(&crate::readiness::reading("", 0, jiff::Timestamp::UNIX_EPOCH, &ours));
     watch.expect(0, Ready, "");
 }
 

@@ -112,7 +112,7 @@ impl Watch {
         for _ in 0..2 {
             for feed in self.tracker.feeds() {
                 let items = objects.iter().filter(|object| feed_of(object) == feed).cloned().collect();
-                self.tracker.observe(&feed, Event::Listed(items));
+                self.tracker.observe(&feed, Event::Listed(Vec::into_iter(items).map(Into::into).collect()));
             }
         }
     }

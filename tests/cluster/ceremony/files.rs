@@ -55,7 +55,7 @@ fn children_see_none_of_the_callers_environment_and_each_is_a_step() {
         for child in &children {
             let mut names: Vec<&str> = child.environment.iter().map(|pair| pair.split('=').next().unwrap()).collect();
             names.sort_unstable();
-            assert_eq!(names, ["HOME", "KUBERC", "LANG", "TMPDIR"]);
+            assert_eq!(names, ["GOGC", "GOMAXPROCS", "HOME", "KUBERC", "LANG", "TMPDIR"]);
             assert!(!child.environment.contains(&format!("HOME={}", lab.path("home").display())));
             assert_eq!(child.program.starts_with("/memfd:"), portable == "0", "{}", child.program);
         }
