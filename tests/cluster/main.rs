@@ -7,6 +7,7 @@ mod approvals;
 mod cases;
 mod ceremony;
 mod commands;
+mod cost;
 mod credentials;
 mod golden;
 mod recovery;
