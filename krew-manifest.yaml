@@ -14,6 +14,8 @@ spec:
   caveats: |
     Pin your cluster and your kubectl before the first deploy:
       kubectl ceremony init
+    For Tab completion:
+      kubectl ceremony completion install
   platforms:
   - selector:
       matchLabels: {os: linux, arch: amd64}
