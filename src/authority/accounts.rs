@@ -1,8 +1,13 @@
-//! Tells whether a group is one user's alone.
+//! What we need to know of the user's account, without loading the name service into a static build.
 
-use std::fs;
+use std::{env, fs, path::PathBuf};
 
 use nix::unistd::{Gid, Group, Uid, User};
+
+/// `HOME` alone, as in kubectl. `env::home_dir` falls back on the name service.
+pub fn home_folder() -> Option<PathBuf> {
+    env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from)
+}
 
 /// Many systems give each user a group of the same name, and a umask of 002.
 pub(super) fn is_private_group(uid: u32, gid: u32) -> bool {

@@ -10,6 +10,7 @@ mod tree;
 
 use std::{io, path::Path};
 
+pub use accounts::home_folder;
 pub use output::Output;
 pub use private_dir::PrivateDir;
 pub use read::{read, read_in_pieces, read_stdin};

@@ -38,9 +38,8 @@ impl Kubeconfig {
         }
         match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => Self::read_existing(env::split_paths(&list).collect()),
-            // Not `env::home_dir`: it falls back on the name service, which a static glibc must avoid.
-            None => match env::var_os("HOME").filter(|home| !home.is_empty()) {
-                Some(home) => Self::read_existing(vec![Path::new(&home).join(".kube/config")]),
+            None => match authority::home_folder() {
+                Some(home) => Self::read_existing(vec![home.join(".kube/config")]),
                 None => Err(Error::input("kubeconfig_missing", "there is no kubeconfig, as HOME is not set")
                     .hint("name one with --kubeconfig or KUBECONFIG")),
             },

@@ -14,6 +14,7 @@ use line::{Line, spellings};
 
 use super::Cli;
 use crate::{
+    authority::home_folder,
     ceremony::{COMPLETER, Settings, recall},
     render::escape,
 };
@@ -87,7 +88,7 @@ fn settings(line: &Line<'_>) -> Settings {
     let path = |id| {
         // The shell has not expanded the line.
         let given = Path::new(line.value(id)?);
-        let in_home = given.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+        let in_home = given.strip_prefix("~").ok().and_then(|rest| Some(home_folder()?.join(rest)));
         Some(in_home.unwrap_or_else(|| given.to_owned()))
     };
     let dir = path("dir").or_else(|| env::var_os("CEREMONY_DIR").map(PathBuf::from));
