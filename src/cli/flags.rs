@@ -296,12 +296,9 @@ impl Ending {
                     || session.workspace.keep(&plan),
                     |out| out.write(plan.bytes()).map(|()| out.path().to_owned()),
                 )?;
-                session.observer.note(&format!(
-                    "to apply it: kubectl ceremony apply {} --confirm {}",
-                    path.display(),
-                    plan.digest()
-                ));
-                Ok(Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false)))
+                let next_step =
+                    format!("to apply it: kubectl ceremony apply {} --confirm {}", path.display(), plan.digest());
+                Ok(Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false)).followed_by(next_step))
             }
         }
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::flags::Format;
 use crate::{
     authority::Output,
-    ceremony::Conclusion,
+    ceremony::{Conclusion, Observer},
     document::{Receipt, Stored, encode},
     model::{Error, ErrorKind, Release, Result, parse_json},
     render::{self, Page, Terminal, Tone},
@@ -33,11 +33,13 @@ pub struct Report {
     error: Option<Error>,
     /// The exit code speaks of the cluster, so failing to print must not change it.
     wrote: bool,
+    /// For stderr, below the result, where a long one cannot scroll it away.
+    next_step: Option<String>,
 }
 
 impl Report {
     pub fn new(json: impl Into<Vec<u8>>, text: impl FnOnce() -> Page + 'static) -> Self {
-        Self { text: Box::new(text), json: json.into(), error: None, wrote: false }
+        Self { text: Box::new(text), json: json.into(), error: None, wrote: false, next_step: None }
     }
 
     pub fn of(value: &impl Serialize, page: Page) -> Result<Self> {
@@ -50,6 +52,10 @@ impl Report {
 
     pub fn failing(self, error: Option<Error>) -> Self {
         Self { error, ..self }
+    }
+
+    pub fn followed_by(self, next_step: String) -> Self {
+        Self { next_step: Some(next_step), ..self }
     }
 
     /// Adds to the JSON document. Where both have a map under one key, it gets the fields of both.
@@ -112,7 +118,7 @@ impl Report {
                 fields.to_string().into_bytes()
             }
         };
-        Self { text: Box::new(move || page), json, error, wrote: true }
+        Self { text: Box::new(move || page), json, error, wrote: true, next_step: None }
     }
 
     pub fn print(self, format: Format, terminal: &Terminal) -> ExitCode {
@@ -128,6 +134,7 @@ impl Report {
             .filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe);
         let unprinted =
             unprinted.map(|cause| Error::input("file_unwritable", format!("cannot write to stdout: {cause}")));
+        self.next_step.iter().for_each(|step| terminal.note(step));
         self.error.iter().chain(&unprinted).for_each(|error| terminal.print(&render::error(error)));
         exit_code(self.error.as_ref().or(unprinted.as_ref().filter(|_| !self.wrote)))
     }

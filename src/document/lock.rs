@@ -56,8 +56,8 @@ impl Document for Lock {
         }
         for (index, object) in self.objects.iter().enumerate() {
             let id = ObjectId::of(object);
-            let whole =
-                !object.text("/apiVersion").is_empty() && ObjectId::try_from(id.to_string()).as_ref() == Ok(&id);
+            let is_typed = !object.text("/apiVersion").is_empty() && !id.kind.is_empty();
+            let whole = is_typed && ObjectId::try_from(id.to_string()).as_ref() == Ok(&id);
             if !whole {
                 return Err(format!("object {index} has no valid apiVersion, kind or name"));
             }

@@ -28,7 +28,7 @@ pub use receipt::{
     Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled, Vacancy,
     WriteOutcome,
 };
-pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep};
+pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
 pub use stored::{Document, Stored, encode, schema_of};
 
 impl Document for approval::Approval {

@@ -120,3 +120,13 @@ pub struct Sweep {
     /// The first of them, each as a sentence.
     pub examples: Vec<String>,
 }
+
+/// Kinds that were not searched, as one line that gives each place and cause once.
+pub fn condensed(unlisted: &[impl AsRef<str>]) -> String {
+    let mut by_cause = std::collections::BTreeMap::<&str, Vec<&str>>::new();
+    for text in unlisted.iter().map(AsRef::as_ref) {
+        let (kind, cause) = text.split_at(text.find(' ').unwrap_or(text.len()));
+        by_cause.entry(cause).or_default().push(kind);
+    }
+    by_cause.iter().map(|(cause, kinds)| kinds.join(", ") + cause).collect::<Vec<_>>().join("; ")
+}

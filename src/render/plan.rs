@@ -185,12 +185,12 @@ fn attention(page: &mut Page, plan: &Plan) {
     let count = |test: &dyn Fn(&Change) -> bool| plan.changes.iter().filter(|change| test(change)).count();
     let noted = |start: &str| count(&|change| change.notes.iter().any(|note| note.starts_with(start)));
     let counts = [
-        (plan.retirements.iter().filter(|removal| removal.action == Action::Delete).count(), "deleted"),
-        (count(&|change| change.action == Action::Replace), "replaced"),
-        (count(&|change| change.action == Action::Adopt), "adopted"),
-        (count(&|change| !change.forced.is_empty()), "forced"),
-        (noted("restarts"), "restarting pods"),
-        (noted("widens"), "widening access"),
+        (plan.retirements.iter().filter(|removal| removal.action == Action::Delete).count(), "to delete"),
+        (count(&|change| change.action == Action::Replace), "to replace"),
+        (count(&|change| change.action == Action::Adopt), "to adopt"),
+        (count(&|change| !change.forced.is_empty()), "with forced fields"),
+        (noted("restarts"), "with a pod restart"),
+        (noted("widens"), "with wider access"),
         (count(&|change| change.deferred.is_some()), "with a deferred dry run"),
     ];
     let parts: Vec<String> =

@@ -2,7 +2,7 @@
 
 use super::{Page, Tone};
 use crate::{
-    document::{BreakGlass, Outcome, Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict},
+    document::{BreakGlass, Outcome, Receipt, Stored, WriteOutcome, condensed, policy::FindingState, rollout::Verdict},
     model::word,
 };
 
@@ -141,7 +141,7 @@ fn work(page: &mut Page, receipt: &Receipt, full: bool) {
         page.field("absence", if proof.proved { "proved by two clean sweeps in a row" } else { "not proved" });
         proof.referrers.iter().for_each(|referrer| page.line(Tone::Caution, format_args!("  ! {referrer}")));
         if !proof.unlisted.is_empty() {
-            page.line(Tone::Caution, format_args!("  ! not searched: {}", proof.unlisted.join(", ")));
+            page.line(Tone::Caution, format_args!("  ! not searched: {}", condensed(&proof.unlisted)));
         }
     }
 }

@@ -138,7 +138,8 @@ fn a_retirer_retires_but_does_not_deploy() {
     grant(&lab, &rights(RETIRER));
     lab.refuses(UPGRADE, "forbidden");
     lab.refuses("retire shop service/web --orphan --yes", "forbidden");
-    lab.ok(RETIRE).says("not searched").says("absence    proved");
+    let retired = lab.ok(RETIRE).says("not searched").says("absence    proved");
+    assert_eq!(retired.stdout.matches("(HTTP 403)").count(), 1, "{retired}");
     assert_eq!(lab.kubectl("get deployments,services,secrets -o name"), "");
 }
 

@@ -43,7 +43,8 @@ pub struct Ceremony<'a> {
     pub options: &'a RunOptions,
     pub intent: Stored<Intent>,
     pub manager: String,
-    standing: Standing,
+    /// As it was before this ceremony.
+    pub standing: Standing,
     tenure: Tenure,
     journal: Journal,
     progress: Mutex<Progress>,

@@ -114,6 +114,10 @@ pub fn apply(
         .filter(|last| last.outcome.is_success() && last.plan.is_some_and(|done| done.digest == plan.digest()))
     {
         protocol::when_free(ledger.head())?;
+        // A later rollback from this workspace needs the lock. This answer does not.
+        if let Some((wanted, given)) = plan.lock.as_ref().zip(lock) {
+            find_lock(&session.workspace, wanted, Some(given)).ok();
+        }
         return repeated(session, last);
     }
     check_base(&ledger, plan)?;

@@ -157,7 +157,7 @@ impl<'a> Rollout<'a> {
         if evidence.blockers.iter().any(|blocker| blocker.code == "job_failed") {
             hint += &format!(", with --replace job/{} if the failed Job is still there", evidence.object.name);
         }
-        if self.ceremony.intent.base.generation > 0 {
+        if self.ceremony.standing.success_before(self.ceremony.intent.lock.as_ref()).is_some() {
             hint += &format!("; `kubectl ceremony rollback {name} -n {namespace}` restores the last success");
         }
         Error::failed(code, format!("{}: {}{suffix}", evidence.object, evidence.summary)).hint(hint)

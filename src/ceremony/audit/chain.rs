@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// `files` are in order of generation.
-pub fn check(folder: &Path, files: &[File], audit: &mut Audit) {
+pub fn check(folder: &Path, files: &[File], end_is_expected: bool, audit: &mut Audit) {
     let of_release = |file: &File| files.iter().filter(|other| other.receipt.release == file.receipt.release).count();
     let Some(release) = files.iter().rev().max_by_key(|file| of_release(file)).map(|file| &file.receipt.release) else {
         return;
@@ -52,10 +52,12 @@ pub fn check(folder: &Path, files: &[File], audit: &mut Audit) {
     } else if first.receipt.generation > 1 {
         audit.findings.push(format!("the receipts before generation {} are missing", first.receipt.generation));
     }
-    audit.notes.push(format!(
-        "the chain ends at generation {}; only the cluster's head, or --expect, shows that none came later",
-        last.receipt.generation
-    ));
+    if !end_is_expected {
+        audit.notes.push(format!(
+            "the chain ends at generation {}; only the cluster's head, or --expect, shows that none came later",
+            last.receipt.generation
+        ));
+    }
 }
 
 fn broken_link(earlier: &File, later: &File) -> Option<String> {

@@ -115,7 +115,7 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
         });
     }
     if path.is_dir() {
-        chain::check(path, &files, &mut audit);
+        chain::check(path, &files, options.expect.is_some(), &mut audit);
     }
     if let Some((expected, last)) =
         options.expect.zip(files.last()).filter(|(expected, last)| last.receipt.digest() != *expected)

@@ -9,7 +9,7 @@ use crate::{
     ceremony::{Session, ledger::Ledger, plan::Item},
     change::{self, Drift, FieldPath},
     cluster::{Address, side_by_side},
-    document::{Action, Entry, Kind, Plan, Retirement, Sighting},
+    document::{Action, Entry, Kind, Plan, Retirement, Sighting, condensed},
     model::{Digest, Error, Json, ObjectId, Release, Result},
     policy,
 };
@@ -276,6 +276,6 @@ fn survey(
     problems.extend(protect::refusals(plan, &*cluster.discovery()?, &census, &removals, staying));
     let unlisted: Vec<&str> = census.gaps.iter().map(|gap| gap.text.as_str()).collect();
     let warning =
-        (!unlisted.is_empty()).then(|| format!("not searched for dependants or contents: {}", unlisted.join(", ")));
+        (!unlisted.is_empty()).then(|| format!("not searched for dependants or contents: {}", condensed(&unlisted)));
     Ok((removals, warning.into_iter().collect(), problems))
 }

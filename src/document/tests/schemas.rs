@@ -164,8 +164,6 @@ fn schema_and_program_agree_on_unknown_keys_missing_keys_and_wrong_types() {
                         (Err(_), Err(_)) => refused += 1,
                         (Ok(()), Ok(())) => {}
                         (Ok(()), Err(why)) if BEYOND_A_SCHEMA.iter().any(|rule| why.contains(rule)) => {}
-                        // The reader lets a locked object of a named group lack its kind, though `lock` never writes one.
-                        (Err(why), Ok(())) if why.contains("Object/required]: missing properties 'kind'") => {}
                         verdicts => disputes.push(format!("{pointer}: {verdicts:?}")),
                     }
                 }

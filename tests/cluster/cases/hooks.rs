@@ -75,7 +75,7 @@ fn a_hook_job_runs_once_for_each_lock_and_holds_back_the_release_when_it_fails()
 
     write("2", "changed");
     let (run, writes) = deploy("Failed");
-    run.exits(4).says("1 replaced");
+    run.exits(4).says("1 to replace");
     assert_eq!(applied(&writes), ["migrate"]);
 
     lab.kubectl("delete job/migrate --cascade=foreground");

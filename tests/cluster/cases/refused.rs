@@ -46,7 +46,7 @@ fn immutable_changes_are_refused_and_replaced_only_on_request() {
     let flags = objects.map(|object| format!("--replace {object} ")).concat();
     refusal(&lab, &version("v2"), &flags, "protected").says("Secret/typed");
     let file = lab.plan(&version("v2"), &format!("{flags} --allow-protected secret/typed"));
-    lab.ok(&format!("show {file}")).says("7 replaced").says("stays: ").says("PersistentVolumeClaim/data-db-0");
+    lab.ok(&format!("show {file}")).says("7 to replace").says("stays: ").says("PersistentVolumeClaim/data-db-0");
     lab.ok(&format!("apply {file} --yes --no-wait"));
     assert!(uids().split(' ').all(|uid| !before.contains(uid)));
     assert_eq!(lab.uid("pvc/data-db-0"), claim);
