@@ -51,7 +51,7 @@ pub enum State {
     Finished,
     /// It left the manifests, and only `retire` deletes it.
     Kept,
-    /// It was deleted, and something still holds it.
+    /// It was deleted, and something still holds it or its absence is not proved.
     Retiring,
 }
 

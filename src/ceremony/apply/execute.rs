@@ -28,11 +28,12 @@ pub struct Work<'a> {
 }
 
 pub fn execute(ceremony: &Ceremony<'_>, plan: &Plan, work: Option<Work<'_>>) -> Result<Outcome> {
-    plan.forgotten.iter().for_each(|id| drop(ceremony.progress().inventory.remove(id)));
+    let owed = retire::forget(ceremony, plan);
     work.map(|work| deploy(ceremony, work)).transpose()?;
     let proved = ceremony.progress().unproved.is_empty();
     if proved {
         retire::remove(ceremony, &plan.retirements.iter().collect::<Vec<_>>(), Purpose::Retirement)?;
+        retire::prove_owed(ceremony, &owed)?;
     } else if !plan.retirements.is_empty() {
         ceremony
             .progress()

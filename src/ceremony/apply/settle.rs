@@ -97,9 +97,15 @@ impl Ceremony<'_> {
         if progress.removal_outcome(&removal.object) == Some(WriteOutcome::UnknownAfterDispatch) {
             progress.removing(removal, outcome);
         }
+        // One look does not settle what came back, or what selectors and probes have a say in.
+        let wider = self.intent.policy.as_ref().and_then(|policy| policy.absence.as_ref());
+        let needs_more = now.is_some() || wider.is_some_and(|it| !it.selectors.is_empty() || !it.probes.is_empty());
+        let is_replaced = self.intent.writes.iter().any(|write| write.object == removal.object);
+        let owes_proof = needs_more && removal.action == Action::Delete && !is_replaced;
         match now.filter(|now| now.uid == removal.uid) {
             Some(now) if now.terminating => progress.mark(&removal.object, State::Retiring),
             Some(_) if outcome == WriteOutcome::ConfirmedNoWrite => {}
+            _ if owes_proof => progress.mark(&removal.object, State::Retiring),
             _ => progress.forget(removal),
         }
     }

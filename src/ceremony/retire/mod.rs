@@ -9,4 +9,4 @@ mod remove;
 
 pub(super) use absence::lingering;
 pub(super) use plan::plan;
-pub(super) use remove::{Purpose, remove};
+pub(super) use remove::{Purpose, forget, prove_owed, remove};

@@ -110,7 +110,7 @@ fn look_at_each(session: &Session<'_>, plan: &Plan, entries: &[&Entry]) -> Resul
     Ok(entries.iter().zip(places).filter_map(in_order).collect())
 }
 
-fn removal_of(plan: &Plan, entry: &Entry) -> Retirement {
+pub(super) fn removal_of(plan: &Plan, entry: &Entry) -> Retirement {
     Retirement {
         object: entry.object.clone(),
         api_version: entry.api_version.clone(),

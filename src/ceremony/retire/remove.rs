@@ -4,12 +4,16 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 
-use super::{absence::Prover, census::Resident, plan::content_digest};
+use super::{
+    absence::Prover,
+    census::Resident,
+    plan::{content_digest, removal_of},
+};
 use crate::{
     ceremony::apply::Ceremony,
     change::{self, retirement_rank},
     cluster::{Address, Backoff, Fault, Permit, side_by_side},
-    document::{Action, Retirement, WriteOutcome},
+    document::{Action, Kind, Plan, Retirement, State, WriteOutcome, policy::Absence},
     model::{Error, Json, ObjectId, Result},
     workspace::Event,
 };
@@ -37,6 +41,41 @@ pub fn remove(ceremony: &Ceremony<'_>, removals: &[&Retirement], purpose: Purpos
         delete(ceremony, deletes, purpose)?;
     }
     Ok(())
+}
+
+/// Drops the entries that the plan found gone. Those that an earlier ceremony deleted and could not prove absent are
+/// returned instead, since retiring them again succeeds only with that proof.
+pub fn forget(ceremony: &Ceremony<'_>, plan: &Plan) -> Vec<Retirement> {
+    let (mut progress, mut owed) = (ceremony.progress(), Vec::new());
+    for id in &plan.forgotten {
+        match progress.inventory.get(id) {
+            Some(entry) if entry.state == State::Retiring && plan.kind == Kind::Retire && !plan.choices.orphan => {
+                owed.push(removal_of(plan, entry));
+            }
+            _ => drop(progress.inventory.remove(id)),
+        }
+    }
+    owed
+}
+
+pub fn prove_owed(ceremony: &Ceremony<'_>, owed: &[Retirement]) -> Result<()> {
+    if owed.is_empty() {
+        return Ok(());
+    }
+    let owed: Vec<&Retirement> = owed.iter().collect();
+    // Their Namespace or CRD has just been proved gone.
+    let is_contained = |id: &&ObjectId| ceremony.intent.removals.iter().any(|removal| removal.contains(id));
+    let settled = owed.iter().map(|removal| &removal.object).filter(is_contained).collect();
+    Prover::new(ceremony, &owed).prove(&owed, &settled, Some(&wider_proof(ceremony))).map_err(|error| {
+        let hint = error.hint.clone().unwrap_or_default();
+        error.hint(format!("{hint}; with --orphan, what was deleted earlier leaves the release unproved"))
+    })?;
+    owed.iter().for_each(|removal| ceremony.progress().forget(removal));
+    Ok(())
+}
+
+fn wider_proof(ceremony: &Ceremony<'_>) -> Absence {
+    ceremony.intent.policy.as_ref().and_then(|policy| policy.absence.clone()).unwrap_or_default()
 }
 
 fn orphan(ceremony: &Ceremony<'_>, orphans: &[&Retirement]) -> Result<()> {
@@ -105,8 +144,7 @@ fn delete(ceremony: &Ceremony<'_>, mut removals: Vec<&Retirement>, purpose: Purp
         }
         done.extend(these);
     }
-    let policy = ceremony.intent.policy.as_ref().and_then(|policy| policy.absence.clone()).unwrap_or_default();
-    prover.prove(&removals, &settled, (purpose == Purpose::Retirement).then_some(&policy))?;
+    prover.prove(&removals, &settled, (purpose == Purpose::Retirement).then_some(&wider_proof(ceremony)))?;
     removals.iter().for_each(|removal| ceremony.progress().removed(removal));
     Ok(())
 }

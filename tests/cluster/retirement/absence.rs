@@ -133,3 +133,23 @@ fn repeating_a_retirement_whose_pod_is_still_held_is_no_success() {
     wait_until("the pod is gone", || lab.get(&pod).is_null());
     lab.ok("retire web --all --yes");
 }
+
+#[test]
+fn repeating_a_retirement_repeats_the_proof_that_failed() {
+    let lab = Lab::new();
+    lab.write("policy.yaml", "schema: ceremony/policy/v1\nabsence: {interval: 1s, selectors: [app=web]}\n");
+    lab.deploy(&(configmap("a", "1") + &configmap("b", "1")), "--policy policy.yaml").exits(0);
+    lab.kubectl_with("create -f -", &configmap("stray, labels: {app: web}", "1"));
+    for _ in 0..3 {
+        lab.run("retire web --all --yes --timeout 2s").exits(4).says("ConfigMap/stray matches selector");
+    }
+    lab.kubectl("delete configmap stray");
+
+    lab.kubectl("create configmap b");
+    lab.run("retire web cm/b --yes --timeout 2s").exits(4).says("came back").says("--orphan");
+    lab.ok("retire web cm/b --yes --orphan");
+    let receipt = lab.json("retire web --all --yes");
+    assert_eq!((&receipt["absence"]["proved"], &receipt["inventory"]), (&json!(true), &json!([])));
+    assert!(!lab.get("configmap/b").is_null());
+    assert_eq!(lab.audited_outcomes("web").last().unwrap(), "verified");
+}
