@@ -69,8 +69,10 @@ impl<'a> Rollout<'a> {
         let ceremony = self.ceremony.intent.ceremony.clone();
         self.returned.insert(id.clone(), Reading { ceremony, sequence: self.sequence, ..returned });
         let before = task.write.reading.clone().filter(|_| task.write.action != Action::Replace);
-        let spec_changed = before.is_none()
-            || generation > 0 && task.reviewed.diff.iter().any(|field| field.path.starts_with(".spec"));
+        // A custom resource may keep its settings outside `spec`. A workload's generation also counts annotations.
+        let spec_changed =
+            before.as_ref().is_none_or(|was| was.template_digest.is_none() && was.generation < generation)
+                || generation > 0 && task.reviewed.diff.iter().any(|field| field.path.starts_with(".spec"));
         Some(Subject { id, uid, before, generation, spec_changed, written: true })
     }
 

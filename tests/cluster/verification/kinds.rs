@@ -165,3 +165,22 @@ fn a_job_that_is_deleted_or_suspended_holds_back_what_is_ordered_after_it() {
     assert_eq!(verdict(&failed(&run, "rollout_failed"), "/migrate"), "unproved suspended");
     assert!(lab.get("deployment/web").is_null());
 }
+
+#[test]
+fn a_ready_from_before_a_change_outside_spec_proves_nothing() {
+    let lab = Lab::new();
+    let group = format!("{}.test", lab.namespace);
+    let open = crd_with_status(&group).replacen(
+        "{type: object,",
+        "{type: object, x-kubernetes-preserve-unknown-fields: true,",
+        1,
+    );
+    let release = |size: u8| format!("{open}{}size: {size}\n", widget(&group, "one", ""));
+    lab.deploy(&release(1), "--no-wait").exits(0);
+    let ready =
+        json!({"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]});
+    report(&lab, &format!("widgets.{group}/one"), ready);
+    let receipt = lab.deploy(&release(2), "-o json").exits(0).json();
+    assert_eq!(receipt["outcome"], "applied_unverified");
+    assert!(receipt["unproved"].to_string().contains("from before the change"), "{receipt}");
+}
