@@ -67,6 +67,11 @@ impl Mask for SecretMask<'_> {
     }
 }
 
+/// A line of kubectl's own log, which starts like `E1225 10:00:00`.
+fn is_logged(line: &str) -> bool {
+    matches!(line.as_bytes(), [b'I' | b'W' | b'E' | b'F', b'0' | b'1', _, _, _, b' ', ..])
+}
+
 /// kubectl prints one object by itself, and more as a `List`.
 fn returned(stdout: &[u8]) -> serde_json::Result<Vec<Packed>> {
     #[derive(Deserialize)]
@@ -119,7 +124,7 @@ impl Cluster {
         }
         let stderr = String::from_utf8_lossy(&mask.mask(&finished.stderr)).into_owned();
         let errors: Vec<&str> =
-            stderr.lines().filter(|line| !line.starts_with("Warning:") && !line.contains("] ")).collect();
+            stderr.lines().filter(|line| !line.starts_with("Warning:") && !is_logged(line)).collect();
         let complaint = if finished.status.is_none() {
             "kubectl was stopped before it answered".into()
         } else {

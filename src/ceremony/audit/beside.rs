@@ -12,6 +12,7 @@ use super::{files_in, is_json};
 use crate::{
     authority::{self, Authority},
     ceremony::history::PLANS_FOLDER,
+    change::Hook,
     document::{Document, Lock, Plan, Receipt},
     model::{Digest, ObjectId, limits, parse_json},
     workspace::carry_in,
@@ -84,7 +85,7 @@ impl Beside {
             )
         });
         findings.extend(plan.iter().flat_map(|plan| against_plan(receipt, plan)));
-        findings.extend(lock.iter().flat_map(|lock| against_lock(receipt, lock)));
+        findings.extend(lock.iter().flat_map(|lock| against_lock(receipt, lock, plan.as_deref())));
         plan.map(|_| Plan::NOUN.into()).into_iter().chain(lock.map(|_| Lock::NOUN.into())).collect()
     }
 }
@@ -118,7 +119,7 @@ fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
     findings
 }
 
-fn against_lock(receipt: &Receipt, lock: &Lock) -> Vec<String> {
+fn against_lock(receipt: &Receipt, lock: &Lock, plan: Option<&Plan>) -> Vec<String> {
     if lock.name != receipt.release.name || receipt.lock.as_ref().is_some_and(|named| named.version != lock.version) {
         return vec!["its lock is of another release or version".into()];
     }
@@ -128,11 +129,14 @@ fn against_lock(receipt: &Receipt, lock: &Lock) -> Vec<String> {
         .inventory
         .iter()
         .map(|entry| &entry.object)
-        .chain(receipt.objects.iter().map(|settled| &settled.object));
+        .chain(receipt.objects.iter().map(|settled| &settled.object))
+        .chain(plan.iter().flat_map(|plan| &plan.hooks).flat_map(|hooks| &hooks.skipped));
     let accounted: HashSet<ObjectId> = ids.map(unplaced).collect();
     let missing = lock
         .objects
         .iter()
+        // Only the plan knows which hooks were not due.
+        .filter(|object| plan.is_some() || !matches!(Hook::of(object), Ok(Some(_))))
         .map(ObjectId::of)
         .filter(|id| receipt.outcome.is_success() && !accounted.contains(&unplaced(id)));
     missing.map(|id| format!("{id}: it is in its lock, and not in its inventory")).collect()

@@ -122,3 +122,15 @@ fn a_hook_pod_has_to_end_before_the_release_goes_on() {
     set(json!({"phase": "Succeeded"}));
     lab.deploy(&manifests, "").exits(0);
 }
+
+#[test]
+fn a_hook_that_was_not_due_is_not_missed_by_the_audit() {
+    let lab = Lab::new();
+    lab.write("app.yaml", configmap("app", "1") + &configmap(&hook("later", "pre-upgrade", 0), "1"));
+    for line in ["lock web -f app.yaml --out lock", "plan lock --out plan", "apply plan --yes --receipt receipt"] {
+        lab.ok(line);
+    }
+    assert_eq!(lab.json("audit receipt")["receipts"][0]["checkedWith"], json!(["plan", "lock"]));
+    std::fs::remove_file(lab.path("plan")).unwrap();
+    assert_eq!(lab.json("audit receipt")["receipts"][0]["checkedWith"], json!(["lock"]));
+}

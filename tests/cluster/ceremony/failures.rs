@@ -111,3 +111,13 @@ fn audit_finds_an_edited_or_malformed_receipt() {
         lab.run("audit edited.json").exits(1).says(finding);
     }
 }
+
+#[test]
+fn a_refusal_that_only_the_write_meets_keeps_its_words() {
+    let (relay, lab) = Relay::with_lab();
+    relay.rule(|call| match call.writes("PATCH", "/configmaps/a") {
+        true => Reaction::Refuse(403, "denied the request: [owner-label] is missing"),
+        false => Reaction::Pass,
+    });
+    lab.deploy(&configmap("a", "1"), "").exits(4).says("[owner-label] is missing");
+}
