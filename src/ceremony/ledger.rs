@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Session, takeover::Takeover};
 use crate::{
     cluster::{HeadSlot, Record, both},
-    document::{Base, Entry, Head, Lock, LockRef, Receipt, Standing, Stored, qinglong::Predecessor},
+    document::{Base, Entry, Head, Intent, Lock, LockRef, Receipt, Standing, Stored, qinglong::Predecessor},
     model::{Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
 };
@@ -85,6 +85,15 @@ impl Ledger {
         self.takeover.as_ref().map(|takeover| takeover.predecessor.clone())
     }
 
+    /// The intent of the ceremony that holds the head, if one does.
+    pub fn unfinished(&self, session: &Session<'_>, wanted: Option<&str>) -> Result<Option<Stored<Intent>>> {
+        let Some(holder) = self.head().and_then(|head| head.holder.as_ref()) else { return Ok(None) };
+        named(wanted, &holder.ceremony)?;
+        let intent = session.cluster.record::<Intent>(&self.slot.release, holder.intent)?.map(|record| record.document);
+        let intent = intent.filter(|intent| intent.base == self.base() && intent.release == self.slot.release);
+        intent.map(Some).ok_or_else(|| self.slot.needs_rebuild("names an intent that is not there"))
+    }
+
     /// Walks from the newest receipt to the oldest that the cluster or this workspace still has.
     pub fn walk(&self, session: &Session<'_>, mut visit: impl FnMut(&Stored<Receipt>) -> Result<bool>) -> Result<()> {
         let mut next = self.last.clone();
@@ -93,6 +102,16 @@ impl Ledger {
             next = previous.map(|digest| receipt(session, &self.slot.release, digest)).transpose()?.flatten();
         }
         Ok(())
+    }
+}
+
+pub(super) fn named(wanted: Option<&str>, actual: &str) -> Result<()> {
+    match wanted.filter(|wanted| *wanted != actual) {
+        Some(wanted) => {
+            Err(Error::refused("other_ceremony", format!("the release's latest ceremony is {actual}, not {wanted}"))
+                .hint("look at `kubectl ceremony status` and `history` first"))
+        }
+        None => Ok(()),
     }
 }
 

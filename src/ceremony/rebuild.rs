@@ -6,7 +6,7 @@ use super::{
     Conclusion, RunOptions, Session,
     apply::{Candidate, Ceremony, new_id},
     ledger::{self, Ledger, unknown_release},
-    recover::{await_vacancy, unfinished},
+    succession::await_vacancy,
 };
 use crate::{
     cluster::HeadState,
@@ -36,7 +36,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
             );
         }
         HeadState::Sound(head) => {
-            let readable = Ledger::read(session, release).and_then(|ledger| unfinished(session, &ledger, None));
+            let readable = Ledger::read(session, release).and_then(|ledger| ledger.unfinished(session, None));
             if readable.is_ok() && head.receipt.is_none_or(stored) {
                 return Err(Error::refused("head_sound", format!("the head of {release} is sound"))
                     .hint("`resume` or `abort` ends an unfinished ceremony"));

@@ -1,24 +1,20 @@
 //! The ways out of an unfinished ceremony: resume it or abort it.
 
-use std::{
-    collections::HashMap,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, path::Path};
 
 use super::{
     Conclusion, RunOptions, Session,
-    apply::{Candidate, Ceremony, Task, Work, execute, fall_back, repeated},
+    apply::{Ceremony, Task, Work, execute, fall_back, repeated},
     assertions,
-    ledger::{Ledger, find_lock, unknown_release},
+    ledger::{Ledger, find_lock, named, unknown_release},
     plan::{Assessor, Item, Verdict, place},
     rebuild::rebuilt,
+    succession::{journals, take_over},
 };
 use crate::{
-    cluster::{Address, HeadSlot},
-    document::{Choices, Holder, Intent, Lock, Outcome, Plan, Stored, Vacancy},
+    cluster::Address,
+    document::{Choices, Lock, Outcome, Plan, Stored},
     model::{Error, ErrorKind, ObjectId, Release, Result, word},
-    protocol::{self, LeaseWatch, Sign},
     workspace::{Event, Past, carry_in},
 };
 
@@ -36,7 +32,7 @@ pub fn resume(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let ledger = Ledger::read(session, release)?;
-    let Some(intent) = unfinished(session, &ledger, from.ceremony)? else {
+    let Some(intent) = ledger.unfinished(session, from.ceremony)? else {
         return nothing_to_resume(session, &ledger, from.ceremony);
     };
     let Some(wanted) = intent.plan else { return rebuilt(take_over(session, &ledger, intent, options)?, &ledger) };
@@ -71,34 +67,11 @@ pub fn abort(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let ledger = Ledger::known(session, release)?;
-    match (unfinished(session, &ledger, ceremony)?, &ledger.last) {
+    match (ledger.unfinished(session, ceremony)?, &ledger.last) {
         (Some(intent), _) => take_over(session, &ledger, intent, options)?.conclude(Ok(Outcome::Aborted)),
         (None, Some(last)) => named(ceremony, &last.ceremony).and_then(|()| repeated(session, last)),
         (None, None) => Err(unknown_release(release)),
     }
-}
-
-fn named(wanted: Option<&str>, actual: &str) -> Result<()> {
-    match wanted.filter(|wanted| *wanted != actual) {
-        Some(wanted) => {
-            Err(Error::refused("other_ceremony", format!("the release's latest ceremony is {actual}, not {wanted}"))
-                .hint("look at `kubectl ceremony status` and `history` first"))
-        }
-        None => Ok(()),
-    }
-}
-
-/// The intent of the ceremony that holds the head, if one does.
-pub(super) fn unfinished(
-    session: &Session<'_>,
-    ledger: &Ledger,
-    wanted: Option<&str>,
-) -> Result<Option<Stored<Intent>>> {
-    let Some(holder) = ledger.head().and_then(|head| head.holder.as_ref()) else { return Ok(None) };
-    named(wanted, &holder.ceremony)?;
-    let intent = session.cluster.record::<Intent>(&ledger.slot.release, holder.intent)?.map(|record| record.document);
-    let intent = intent.filter(|intent| intent.base == ledger.base() && intent.release == ledger.slot.release);
-    intent.map(Some).ok_or_else(|| ledger.slot.needs_rebuild("names an intent that is not there"))
 }
 
 /// A script that resumes after a crash takes exit 0 to mean that its deploy is done, so that must be true.
@@ -132,73 +105,6 @@ fn still_a_failure(mut conclusion: Conclusion) -> Conclusion {
         conclusion.error.get_or_insert(failure.hint("mend the cause and deploy again"));
     }
     conclusion
-}
-
-/// Waits until the holder may be replaced, and returns the head as it was then.
-pub(super) fn await_vacancy(session: &Session<'_>, mut slot: HeadSlot, holder: &Holder) -> Result<(HeadSlot, Vacancy)> {
-    let (release, watch) = (slot.release.clone(), LeaseWatch::new(holder));
-    let (since, mut watched) = (Instant::now(), Duration::ZERO);
-    loop {
-        let now = slot.sound().and_then(|head| head.holder.as_ref()).filter(|now| now.ceremony == holder.ceremony);
-        let now = now.ok_or_else(|| {
-            Error::refused("other_ceremony", format!("ceremony {} ended meanwhile", holder.ceremony))
-                .hint("look at `kubectl ceremony status`")
-        })?;
-        let gone =
-            Past::of(&session.workspace, &release, &now.attempt.id).is_some_and(|past| past.proves_gone(&now.attempt));
-        match watch.observe(now, watched, gone) {
-            Sign::Vacant(vacancy) => return Ok((slot, vacancy)),
-            Sign::Alive => {
-                let message = format!(
-                    "ceremony {} is still running: {} on {} is renewing its lease",
-                    now.ceremony, now.attempt.actor, now.attempt.host
-                );
-                return Err(Error::refused("head_held", message).hint("wait for it, or stop that process first"));
-            }
-            Sign::Undecided(left) => {
-                if watched.is_zero() {
-                    let who = format!("{} on {}", now.attempt.actor, now.attempt.host);
-                    session
-                        .observer
-                        .note(&format!("waiting up to {}s to see whether {who} is still at work", left.as_secs()));
-                }
-                session.cluster.stop.sleep(left.min(Duration::from_millis(500)))?;
-            }
-        }
-        watched = since.elapsed();
-        slot = session.cluster.head(&release)?;
-    }
-}
-
-fn take_over<'a>(
-    session: &'a Session<'a>,
-    ledger: &Ledger,
-    intent: Stored<Intent>,
-    options: &'a RunOptions,
-) -> Result<Ceremony<'a>> {
-    let ended = || unknown_release(&ledger.slot.release);
-    let holder = ledger.head().and_then(|head| head.holder.as_ref()).ok_or_else(ended)?;
-    let (slot, vacancy) = await_vacancy(session, ledger.slot.clone(), holder)?;
-    let candidate = Candidate::prepare(session, &intent, session.cluster.actor()?, options)?;
-    let next = slot
-        .sound()
-        .and_then(|head| protocol::take_over(head, candidate.attempt.clone(), vacancy))
-        .ok_or_else(ended)?;
-    let ceremony = candidate.seize(session, ledger, &slot, next, intent, options)?;
-    let earlier = journals(&ceremony).into_iter().flatten().flat_map(|past| past.events);
-    let mut progress = ceremony.progress();
-    progress
-        .steps
-        .extend(earlier.filter_map(|event| if let Event::Step { step } = event { Some(*step) } else { None }));
-    progress.doubt_all(&ceremony.intent);
-    drop(progress);
-    Ok(ceremony)
-}
-
-/// The journal of each earlier attempt, where this workspace has it.
-fn journals(ceremony: &Ceremony<'_>) -> Vec<Option<Past>> {
-    let attempts = ceremony.holder().interruptions.iter();
-    attempts.map(|earlier| Past::of(&ceremony.session.workspace, &ceremony.intent.release, &earlier.attempt)).collect()
 }
 
 /// Every planned write is looked at afresh: it has landed, or is still the reviewed change, or fails the ceremony.

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use super::{
     App, Report,
+    emit::{EmitFlag, emitted},
     flags::{RunFlags, check_can_ask},
     report::ReceiptCopy,
-    run::{EmitFlag, emitted},
 };
 use crate::{
     ceremony,

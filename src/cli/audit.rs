@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{
     App, Report,
-    run::{EmitFlag, emitted},
+    emit::{EmitFlag, emitted},
 };
 use crate::{
     ceremony::{self, Audit, AuditOptions, Examined},

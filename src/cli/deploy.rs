@@ -1,6 +1,7 @@
 use super::{
     App, Report,
-    flags::{ChoiceFlags, OutOrRun, SourceFlags},
+    ending::OutOrRun,
+    flags::{ChoiceFlags, SourceFlags},
 };
 use crate::{
     ceremony::{self, Request},

@@ -4,14 +4,13 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 
-use super::{App, Report, report::ReceiptCopy};
+use super::report::ReceiptCopy;
 use crate::{
-    authority::{Output, quoted},
-    ceremony::{self, Kustomization, LockOptions, Request, RunOptions, Session, Settings, SigningKey, Site},
-    cluster::Rights,
-    document::{Choices, Plan, Remarks, Stored, policy::Span},
-    model::{Error, ObjectRef, Release, Result},
-    render::{self, Terminal},
+    authority::quoted,
+    ceremony::{Kustomization, LockOptions, RunOptions, Settings, SigningKey},
+    document::{Choices, Remarks, policy::Span},
+    model::{Error, ObjectRef, Result},
+    render::Terminal,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -247,59 +246,4 @@ pub fn check_can_ask(ask: bool) -> Result<()> {
     }
     Err(Error::refused("confirmation_needed", "there is no terminal to ask on")
         .hint("pass --yes; or save a plan with --out, review it, and pass its digest to `apply --confirm`"))
-}
-
-/// For the commands that either save a plan or go on to apply it.
-#[derive(Args)]
-pub struct OutOrRun {
-    /// Only plan, and write the plan here; never replaces a file
-    #[arg(long, value_name = "PLAN", conflicts_with_all = ["no_wait", "break_glass", "receipt", "sign_key", "reason", "ticket", "trace_id", "run_id"])]
-    out: Option<PathBuf>,
-    #[command(flatten)]
-    run: RunFlags,
-}
-
-pub enum Ending {
-    Save(Option<Output>),
-    Apply(Box<RunOptions>, Option<ReceiptCopy>),
-}
-
-impl OutOrRun {
-    pub fn ending(self) -> Result<Ending> {
-        match self.out {
-            Some(path) => Ok(Ending::Save(Some(Output::reserve(&path)?))),
-            None => self.run.options(false).map(|(options, copy)| Ending::Apply(Box::new(options), copy)),
-        }
-    }
-}
-
-impl Ending {
-    pub fn connect<'a>(&self, app: &'a App, site: Site, release: &Release) -> Result<Session<'a>> {
-        match self {
-            Self::Save(_) => app.connect(site, Rights::Plan),
-            Self::Apply(options, _) => {
-                check_can_ask(options.ask).and_then(|()| app.connect(site, Rights::Conduct(release)))
-            }
-        }
-    }
-
-    pub fn reach(self, session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Report> {
-        match self {
-            Self::Apply(options, copy) => Ok(Report::of_conclusion(
-                ceremony::plan_and_apply(session, release, request, &options)?,
-                copy,
-                &session.workspace,
-            )),
-            Self::Save(out) => {
-                let plan: Stored<Plan> = ceremony::plan(session, release, request)?;
-                let path = out.map_or_else(
-                    || session.workspace.keep(&plan),
-                    |out| out.write(plan.bytes()).map(|()| out.path().to_owned()),
-                )?;
-                let next_step =
-                    format!("to apply it: kubectl ceremony apply {} --confirm {}", path.display(), plan.digest());
-                Ok(Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false)).followed_by(next_step))
-            }
-        }
-    }
 }

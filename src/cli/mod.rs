@@ -8,6 +8,8 @@ mod complete;
 mod completion;
 mod deploy;
 mod doctor;
+mod emit;
+mod ending;
 mod flags;
 mod history;
 mod init;

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use super::{
     App, Report,
-    flags::{ChoiceFlags, Ending},
-    run::{EmitFlag, emit_preflight},
+    emit::{EmitFlag, emit_preflight},
+    ending::Ending,
+    flags::ChoiceFlags,
 };
 use crate::{
     authority::Output,

@@ -1,7 +1,7 @@
 use super::{
     App, Report,
-    flags::{Ending, OutOrRun},
-    run::{EmitFlag, emit_preflight},
+    emit::{EmitFlag, emit_preflight},
+    ending::{APPLYING, Ending, OutOrRun},
 };
 use crate::{
     ceremony::Request,
@@ -9,12 +9,10 @@ use crate::{
     model::{ObjectRef, Result},
 };
 
-/// The command that `retire` emits only plans, and `apply` emits the next.
-const APPLYING: [&str; 8] = ["no_wait", "break_glass", "receipt", "sign_key", "reason", "ticket", "trace_id", "run_id"];
-
 /// Delete objects of a release, and prove that they are gone
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony retire web deployment/old cm/old-settings -n shop")]
+// The command that `retire` emits only plans, and `apply` emits the next.
 #[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(APPLYING)))]
 pub struct Args {
     /// The release's name

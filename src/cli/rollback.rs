@@ -1,9 +1,6 @@
 use std::path::PathBuf;
 
-use super::{
-    App, Report,
-    flags::{ChoiceFlags, OutOrRun},
-};
+use super::{App, Report, ending::OutOrRun, flags::ChoiceFlags};
 use crate::{
     ceremony::{self, Request},
     document::Kind,

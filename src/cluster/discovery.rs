@@ -33,6 +33,15 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// A kind of the core group, which needs no discovery.
+    pub fn core(kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
+        Arc::new(Self { version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced, ..Self::default() })
+    }
+
+    pub fn configmaps() -> Arc<Self> {
+        Self::core("ConfigMap", "configmaps", true)
+    }
+
     /// A kind as a CRD will serve it.
     pub fn defined_by(crd: &Value, version: &str) -> Option<Self> {
         let served =

@@ -1,7 +1,5 @@
 //! The head's ConfigMap, changed only by compare-and-swap.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::{Address, Cluster, Listing, Resource, address::escape, api::Api, reads::absent_or};
@@ -17,17 +15,6 @@ const KEY: &str = "head.json";
 
 pub(super) fn configmaps(namespace: &str) -> String {
     format!("/api/v1/namespaces/{}/configmaps", escape(namespace))
-}
-
-impl Resource {
-    /// A kind of the core group, which needs no discovery.
-    pub fn core(kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
-        Arc::new(Self { version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced, ..Self::default() })
-    }
-
-    pub fn configmaps() -> Arc<Self> {
-        Self::core("ConfigMap", "configmaps", true)
-    }
 }
 
 pub(super) fn configmap(namespace: &str, name: &str) -> Address {

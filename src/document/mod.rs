@@ -4,6 +4,7 @@ pub mod access;
 pub mod approval;
 pub mod command;
 mod head;
+mod intent;
 mod inventory;
 mod lock;
 mod pin;
@@ -19,7 +20,8 @@ mod stored;
 #[cfg(test)]
 pub mod tests;
 
-pub use head::{Attempt, Footprint, Head, Holder, Intent, Phase, Write};
+pub use head::{Attempt, Head, Holder, Phase};
+pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, Standing, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};

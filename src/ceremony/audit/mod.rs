@@ -3,11 +3,16 @@
 mod api_log;
 mod beside;
 mod chain;
+mod evidence;
+mod predecessor;
 mod receipt;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+
+pub(super) use self::{evidence::AnyCommand, predecessor::kind_of};
+pub use evidence::{Examined, examine, read_command};
 
 use crate::{
     authority::{self, Authority},
@@ -73,7 +78,7 @@ impl File {
     }
 }
 
-pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
+fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
     let read_signers = |path: &PathBuf| {
         Signers::parse(&path.display().to_string(), &authority::read(path, Authority::Trusted, limits::POLICY_BYTES)?)
     };

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     Audit, AuditOptions, Conclusion, Observer,
-    evidence::{AnyCommand, Examined, examine},
+    audit::{AnyCommand, Examined, examine},
 };
 use crate::{
     authority::{self, Authority},

@@ -5,9 +5,7 @@ use std::path::Path;
 use super::Runner;
 use crate::{
     authority::{self, Authority, Output, PrivateDir},
-    ceremony::{
-        self, Conclusion, ResumeFrom, RunOptions, Session, apply::repeated, ledger::Ledger, recover::unfinished,
-    },
+    ceremony::{self, Conclusion, ResumeFrom, RunOptions, Session, apply::repeated, ledger::Ledger},
     document::{Document, Outcome, Plan, Receipt, Stored},
     model::{Error, ErrorKind, Result, limits, word},
 };
@@ -69,7 +67,7 @@ impl Runner<'_> {
         options.remarks.command = Some(self.command);
         let is_mine = |remarks: &crate::document::Remarks| remarks.command == Some(self.command);
         let ledger = Ledger::read(session, &plan.release)?;
-        let begun = unfinished(session, &ledger, None)?;
+        let begun = ledger.unfinished(session, None)?;
         let ended = ledger.last.as_ref().filter(|last| begun.is_none() && is_mine(&last.remarks));
         let mut conclusion = if let Some(intent) = begun.as_ref().filter(|intent| is_mine(&intent.remarks)) {
             session.workspace.keep(plan)?;

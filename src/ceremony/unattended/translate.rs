@@ -10,9 +10,7 @@ use serde_json::{Value, json};
 use super::{Made, Ran, Runner, inputs, native::unasked, repeat::receipt_place, require};
 use crate::{
     authority::PrivateDir,
-    ceremony::{
-        self, RunOptions, Session, Site, evidence::kind_of, ledger::Ledger, reported, session::Given, takeover,
-    },
+    ceremony::{self, RunOptions, Session, Site, audit::kind_of, ledger::Ledger, reported, session::Given, takeover},
     cluster::Rights,
     document::{self, Choices, ClusterIdentity, Kind, Lock, Plan, Remarks, Stored, command::Pinned, schema_of},
     kubectl::AccessChoices,

@@ -1,0 +1,79 @@
+//! The intent, which a ceremony stores before it takes the head.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks, Retirement, policy::Policy,
+    qinglong::Predecessor, rollout::Reading,
+};
+use crate::model::{Digest, ObjectId, Release};
+
+/// Enough of a plan to settle and close its ceremony with nothing but cluster access.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Intent {
+    pub schema: String,
+    pub release: Release,
+    pub ceremony: String,
+    pub kind: Kind,
+    pub base: Base,
+    /// The QingLong head that this takes over from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
+    /// With a predecessor, the inventory to start from: no receipt has it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<Entry>,
+    pub started_at: Timestamp,
+    pub plan: Option<PlanRef>,
+    pub lock: Option<LockRef>,
+    /// For a rebuild: the lock of the ceremony that was unfinished when the head was lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interrupted_lock: Option<LockRef>,
+    pub policy: Option<Policy>,
+    pub wait: bool,
+    pub remarks: Remarks,
+    pub authorisation: Authorisation,
+    pub writes: Vec<Write>,
+    pub removals: Vec<Retirement>,
+}
+
+impl Document for Intent {
+    const SCHEMA: &'static str = "ceremony/intent/v1";
+    const NOUN: &'static str = "intent";
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Write {
+    pub object: ObjectId,
+    pub api_version: String,
+    pub action: Action,
+    pub locked: Locked,
+    /// `None` for a create.
+    pub before: Option<Footprint>,
+    /// `owned` as the dry run predicted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Digest>,
+    /// The read-back before the write, for an object whose rollout is proved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
+    /// A Job that removes itself when it ends: finding none does not mean that none ran.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub ephemeral: bool,
+}
+
+/// Enough of a live object to tell later whether the release wrote to it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Footprint {
+    pub uid: String,
+    pub resource_version: String,
+    /// Whether the release's field manager is on it.
+    pub managed: bool,
+    /// The digest of all fields that the release manages, without a Secret's values.
+    pub owned: Digest,
+    /// The digest of the other managers' entries, which name fields but hold no values.
+    pub others: Digest,
+    pub terminating: bool,
+}
