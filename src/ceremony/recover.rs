@@ -12,6 +12,7 @@ use super::{
     succession::{journals, take_over},
 };
 use crate::{
+    authority::quoted,
     cluster::Address,
     document::{Choices, Lock, Outcome, Plan, Stored},
     model::{Error, ErrorKind, ObjectId, Release, Result, word},
@@ -86,7 +87,7 @@ fn nothing_to_resume(session: &Session<'_>, ledger: &Ledger, wanted: Option<&str
             "never_began",
             format!("ceremony {ceremony} stopped before it took the head, and wrote none of the release's objects"),
         )
-        .hint(format!("run `kubectl ceremony apply {}`", session.workspace.keep(&plan)?.display())));
+        .hint(format!("run `kubectl ceremony apply {}`", quoted(&session.workspace.keep(&plan)?))));
     }
     let last = ledger.last.as_ref().ok_or_else(|| unknown_release(release))?;
     named(wanted, &last.ceremony)?;

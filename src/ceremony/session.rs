@@ -9,6 +9,7 @@ use std::{
 
 use super::{Observer, unattended::Inputs};
 use crate::{
+    authority::quoted,
     cluster::{Cluster, Rights, Stop},
     document::{ClusterIdentity, Document, Pin, access::AccessPin, step::Step},
     kubectl::{Context, Kubectl, PinnedKubectl, StepSink},
@@ -31,6 +32,13 @@ pub struct Settings {
 impl Settings {
     pub fn workspace(&self) -> Result<Workspace> {
         Workspace::open(self.dir.as_deref())
+    }
+
+    /// The flags that a suggested command needs, to reach the same cluster from the same workspace.
+    pub fn aim(&self) -> String {
+        let context = self.context.as_ref().map(PathBuf::from);
+        let given = [("context", &context), ("kubeconfig", &self.kubeconfig), ("dir", &self.dir)];
+        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(value.as_ref()?)))).collect()
     }
 
     pub(super) fn context(&self) -> Result<Context> {
@@ -69,13 +77,9 @@ impl Site {
     pub fn open(settings: &Settings) -> Result<Self> {
         let (workspace, context) = (settings.workspace()?, settings.context()?);
         let pin = workspace.pin(context.name())?.ok_or_else(|| {
-            let mut command = format!("kubectl ceremony init --context {}", context.name());
-            let paths = [("kubeconfig", &settings.kubeconfig), ("dir", &settings.dir)];
-            command.extend(
-                paths.iter().filter_map(|(flag, path)| Some(format!(" --{flag} {}", path.as_ref()?.display()))),
-            );
+            let aim = Settings { context: Some(context.name().into()), ..settings.clone() }.aim();
             Error::refused("unpinned", format!("context {} is not pinned in this workspace", context.name()))
-                .hint(format!("run `{command}`"))
+                .hint(format!("run `kubectl ceremony init{aim}`"))
         })?;
         Ok(Self {
             namespace: settings.namespace_in(&context),

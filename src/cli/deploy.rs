@@ -34,6 +34,7 @@ impl Args {
         let release = site.release(&self.name)?;
         let session = ending.connect(app, site, &release)?;
         ending.reach(
+            app,
             &session,
             &release,
             Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() },

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{App, Report, signals};
 use crate::{
+    authority::quoted,
     ceremony::{Emitter, Site},
     document::{Choices, Lock, Stored},
     model::{Release, Result},
@@ -37,6 +38,6 @@ pub fn emit_preflight(
 pub fn emitted(emitter: &Emitter, command: Vec<u8>) -> Report {
     let mut page = Page::default();
     page.line(Tone::Strong, "Wrote a command file. To run it:");
-    page.line(Tone::Plain, format_args!("  kubectl ceremony run --command-file {}", emitter.path().display()));
+    page.line(Tone::Plain, format_args!("  kubectl ceremony run --command-file {}", quoted(emitter.path())));
     Report::new(command, move || page)
 }

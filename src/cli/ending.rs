@@ -10,7 +10,7 @@ use super::{
     report::ReceiptCopy,
 };
 use crate::{
-    authority::Output,
+    authority::{Output, quoted},
     ceremony::{self, Request, RunOptions, Session, Site},
     cluster::Rights,
     document::{Plan, Stored},
@@ -56,7 +56,7 @@ impl Ending {
         }
     }
 
-    pub fn reach(self, session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Report> {
+    pub fn reach(self, app: &App, session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Report> {
         match self {
             Self::Apply(options, copy) => Ok(Report::of_conclusion(
                 ceremony::plan_and_apply(session, release, request, &options)?,
@@ -69,8 +69,12 @@ impl Ending {
                     || session.workspace.keep(&plan),
                     |out| out.write(plan.bytes()).map(|()| out.path().to_owned()),
                 )?;
-                let next_step =
-                    format!("to apply it: kubectl ceremony apply {} --confirm {}", path.display(), plan.digest());
+                let next_step = format!(
+                    "to apply it: kubectl ceremony apply {} --confirm {}{}",
+                    quoted(&path),
+                    plan.digest(),
+                    app.globals.aim()
+                );
                 Ok(Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false)).followed_by(next_step))
             }
         }

@@ -6,7 +6,6 @@ use clap::{Args, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 
 use super::report::ReceiptCopy;
 use crate::{
-    authority::quoted,
     ceremony::{Kustomization, LockOptions, RunOptions, Settings, SigningKey},
     document::{Choices, Remarks, policy::Span},
     model::{Error, ObjectRef, Result},
@@ -51,12 +50,9 @@ impl Globals {
         }
     }
 
-    /// The flags that a suggested command needs, to reach the same cluster from the same workspace.
+    /// Of several contexts, none is named.
     pub fn aim(&self) -> String {
-        let Settings { kubeconfig, dir, .. } = self.settings_for(None);
-        let context = self.contexts.first().filter(|_| self.contexts.len() == 1).map(PathBuf::from);
-        let given = [("context", context), ("kubeconfig", kubeconfig), ("dir", dir)];
-        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(&value?)))).collect()
+        self.settings_for(self.contexts.first().filter(|_| self.contexts.len() == 1)).aim()
     }
 
     pub fn settings_for(&self, context: Option<&String>) -> Settings {

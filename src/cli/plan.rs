@@ -41,6 +41,7 @@ impl Args {
         }
         let session = ending.connect(app, site, &release)?;
         ending.reach(
+            app,
             &session,
             &release,
             Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() },

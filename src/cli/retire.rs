@@ -52,6 +52,6 @@ impl Args {
             return emit_preflight(app, &emitter, (site, &release), (None, choices), output);
         }
         let session = ending.connect(app, site, &release)?;
-        ending.reach(&session, &release, Request { kind: Kind::Retire, lock: None, choices: &choices })
+        ending.reach(app, &session, &release, Request { kind: Kind::Retire, lock: None, choices: &choices })
     }
 }

@@ -32,6 +32,7 @@ impl Args {
         let session = ending.connect(app, site, &release)?;
         let lock = ceremony::rollback_lock(&session, &release, self.to, self.lock.as_deref())?;
         ending.reach(
+            app,
             &session,
             &release,
             Request { kind: Kind::Rollback, lock: Some(&lock), choices: &self.choices.choices() },

@@ -1,6 +1,10 @@
 //! A receipt as a one-page change record, for a ticket.
 
-use super::{Page, Tone, public::Tally};
+use super::{
+    Page, Tone,
+    public::Tally,
+    receipt::{title, undo},
+};
 use crate::{
     document::{Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict},
     model::word,
@@ -47,9 +51,7 @@ fn tallied<T>(page: &mut Page, title: &str, all: &[T], is_good: impl Fn(&T) -> b
 }
 
 fn facts(receipt: &Stored<Receipt>) -> Vec<(&'static str, String)> {
-    let (remarks, target, release) = (&receipt.remarks, &receipt.target, &receipt.release);
-    let undo =
-        |generation| format!("kubectl ceremony rollback {} -n {} --to {generation}", release.name, release.namespace);
+    let (remarks, target) = (&receipt.remarks, &receipt.target);
     let facts = [
         ("WARNING", (!receipt.seal_is_intact()).then(|| BROKEN_SEAL.into())),
         ("version", receipt.lock.as_ref().and_then(|lock| lock.version.clone())),
@@ -61,7 +63,7 @@ fn facts(receipt: &Stored<Receipt>) -> Vec<(&'static str, String)> {
         ("ticket", remarks.ticket.clone()),
         ("trace", remarks.trace_id.clone()),
         ("run", remarks.run_id.clone()),
-        ("undo", receipt.undo().map(|target| undo(target.generation))),
+        ("undo", undo(receipt)),
         ("lock", receipt.lock.as_ref().map(|lock| lock.digest.to_string())),
         ("plan", receipt.plan.map(|plan| plan.digest.to_string())),
         ("receipt", Some(receipt.digest().to_string())),
@@ -70,8 +72,8 @@ fn facts(receipt: &Stored<Receipt>) -> Vec<(&'static str, String)> {
 }
 
 pub fn change_record(receipt: &Stored<Receipt>) -> Page {
-    let (outcome, kind, granted) = (word(&receipt.outcome), word(&receipt.kind), &receipt.authorisation);
-    let title = format!("{outcome}: {kind} of {}, generation {}", receipt.release, receipt.generation);
+    let granted = &receipt.authorisation;
+    let title = title(receipt.outcome, receipt.kind, &receipt.release, receipt.generation);
     let mut page = heading_and_facts(&title, &facts(receipt));
     if let Some(glass) = &granted.break_glass {
         let used = format!("by {} at {:.0}: {}", literal(&glass.actor), glass.at, literal(&glass.reason));

@@ -3,10 +3,13 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Page, markdown, receipt::tone};
+use super::{
+    Page, markdown,
+    receipt::{title, tone},
+};
 use crate::{
     document::{Kind, Outcome, Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict},
-    model::{Digest, word},
+    model::Digest,
 };
 
 /// Fields are let in one by one. Free text and the names of objects stay out, because either can name a person
@@ -77,7 +80,7 @@ impl PublicSummary {
     }
 
     fn title(&self) -> String {
-        format!("{}: {} of {}, generation {}", word(&self.outcome), word(&self.kind), self.release, self.generation)
+        title(self.outcome, self.kind, &self.release, self.generation)
     }
 
     fn rows(&self) -> Vec<(&'static str, String)> {

@@ -2,7 +2,10 @@
 
 use super::{Page, Tone};
 use crate::{
-    document::{BreakGlass, Outcome, Receipt, Stored, WriteOutcome, condensed, policy::FindingState, rollout::Verdict},
+    authority::quoted,
+    document::{
+        BreakGlass, Kind, Outcome, Receipt, Stored, WriteOutcome, condensed, policy::FindingState, rollout::Verdict,
+    },
     model::word,
 };
 
@@ -30,14 +33,22 @@ pub fn break_glass(page: &mut Page, glass: &BreakGlass) {
     glass.owed.iter().for_each(|owed| page.line(Tone::Bad, format_args!("    follow-up owed: {owed}")));
 }
 
+pub fn title(outcome: Outcome, kind: Kind, release: impl std::fmt::Display, generation: u64) -> String {
+    format!("{}: {} of {release}, generation {generation}", word(&outcome), word(&kind))
+}
+
+/// It names the context: pasted without that, it could meet another cluster.
+pub fn undo(receipt: &Receipt) -> Option<String> {
+    let [name, namespace, context] =
+        [&receipt.release.name, &receipt.release.namespace, &receipt.target.context].map(|text| quoted(text.as_ref()));
+    let generation = receipt.undo()?.generation;
+    Some(format!("kubectl ceremony rollback {name} -n {namespace} --to {generation} --context {context}"))
+}
+
 /// `full` adds the target, the failure, every object and every step.
 pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
     let mut page = Page::default();
-    let (outcome, kind) = (word(&receipt.outcome), word(&receipt.kind));
-    page.line(
-        tone(receipt.outcome),
-        format_args!("{outcome}: {kind} of {}, generation {}", receipt.release, receipt.generation),
-    );
+    page.line(tone(receipt.outcome), title(receipt.outcome, receipt.kind, &receipt.release, receipt.generation));
     receipt.lock.iter().for_each(|lock| page.field("lock", lock));
     if let Some(head) = &receipt.predecessor {
         page.field("took over", format_args!("QingLong's generation {} ({})", head.generation, head.deployment_digest));
@@ -81,10 +92,7 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
     }
     work(&mut page, receipt, full);
     receipt.unproved.iter().for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
-    if let Some(target) = receipt.undo().filter(|_| full) {
-        let (name, namespace) = (&receipt.release.name, &receipt.release.namespace);
-        page.field("undo", format_args!("kubectl ceremony rollback {name} -n {namespace} --to {}", target.generation));
-    }
+    undo(receipt).filter(|_| full).iter().for_each(|command| page.field("undo", command));
     for step in receipt.steps.iter().filter(|_| full) {
         let ending = step.traffic.as_ref().map_or_else(
             || step.exit_status.map_or("stopped".into(), |code| format!("exit {code}")),
