@@ -8,7 +8,10 @@ mod read;
 mod rules;
 mod tree;
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 pub use accounts::home_folder;
 pub use output::Output;
@@ -19,7 +22,7 @@ pub use tree::faults_in;
 
 use crate::model::Error;
 
-fn unreadable(path: &Path, cause: io::Error) -> Error {
+pub fn unreadable(path: &Path, cause: io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::NotFound => {
             Error::input("file_missing", format!("{} does not exist", path.display())).hint("check the path")
@@ -35,13 +38,20 @@ fn unwritable(path: &Path, cause: io::Error) -> Error {
 }
 
 /// The folder that holds `path`, which is `.` for a bare name.
-fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Where the signature of the file at `path` lies.
+pub fn signature_path(path: &Path) -> PathBuf {
+    let mut beside = path.as_os_str().to_owned();
+    beside.push(".sig");
+    beside.into()
 }
 
 #[cfg(test)]
 pub mod fixture {
-    use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+    use std::{fs, os::unix::fs::PermissionsExt};
 
     use super::*;
 

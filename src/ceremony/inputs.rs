@@ -67,10 +67,7 @@ fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
 }
 
 fn walk(folder: &Path, recursive: bool, visited: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<()> {
-    let unreadable = |cause: std::io::Error| {
-        Error::input("file_unreadable", format!("cannot read {}: {cause}", folder.display()))
-            .hint("check its permissions")
-    };
+    let unreadable = |cause| authority::unreadable(folder, cause);
     // Links can lead back to a folder that was already read.
     if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
         return Ok(());

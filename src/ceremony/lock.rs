@@ -17,7 +17,7 @@ use crate::{
     change::{Hook, Rank},
     document::{Document, Lock, Source, Stored, policy::Policy},
     manifest::{self, ImageName, Located, Reader},
-    model::{Digest, Error, ObjectId, Result, check_release_name, limits},
+    model::{Digest, Error, ObjectId, Release, Result, check_release_name, limits},
     policy::{self, ImageMap, LockFacts},
 };
 
@@ -114,7 +114,7 @@ fn check_version(version: Option<&str>) -> Result<()> {
 
 fn check_object(release: &str, located: &Located) -> Result<()> {
     let (id, place) = (ObjectId::of(&located.object), format!("{}:{}", located.file, located.line));
-    if id.is("", "ConfigMap") && id.name.split('.').next() == Some(&format!("ceremony-{release}")) {
+    if id.is("", "ConfigMap") && Release::name_in(&id.name) == Some(release) {
         return Err(Error::input(
             "bad_manifest",
             format!("{place}: {id} has the name of this release's head or records"),

@@ -16,6 +16,7 @@ use crate::{
     cluster::Address,
     document::{Choices, Lock, Outcome, Plan, Stored},
     model::{Error, ErrorKind, ObjectId, Release, Result, word},
+    protocol::went_stale,
     workspace::{Event, Past, carry_in},
 };
 
@@ -141,8 +142,7 @@ fn continue_deploy(ceremony: &Ceremony<'_>, ledger: &Ledger, plan: &Plan, lock: 
             Verdict::Steady(steady) => Ok((item, *steady)),
             Verdict::Rejected(fault, _) => Err(assessor.error(item, &fault)),
             Verdict::Changing(_) => {
-                Err(Error::failed("stale_plan", format!("{} has drifted since it was planned as unchanged", item.id()))
-                    .hint("make a new plan and review it"))
+                Err(went_stale(format!("{} has drifted since it was planned as unchanged", item.id())))
             }
         }
     });

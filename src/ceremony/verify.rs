@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     change::{self, Drift, Redactor},
-    cluster::{Address, Fault},
+    cluster::{Fault, Lookup},
     document::{
         Choices, Entry, Outcome, State,
         policy::{Finding, FindingState},
@@ -163,18 +163,17 @@ fn compare(
     items: &[Item<'_>],
     found: &mut Verification,
 ) -> Result<Vec<Subject>> {
-    let (discovery, manager) = (session.cluster.discovery()?, ledger.slot.release.field_manager());
+    let (entries, manager) = (ledger.inventory(), ledger.slot.release.field_manager());
     let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
-    let mut served: Vec<(&Entry, Address)> = Vec::new();
-    for entry in ledger.inventory() {
-        match discovery.address(&entry.object, &entry.api_version) {
-            Ok(address) => served.push((entry, address)),
-            Err(error) => found.problems.push(error.message),
-        }
-    }
-    let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
-    let looks = session.cluster.read_each(&addresses, |index, live| {
-        let ((entry, address), live) = (&served[index], live?);
+    let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
+    let looks = session.cluster.read_named(names, |index, lookup| {
+        let entry = &entries[index];
+        let (address, live) = match lookup {
+            Lookup::Read(address, live) => (address, live),
+            Lookup::Failed(fault @ Fault::Unreachable(_)) => return Err(fault),
+            Lookup::Failed(fault) => return Ok(Err(Error::from(fault).about(&entry.object))),
+            Lookup::Unserved(error) => return Ok(Err(error)),
+        };
         let locked = assessor.zip(items.get(&entry.object).copied().filter(|item| item.locked == entry.locked));
         let judged = |live: &&Value| entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating();
         let subject = live
@@ -185,18 +184,17 @@ fn compare(
                 let (id, uid, generation) = (entry.object.clone(), entry.uid.clone(), live.int("/metadata/generation"));
                 Subject { id, uid, generation, before: None, spec_changed: false, written: false }
             });
-        Ok::<_, Fault>((drifted(entry, live, &manager, locked), subject))
-    });
+        Ok(Ok((drifted(entry, live, &manager, locked), subject)))
+    })?;
     let mut subjects = Vec::new();
-    for ((entry, _), look) in served.iter().zip(looks) {
-        match look {
+    for look in looks {
+        match look? {
             Ok(((drifted, doubt), subject)) => {
                 found.notes.extend(doubt);
                 found.drift.extend(drifted);
                 subjects.extend(subject);
             }
-            Err(fault @ Fault::Unreachable(_)) => return Err(fault.into()),
-            Err(fault) => found.problems.push(Error::from(fault).about(&entry.object).message),
+            Err(problem) => found.problems.push(problem.message),
         }
     }
     Ok(subjects)
@@ -214,8 +212,8 @@ fn drifted(
         | (Some(Drift::Missing | Drift::Recreated), State::Retiring) => return (None, None),
         (drift, _) => drift,
     };
-    let others = live.iter().flat_map(change::managers).map(|entry| entry.text("/manager").to_owned());
-    let managers: std::collections::BTreeSet<String> = others.filter(|name| name != manager).collect();
+    let others = live.iter().flat_map(|live| change::other_managers(live, manager));
+    let managers: std::collections::BTreeSet<String> = others.map(Into::into).collect();
     let (mut fields, mut doubt) = (Vec::new(), None);
     // With the lock the server has the last word, and sees a Secret's values too.
     if let (None | Some(Drift::Changed), Some((assessor, item))) = (drift, locked) {

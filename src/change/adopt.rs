@@ -9,9 +9,8 @@ use super::{
     fields::{FieldSet, managers},
     path::{FieldPath, Segment},
 };
-use crate::model::Json;
+use crate::model::{Json, LAST_APPLIED};
 
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const ORPHANED: &str = "ceremony-orphaned";
 const DEPLOYERS: [&str; 7] = [
     "kubectl",

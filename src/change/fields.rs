@@ -10,6 +10,11 @@ pub fn managers(object: &Value) -> impl Iterator<Item = &Value> {
     object.list("/metadata/managedFields").iter().filter(|entry| entry["subresource"] != "status")
 }
 
+/// The name in each entry that is not `ours`.
+pub fn other_managers<'a>(object: &'a Value, ours: &str) -> Vec<&'a str> {
+    managers(object).map(|entry| entry.text("/manager")).filter(|name| *name != ours).collect()
+}
+
 /// The managers of `path`, of something below it, or of an atomic value above it.
 pub fn owners_of(object: &Value, path: &FieldPath) -> Vec<String> {
     let touches = |entry: &&Value| {

@@ -5,10 +5,10 @@ use std::{borrow::Cow, collections::BTreeSet};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use super::{LAST_APPLIED, compare};
+use super::compare;
 use crate::{
     document::FieldChange,
-    model::{Json, ObjectId, parse_json},
+    model::{Json, LAST_APPLIED, ObjectId, parse_json},
 };
 
 const MASK: &str = "(secret)";

@@ -13,13 +13,12 @@ mod path;
 mod stamp;
 
 pub use adopt::{
-    LAST_APPLIED, adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers,
-    without_abandoned,
+    adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers, without_abandoned,
 };
 pub use callout::callouts;
 pub use compare::{content, diff, removed_paths};
 pub use delegate::{describe_locked, without_paths, yielded_paths};
-pub use fields::{FieldSet, managers, owners_of};
+pub use fields::{FieldSet, managers, other_managers, owners_of};
 pub use footprint::{Drift, drift, entry, footprint, owned_content, owning_release, with_a_field};
 pub use hook::{Hook, Timing, is_hook_run};
 pub use mask::{Redactor, mask_json, masked, masked_diff};

@@ -22,7 +22,7 @@ pub enum Stage {
 impl Stage {
     pub fn of(id: &ObjectId) -> Self {
         match (id.group.as_str(), id.kind.as_str()) {
-            _ if id.is_namespace() || id.is_crd() => Self::Containers,
+            _ if id.is_container() => Self::Containers,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
             ("", "Pod" | "ReplicationController") | ("networking.k8s.io", "Ingress") => Self::Workloads,

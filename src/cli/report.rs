@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::flags::Format;
 use crate::{
-    authority::Output,
+    authority::{Output, signature_path},
     ceremony::{Conclusion, Observer},
     document::{Receipt, Stored, encode},
     model::{Error, ErrorKind, Release, Result, parse_json},
@@ -179,9 +179,7 @@ pub struct ReceiptCopy {
 
 impl ReceiptCopy {
     pub fn reserve(path: &std::path::Path, signed: bool) -> Result<Self> {
-        let mut beside = path.as_os_str().to_owned();
-        beside.push(".sig");
-        let (receipt, signature) = (Output::reserve(path)?, Output::reserve(beside.as_ref()));
+        let (receipt, signature) = (Output::reserve(path)?, Output::reserve(&signature_path(path)));
         Ok(Self { receipt, signature: if signed { Ok(signature?) } else { signature } })
     }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     document::{ClusterIdentity, step::Step},
-    kubectl::{Kubectl, Method, Paths, ProxyScope, Unmasked},
+    kubectl::{Kubectl, Method, Paths, ProxyScope},
     model::{Error, Json, Release, Result, locked},
 };
 
@@ -42,7 +42,7 @@ pub struct Cluster {
 
 pub(super) fn start(kubectl: &Kubectl, stop: &Stop, purpose: &str, methods: &[Method], paths: Paths) -> Result<Api> {
     // A proxy never digests the bodies of Secrets, so the rest needs no mask.
-    let scope = ProxyScope { purpose: purpose.into(), methods: methods.to_vec(), paths, mask: Arc::new(Unmasked) };
+    let scope = ProxyScope { purpose: purpose.into(), methods: methods.to_vec(), paths };
     Ok(Api::new(kubectl.proxy(scope)?, stop))
 }
 

@@ -121,8 +121,7 @@ impl Cluster {
     pub fn heads(&self, namespace: &str) -> Result<Vec<HeadSlot>> {
         let listing = Listing { labels: Some(&format!("{RECORD_LABEL}=head")), ..Listing::default() };
         let slot = |stored: &Value| {
-            let release =
-                Release::new(stored.name().strip_prefix("ceremony-")?, stored.text("/metadata/namespace")).ok()?;
+            let release = Release::of_head(stored.name(), stored.text("/metadata/namespace"))?;
             Some(HeadSlot::of(&release, Some(stored)))
         };
         Ok(self.list(&Resource::configmaps(), namespace, listing)?.iter().filter_map(slot).collect())

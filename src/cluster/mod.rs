@@ -23,7 +23,7 @@ pub use discovery::{Discovery, Resource};
 pub use fault::{Fault, Status};
 pub use head::{HeadSlot, HeadState, RELEASE_LABEL};
 pub use pace::{Backoff, Stop, both, side_by_side};
-pub use reads::Listing;
+pub use reads::{Listing, Lookup};
 pub use records::Record;
 pub use tenure::{Permit, Tenure};
 pub use watch::Watches;

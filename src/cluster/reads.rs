@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     kubectl::{Method, Request},
-    model::{Json, parse_json},
+    model::{Error, Json, ObjectId, parse_json},
 };
 
 const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -84,6 +84,14 @@ pub(super) fn absent_or(address: &Address, found: Result<Value, Fault>) -> Resul
     }
 }
 
+/// What came of reading an object by its identity. Only `Read` without an object is absence.
+pub enum Lookup<'a> {
+    Read(&'a Address, Option<Value>),
+    /// The server does not serve its kind, or not just now.
+    Unserved(Error),
+    Failed(Fault),
+}
+
 impl Cluster {
     /// `None` only when the server says that this very object is not there.
     pub fn read(&self, address: &Address) -> Result<Option<Value>, Fault> {
@@ -140,6 +148,27 @@ impl Cluster {
             };
             work(index, live)
         })
+    }
+
+    /// `read_each` for objects known by identity and API version. There is one result for each, in their order.
+    pub fn read_named<'a, R: Send>(
+        &self,
+        names: impl IntoIterator<Item = (&'a ObjectId, &'a String)>,
+        work: impl Fn(usize, Lookup<'_>) -> R + Sync,
+    ) -> Result<Vec<R>, Error> {
+        let (discovery, mut served, mut results) = (self.discovery()?, Vec::new(), BTreeMap::new());
+        for (index, (id, api_version)) in names.into_iter().enumerate() {
+            match discovery.address(id, api_version) {
+                Ok(address) => served.push((index, address)),
+                Err(error) => drop(results.insert(index, work(index, Lookup::Unserved(error)))),
+            }
+        }
+        let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
+        results.extend(self.read_each(&addresses, |place, live| {
+            let (index, address) = &served[place];
+            (*index, work(*index, live.map_or_else(Lookup::Failed, |live| Lookup::Read(address, live))))
+        }));
+        Ok(results.into_values().collect())
     }
 
     /// What listing settles about the wanted names. The rest, after an error or in a crowd, is read by name.

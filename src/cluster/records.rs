@@ -45,11 +45,6 @@ impl RecordInfo {
     }
 }
 
-/// Release names have no dot, so this is never another release's head.
-fn chunk_name(release: &Release, digest: Digest, index: usize) -> String {
-    format!("{}.{}.{index}", release.head_name(), &digest.hex()[..40])
-}
-
 impl Cluster {
     pub fn store<T: Document>(
         &self,
@@ -64,7 +59,7 @@ impl Cluster {
         let packed = packed.map_err(|error| failed(Error::refused("bad_document", error.to_string())))?;
         let chunks: Vec<&[u8]> = packed.chunks(CHUNK_BYTES).collect();
         for (index, chunk) in chunks.iter().enumerate().rev() {
-            let name = chunk_name(release, document.digest(), index);
+            let name = release.record_name(document.digest(), index);
             let mut body = json!({
                 "apiVersion": "v1", "kind": "ConfigMap", "immutable": true,
                 "metadata": {
@@ -94,7 +89,7 @@ impl Cluster {
 
     /// `None` when it is missing, incomplete, or not what its name says.
     pub fn record<T: Document>(&self, release: &Release, digest: Digest) -> Result<Option<Record<T>>> {
-        let chunk = |index| self.read(&configmap(&release.namespace, &chunk_name(release, digest, index)));
+        let chunk = |index| self.read(&configmap(&release.namespace, &release.record_name(digest, index)));
         let data = |chunk: &Value| STANDARD.decode(chunk.text("/binaryData/gzip")).unwrap_or_default();
         let Some(first) = chunk(0)? else { return Ok(None) };
         let mut packed = data(&first);
@@ -121,7 +116,7 @@ impl Cluster {
         let info = |stored: &Value| {
             let digest = stored.annotation(DIGEST_ANNOTATION)?.parse().ok()?;
             // A copy that someone made under another name is theirs.
-            (chunk_name(release, digest, stored.name().rsplit('.').next()?.parse().ok()?) == stored.name())
+            (release.record_name(digest, stored.name().rsplit('.').next()?.parse().ok()?) == stored.name())
                 .then_some(())?;
             Some(RecordInfo {
                 noun: stored.label(RECORD_LABEL)?.into(),

@@ -190,6 +190,13 @@ pub enum Action {
     Orphan,
 }
 
+impl Action {
+    /// Whether it makes a new object, with a new uid.
+    pub fn creates(self) -> bool {
+        matches!(self, Self::Create | Self::Replace)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -202,7 +209,7 @@ pub struct Change {
     /// Why the server's dry run has to wait until just before the write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deferred: Option<String>,
-    /// For a create, the locked object with Secret values masked.
+    /// For a create or a replacement, the locked object with Secret values masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<Value>"))]
     pub content: Option<Packed>,

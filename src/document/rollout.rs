@@ -46,12 +46,8 @@ pub struct Counters {
     pub available: i64,
     pub unavailable: i64,
     /// How many of the desired pods a StatefulSet's partition keeps from being replaced.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "super::is_default")]
     pub partition: i64,
-}
-
-fn is_zero(count: &i64) -> bool {
-    *count == 0
 }
 
 impl Counters {

@@ -10,7 +10,7 @@ use std::{
 use percent_encoding::percent_decode_str;
 use ureq::{Agent, AsSendBody, Body, BodyReader, http};
 
-use super::{record::Mask, transport};
+use super::transport;
 use crate::{
     document::step::Traffic,
     model::{Digest, Hasher, locked},
@@ -67,8 +67,8 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(socket: PathBuf, mask: Arc<dyn Mask>) -> Self {
-        Self { agent: transport::agent(socket), ledger: Arc::new(Ledger { mask, entries: Mutex::default() }) }
+    pub fn new(socket: PathBuf) -> Self {
+        Self { agent: transport::agent(socket), ledger: Arc::default() }
     }
 
     pub fn send(&self, request: &Request) -> Result<Reply, Disconnected> {
@@ -168,8 +168,8 @@ fn disconnected(cause: ureq::Error) -> Disconnected {
 }
 
 /// Running digests of one line for each request and reply, in the order in which they passed.
+#[derive(Default)]
 struct Ledger {
-    mask: Arc<dyn Mask>,
     entries: Mutex<Entries>,
 }
 
@@ -183,28 +183,28 @@ struct Entries {
 
 impl Ledger {
     fn request(&self, request: &Request) {
-        let line = self.line(request.path, request.method.as_str(), request.body.map_or(&[], |(_, bytes)| bytes));
+        let line = Self::line(request.path, request.method.as_str(), request.body.map_or(&[], |(_, bytes)| bytes));
         let mut entries = locked(&self.entries);
         entries.count += 1;
         entries.requests.update(line.as_bytes());
     }
 
     fn reply(&self, path: &str, status: &str, body: &[u8]) {
-        let line = self.line(path, status, body);
+        let line = Self::line(path, status, body);
         locked(&self.entries).replies.update(line.as_bytes());
     }
 
-    /// The mask knows only the release's Secrets, and the server can return others.
-    fn line(&self, path: &str, word: &str, body: &[u8]) -> String {
+    /// No body on a Secret's path is digested: the digest could be used to guess its values.
+    fn line(path: &str, word: &str, body: &[u8]) -> String {
         if body.is_empty() || decoded_path(path).split('/').any(|segment| segment == "secrets") {
             format!("{word} {path}\n")
         } else {
-            format!("{word} {path} {}\n", Digest::of(&self.mask.mask(body)))
+            format!("{word} {path} {}\n", Digest::of(body))
         }
     }
 }
 
-/// A watch, taken a line at a time so that the mask sees whole events.
+/// A watch, taken a line at a time so that each event leaves one mark, however it was cut in transit.
 struct Events {
     source: BufReader<BodyReader<'static>>,
     line: Cursor<Vec<u8>>,

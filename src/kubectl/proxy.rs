@@ -8,7 +8,6 @@ use std::{
 use super::{
     filter::{Paths, Shards},
     http::{Disconnected, Method, Reply, Request, decoded_path},
-    record::Mask,
     runner::Kubectl,
     server::Server,
 };
@@ -24,7 +23,6 @@ pub struct ProxyScope {
     pub purpose: String,
     pub methods: Vec<Method>,
     pub paths: Paths,
-    pub mask: Arc<dyn Mask>,
 }
 
 pub struct Proxy {

@@ -68,10 +68,10 @@ impl Begun {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+mod tests {
     use super::*;
 
-    pub struct NoDigits;
+    struct NoDigits;
 
     impl Mask for NoDigits {
         fn mask<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {

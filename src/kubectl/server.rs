@@ -18,7 +18,7 @@ use super::{
     handover::Handover,
     http::Client,
     proxy::ProxyScope,
-    record::{Begun, Mask},
+    record::{Begun, Unmasked},
     runner::{Kubectl, Program},
 };
 use crate::{
@@ -34,7 +34,6 @@ pub(super) struct Server {
     child: Child,
     begun: Begun,
     socket: PathBuf,
-    mask: Arc<dyn Mask>,
     stopped: AtomicBool,
     kubectl: Kubectl,
 }
@@ -57,12 +56,11 @@ impl Server {
             kubectl.start(Program::Kubectl { kubeconfig: Some(&kubeconfig) }, &scope.purpose, &args, b"")?;
         let socket = kubectl.scratch().path().join(name);
         let server = Self {
-            client: Client::new(socket.clone(), Arc::clone(&scope.mask)),
+            client: Client::new(socket.clone()),
             kubeconfig,
             child,
             begun,
             socket,
-            mask: Arc::clone(&scope.mask),
             stopped: AtomicBool::new(false),
             kubectl: kubectl.clone(),
         };
@@ -88,7 +86,7 @@ impl Server {
         (!self.stopped.load(Ordering::Relaxed)).then(|| self.step(&self.child.so_far()))
     }
 
-    /// Kills, reaps and records it, the first time. Returns its masked stderr.
+    /// Kills, reaps and records it, the first time. Returns its stderr.
     pub fn stop(&self) -> Result<String> {
         if self.stopped.swap(true, Ordering::Relaxed) {
             return Ok(String::new());
@@ -96,11 +94,11 @@ impl Server {
         let finished = self.child.stop().map_err(|cause| Program::Kubectl { kubeconfig: None }.not_started(&cause))?;
         let _ = fs::remove_file(&self.socket);
         self.kubectl.sink().record(self.step(&finished));
-        Ok(String::from_utf8_lossy(&self.mask.mask(&finished.stderr)).into_owned())
+        Ok(String::from_utf8_lossy(&finished.stderr).into_owned())
     }
 
     fn step(&self, output: &Finished) -> Step {
-        Step { traffic: Some(self.client.traffic()), ..self.begun.step(b"", output, &*self.mask) }
+        Step { traffic: Some(self.client.traffic()), ..self.begun.step(b"", output, &Unmasked) }
     }
 }
 

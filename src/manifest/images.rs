@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{Json, ObjectId};
+use crate::model::{Json, ObjectId, pointer_segment};
 
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
@@ -49,7 +49,7 @@ fn collect(value: &Value, pointer: &mut String, found: &mut Vec<ImageUse>) {
 fn descend(child: &Value, key: &str, pointer: &mut String, found: &mut Vec<ImageUse>) {
     if child.is_object() || child.is_array() {
         let length = pointer.len();
-        pointer.extend(["/", &key.replace('~', "~0").replace('/', "~1")]);
+        pointer.extend(["/", &pointer_segment(key)]);
         collect(child, pointer, found);
         pointer.truncate(length);
     }

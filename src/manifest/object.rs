@@ -7,7 +7,7 @@ use super::{
     problem::{Parsed, Problem},
     tree::Node,
 };
-use crate::model::{ObjectId, limits, split_api_version};
+use crate::model::{LAST_APPLIED, ObjectId, limits, split_api_version};
 
 const SERVER_SET: [&str; 8] = [
     "uid",
@@ -19,7 +19,6 @@ const SERVER_SET: [&str; 8] = [
     "managedFields",
     "selfLink",
 ];
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const QUOTE_IT: &str = "put the value in quotes: unquoted, words like `yes` and `on` and all numbers are not strings";
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What an error means for the cluster, and so which exit code it gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// `verify` or `audit` found something wrong.
+    /// `verify`, `audit` or `doctor` found something wrong.
     Finding,
     /// Wrong usage or unreadable input. The cluster is untouched.
     Input,

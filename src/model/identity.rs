@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Error, Json, Result};
+use super::{Digest, Error, Json, Result};
 
 /// A release is a name in a home namespace.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,7 @@ pub struct Release {
 
 impl Release {
     pub const MANAGER_PREFIX: &str = "ceremony:";
+    const HEAD_PREFIX: &str = "ceremony-";
 
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
         check_release_name(name)?;
@@ -31,7 +32,21 @@ impl Release {
     }
 
     pub fn head_name(&self) -> String {
-        format!("ceremony-{}", self.name)
+        format!("{}{}", Self::HEAD_PREFIX, self.name)
+    }
+
+    /// One chunk of a record. Release names have no dot, so this is never another release's head.
+    pub fn record_name(&self, digest: Digest, chunk: usize) -> String {
+        format!("{}.{:.40}.{chunk}", self.head_name(), digest.hex())
+    }
+
+    /// The name of the release whose head or record a ConfigMap of this name would be.
+    pub fn name_in(configmap: &str) -> Option<&str> {
+        configmap.strip_prefix(Self::HEAD_PREFIX)?.split('.').next()
+    }
+
+    pub fn of_head(configmap: &str, namespace: &str) -> Option<Self> {
+        Self::new(configmap.strip_prefix(Self::HEAD_PREFIX)?, namespace).ok()
     }
 }
 
@@ -103,6 +118,11 @@ impl ObjectId {
 
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    /// Other objects live in it, and go when it goes.
+    pub fn is_container(&self) -> bool {
+        self.is_namespace() || self.is_crd()
     }
 
     pub fn is_job(&self) -> bool {

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// The annotation in which a client-side apply keeps a copy of the object.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// Every `pointer` is a JSON pointer, such as `/metadata/name`.
 pub trait Json {
     /// The value, or null.
@@ -56,6 +59,32 @@ impl Json for Value {
         let is_plain = !pointer.is_empty() && !pointer.contains(|c: char| c == '~' || c.is_ascii_digit());
         if is_plain { plainly() } else { self.pointer(pointer) }.unwrap_or(&Value::Null)
     }
+}
+
+/// Visits every map, outermost first, with its JSON pointer.
+pub fn visit_maps<'a>(value: &'a Value, visit: &mut impl FnMut(&str, &'a Value)) {
+    walk(value, &mut String::new(), visit);
+}
+
+fn walk<'a>(value: &'a Value, pointer: &mut String, visit: &mut impl FnMut(&str, &'a Value)) {
+    if value.is_object() {
+        visit(pointer, value);
+    }
+    let nested = |child: &Value| child.is_object() || child.is_array();
+    let keyed = value.as_object().into_iter().flatten().filter(|(_, child)| nested(child));
+    let indexed = value.as_array().into_iter().flatten().enumerate().filter(|(_, child)| nested(child));
+    let keyed = keyed.map(|(key, child)| (pointer_segment(key), child));
+    let length = pointer.len();
+    for (segment, child) in keyed.chain(indexed.map(|(index, child)| (index.to_string(), child))) {
+        pointer.extend(["/", &segment]);
+        walk(child, pointer, visit);
+        pointer.truncate(length);
+    }
+}
+
+/// A key as a JSON pointer spells it.
+pub fn pointer_segment(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
 }
 
 /// Parses JSON that may wrap an object of the greatest allowed depth, which serde_json's own limit would refuse.

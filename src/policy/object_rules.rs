@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     document::policy::{ObjectRules, PodSecurity, Policy},
-    model::{Error, Json, ObjectId},
+    model::{Error, Json, ObjectId, pointer_segment, visit_maps},
 };
 
 pub fn check(rules: &ObjectRules, objects: &[Value]) -> Vec<Error> {
@@ -59,9 +59,9 @@ fn namespace(allowed: &[String], id: &ObjectId, cluster_scoped: bool) -> Option<
 
 fn forbidden_keys(keys: &[String], id: &ObjectId, object: &Value) -> Vec<Error> {
     let mut found = Vec::new();
-    walk(object, &mut String::new(), &mut |pointer, value| {
+    visit_maps(object, &mut |pointer, value| {
         let present = keys.iter().filter(|key| value.get(key).is_some());
-        found.extend(present.map(|key| format!("{pointer}/{} is a forbidden key", escape(key))));
+        found.extend(present.map(|key| format!("{pointer}/{} is a forbidden key", pointer_segment(key))));
     });
     // Locking has already folded stringData into data, where it would slip past the rule.
     let forbids = |name| keys.iter().any(|key| key == name);
@@ -85,7 +85,7 @@ fn pod_security(least: PodSecurity, id: &ObjectId, namespace: &Value) -> Option<
     if PodSecurity::ALL.iter().any(|level| *level >= least && level.to_string() == enforced) {
         return None;
     }
-    let problem = format!("/metadata/labels/{} is {enforced}, not {least}", escape(LABEL));
+    let problem = format!("/metadata/labels/{} is {enforced}, not {least}", pointer_segment(LABEL));
     Some(violation(id, problem, "objects.podSecurity"))
 }
 
@@ -101,7 +101,7 @@ fn annotation(key: &str, ids: &[ObjectId], objects: &[Value]) -> Vec<Error> {
                     (expected, other) => format!("is {value:?}, but {other} has {expected:?}"),
                 },
             };
-            let problem = format!("{pointer}/metadata/annotations/{} {problem}", escape(key));
+            let problem = format!("{pointer}/metadata/annotations/{} {problem}", pointer_segment(key));
             problems.push(violation(id, problem, "objects.annotations"));
         }
     }
@@ -111,7 +111,7 @@ fn annotation(key: &str, ids: &[ObjectId], objects: &[Value]) -> Vec<Error> {
 /// A workload is anything with a pod spec, so custom resources count too.
 fn workload_and_templates(object: &Value) -> Vec<(String, &Value)> {
     let mut found = Vec::new();
-    walk(object, &mut String::new(), &mut |pointer, value| {
+    visit_maps(object, &mut |pointer, value| {
         if value.get("spec").and_then(|spec| spec.get("containers")).is_some_and(Value::is_array) {
             found.push((pointer.to_owned(), value));
         }
@@ -120,25 +120,4 @@ fn workload_and_templates(object: &Value) -> Vec<(String, &Value)> {
         found.insert(0, (String::new(), object));
     }
     found
-}
-
-/// Visits every map, outermost first, with its JSON pointer.
-fn walk<'a>(value: &'a Value, pointer: &mut String, visit: &mut impl FnMut(&str, &'a Value)) {
-    if value.is_object() {
-        visit(pointer, value);
-    }
-    let nested = |child: &Value| child.is_object() || child.is_array();
-    let keyed = value.as_object().into_iter().flatten().filter(|(_, child)| nested(child));
-    let indexed = value.as_array().into_iter().flatten().enumerate().filter(|(_, child)| nested(child));
-    let keyed = keyed.map(|(key, child)| (escape(key), child));
-    let length = pointer.len();
-    for (segment, child) in keyed.chain(indexed.map(|(index, child)| (index.to_string(), child))) {
-        pointer.extend(["/", &segment]);
-        walk(child, pointer, visit);
-        pointer.truncate(length);
-    }
-}
-
-fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
 }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use serde::{Deserialize, Serialize};
 use ssh_key::{PublicKey, public::KeyData};
 
 use super::{
@@ -16,8 +15,7 @@ use crate::model::{Error, Result};
 const MOST_PRINCIPALS: usize = 4096;
 const LONGEST_PRINCIPAL: usize = 256;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Signer {
     /// The first field of the signer's line, as written.
     pub principal: String,

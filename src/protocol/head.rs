@@ -6,6 +6,7 @@
 //!                                      └────┘ renew, step_down, take_over
 //! ```
 
+use super::stale;
 use crate::{
     document::{Attempt, Base, Document, Head, Holder, Interruption, LockRef, Outcome, Phase, Vacancy},
     model::{Digest, Error, Release, Result},
@@ -35,17 +36,22 @@ pub fn when_free(head: Option<&Head>) -> Result<()> {
     )))
 }
 
-/// Begins a ceremony, if the head is free and still the one that was planned against.
-pub fn take(head: Option<&Head>, release: &Release, base: Base, holder: Holder) -> Result<Head> {
+/// Refuses unless the head is free and still the one that was planned against.
+pub fn check_base(head: Option<&Head>, release: &Release, base: Base) -> Result<()> {
     when_free(head)?;
     let now = head.map(Head::base).unwrap_or_default();
-    if now != base {
-        let message = format!(
-            "the plan is stale: it was made at generation {} of {release}, and the head has moved to {}",
-            base.generation, now.generation
-        );
-        return Err(Error::refused("stale_plan", message).hint("make a new plan and review it"));
+    if now == base {
+        return Ok(());
     }
+    Err(stale(format!(
+        "it was made at generation {} of {release}, and the head is now at {}",
+        base.generation, now.generation
+    )))
+}
+
+/// Begins a ceremony.
+pub fn take(head: Option<&Head>, release: &Release, base: Base, holder: Holder) -> Result<Head> {
+    check_base(head, release, base)?;
     Ok(Head { phase: Phase::Applying, holder: Some(holder), ..head.cloned().unwrap_or_else(|| unborn(release)) })
 }
 

@@ -5,9 +5,11 @@ mod lease;
 #[cfg(test)]
 mod model_test;
 mod settle;
+mod stale;
 mod standing;
 
-pub use head::{Ending, finish, holds, rebuilt, renew, step_down, take, take_over, when_free};
+pub use head::{Ending, check_base, finish, holds, rebuilt, renew, step_down, take, take_over, when_free};
 pub use lease::{LeaseWatch, Sign};
 pub use settle::{settle_removal, settle_write};
+pub use stale::{stale, went_stale};
 pub use standing::{check_version, next_standing};

@@ -10,7 +10,7 @@ pub fn settle_write(write: &Write, now: Option<&Footprint>) -> WriteOutcome {
     let Some(now) = now else {
         return if write.ephemeral { UnknownAfterDispatch } else { ConfirmedNoWrite };
     };
-    let creates = matches!(write.action, Action::Create | Action::Replace);
+    let creates = write.action.creates();
     let Some(before) = write.before.as_ref().filter(|before| before.uid == now.uid) else {
         return if creates && now.managed { ConfirmedApplied } else { ConfirmedNoWrite };
     };

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Checked, HEAD_NAME, Item, Report, patterns, patterns::ROLES, require};
 use crate::{
     document::{policy::ImageRole, qinglong::Provenance},
-    model::{Digest, Error, Json, ObjectId, Result},
+    model::{Digest, Error, Json, ObjectId, Result, pointer_segment},
 };
 
 const DEEPEST: usize = 64;
@@ -154,7 +154,7 @@ fn find_mentions<'a>(value: &'a Value, at: &str, depth: usize, found: &mut Vec<(
             for (key, field) in fields {
                 let is_sound = !key.is_empty() && !key.contains(|c: char| c.is_ascii_control());
                 require(is_sound, format!("a key in {at} is empty or has a control character"))?;
-                find_mentions(field, &format!("{at}/{}", key.replace('~', "~0").replace('/', "~1")), depth + 1, found)?;
+                find_mentions(field, &format!("{at}/{}", pointer_segment(key)), depth + 1, found)?;
             }
         }
         _ => {}

@@ -3,12 +3,12 @@
 //! Such a command holds a shared `flock` on that lock's file until it ends. It takes it behind a gate, which `prune`
 //! shuts while it decides and deletes, so no lock comes into use between the decision and the delete.
 
-use std::{fs::File, sync::PoisonError};
+use std::fs::File;
 
 use super::{Workspace, store::file_name};
 use crate::{
     document::{Document, Lock},
-    model::{Digest, Error, Result},
+    model::{Digest, Error, Result, locked},
 };
 
 pub(super) const GATE: &str = "prune.flock";
@@ -26,7 +26,7 @@ impl Workspace {
         let _passing = self.gate().ok().filter(|gate| gate.lock_shared().is_ok());
         let result = access()?;
         let held = self.shelf(Lock::NOUN)?.open(&file_name(digest))?.filter(|file| file.lock_shared().is_ok());
-        self.in_use.lock().unwrap_or_else(PoisonError::into_inner).extend(held);
+        locked(&self.in_use).extend(held);
         Ok(result)
     }
 

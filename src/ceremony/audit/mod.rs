@@ -91,11 +91,7 @@ fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
     let mut audit =
         Audit { ok: false, rests_on, receipts: Vec::new(), findings: Vec::new(), notes: Vec::new(), api_log: None };
     let files = read_receipts(path, &mut audit.findings)?;
-    let folder = if path.is_dir() {
-        path
-    } else {
-        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-    };
+    let folder = if path.is_dir() { path } else { authority::folder_of(path) };
     let beside = beside::Beside::scan(folder);
     for file in &files {
         let (receipt, mut findings) = (&file.receipt, receipt::findings(&file.receipt));
@@ -147,13 +143,13 @@ fn is_json(path: &Path) -> bool {
 
 /// In order of generation. A file that is no valid document is a finding: it may be a receipt that was damaged.
 fn read_receipts(path: &Path, findings: &mut Vec<String>) -> Result<Vec<File>> {
-    let unreadable = |cause| {
-        Error::input("file_unreadable", format!("cannot read {}: {cause}", path.display()))
-            .hint("check its permissions")
-    };
     let in_folder = path.is_dir();
     let paths = if in_folder {
-        files_in(path).map_err(unreadable)?.into_iter().filter(|path| is_json(path)).collect()
+        files_in(path)
+            .map_err(|cause| authority::unreadable(path, cause))?
+            .into_iter()
+            .filter(|path| is_json(path))
+            .collect()
     } else {
         vec![path.to_owned()]
     };
@@ -180,9 +176,7 @@ fn read_receipts(path: &Path, findings: &mut Vec<String>) -> Result<Vec<File>> {
 
 /// With `signers`, a signature by one of them is required. Without, one that is there must fit its own key.
 fn signer(file: &File, signers: Option<&Signers>) -> Result<Option<String>> {
-    let mut path = file.path.clone().into_os_string();
-    path.push(".sig");
-    let (path, receipt) = (PathBuf::from(path), &file.receipt);
+    let (path, receipt) = (authority::signature_path(&file.path), &file.receipt);
     if path.symlink_metadata().is_err() {
         return signers.map_or(Ok(None), |_| {
             Err(Error::finding("unsigned", format!("it is not signed: there is no {}.sig", file.name())))

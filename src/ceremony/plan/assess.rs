@@ -188,7 +188,7 @@ impl<'a> Assessor<'a> {
 
     /// `false` means that it is to be adopted.
     fn is_ours(&self, id: &ObjectId, live: &Value) -> Result<bool> {
-        if id.is("", "ConfigMap") && live.label(RELEASE_LABEL).is_some() && id.name.starts_with("ceremony-") {
+        if id.is("", "ConfigMap") && live.label(RELEASE_LABEL).is_some() && Release::name_in(&id.name).is_some() {
             return Err(Error::refused("foreign_object", format!("{id} is a release's head or record"))
                 .hint("rename your ConfigMap"));
         }

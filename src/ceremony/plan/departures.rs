@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     ceremony::{Session, ledger::Ledger},
-    cluster::Address,
+    cluster::Lookup,
     document::{Choices, Entry, State},
     model::{Error, Json, ObjectId, Result},
 };
@@ -102,24 +102,21 @@ impl<'a> Departures<'a> {
 
     /// Forgets the entries whose objects are proved gone, and returns the rest.
     pub(super) fn still_there(&mut self, session: &Session<'_>, entries: Vec<&'a Entry>) -> Result<Vec<&'a Entry>> {
-        let discovery = session.cluster.discovery()?;
-        let served: Vec<(&Entry, Address)> = entries
-            .iter()
-            .filter_map(|entry| Some((*entry, discovery.address(&entry.object, &entry.api_version).ok()?)))
-            .collect();
-        let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
-        let uids =
-            session.cluster.read_each(&addresses, |_, live| live.map(|live| live.map(|live| live.uid().to_owned())));
-        for ((entry, _), uid) in served.iter().zip(uids) {
+        let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
+        let uids = session.cluster.read_named(names, |_, lookup| match lookup {
+            Lookup::Read(_, live) => Some(live.map(|live| live.uid().to_owned())),
+            Lookup::Unserved(_) | Lookup::Failed(_) => None,
+        })?;
+        for (entry, uid) in entries.iter().zip(uids) {
             match uid {
-                Ok(Some(uid)) if uid != entry.uid => {
+                Some(Some(uid)) if uid != entry.uid => {
                     self.warnings.push(format!(
                         "{} was deleted and made again by someone else (uid {uid}): it is left alone",
                         entry.object
                     ));
                     self.forgotten.push(entry.object.clone());
                 }
-                Ok(None) => self.forgotten.push(entry.object.clone()),
+                Some(None) => self.forgotten.push(entry.object.clone()),
                 _ => {}
             }
         }

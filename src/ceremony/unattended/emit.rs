@@ -40,8 +40,7 @@ fn pinned(path: PathBuf, bytes: &[u8]) -> Result<Pinned> {
 impl Emitter {
     /// The folder is made if it is missing, and must be private.
     pub fn at(path: &Path) -> Result<Self> {
-        let folder =
-            PrivateDir::ensure(path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")))?;
+        let folder = PrivateDir::ensure(authority::folder_of(path))?;
         Ok(Self { folder, file: Output::reserve(&in_real_folder(path)?)? })
     }
 
@@ -121,7 +120,7 @@ impl Emitter {
         let folder = self.folder.subdir(&short_name(Digest::of(&bytes), "evidence"))?;
         let mut receipt = pinned(folder.put("receipt.json", &bytes)?, &bytes)?;
         receipt.expected_digest = options.expect.unwrap_or(receipt.expected_digest);
-        let signature = PathBuf::from([path.as_os_str(), ".sig".as_ref()].into_iter().collect::<std::ffi::OsString>());
+        let signature = authority::signature_path(path);
         if signature.exists() {
             folder.put("receipt.json.sig", &authority::read(&signature, Authority::Plain, limits::MIB)?)?;
         }

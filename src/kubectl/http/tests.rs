@@ -1,7 +1,7 @@
 use std::{io::Write, os::unix::net::UnixListener, thread};
 
 use super::*;
-use crate::kubectl::{record::tests::NoDigits, scratch::Scratch};
+use crate::kubectl::scratch::Scratch;
 
 /// Gives these replies on one connection and closes it. Returns the requests, and whether another connection came.
 fn exchange(replies: &[&str], talk: impl FnOnce(&Client)) -> (Vec<String>, bool) {
@@ -24,7 +24,7 @@ fn exchange(replies: &[&str], talk: impl FnOnce(&Client)) -> (Vec<String>, bool)
     };
     let requests = thread::scope(|scope| {
         let server = scope.spawn(serve);
-        talk(&Client::new(socket, Arc::new(NoDigits)));
+        talk(&Client::new(socket));
         server.join().unwrap()
     });
     listener.set_nonblocking(true).unwrap();
@@ -73,14 +73,14 @@ fn a_lost_or_cut_reply_is_reported_and_never_asked_for_again() {
 fn silence_times_out_and_an_unencoded_path_is_not_sent() {
     let scratch = Scratch::new().unwrap();
     let _silent = UnixListener::bind(scratch.path().join("socket")).unwrap();
-    let client = Client::new(scratch.path().join("socket"), Arc::new(NoDigits));
+    let client = Client::new(scratch.path().join("socket"));
     let send = |path| client.send(&Request { timeout: Duration::from_millis(20), ..request(Method::Get, path, None) });
     assert!(send("/a").unwrap_err().0.contains("in time"));
     assert!(send("/a#b?dryRun=All").unwrap_err().0.contains("not an encoded path"));
 }
 
 #[test]
-fn digests_follow_masked_bodies_and_never_those_of_secrets() {
+fn digests_follow_bodies_and_never_those_of_secrets() {
     let digests = |path: &str, body: &str| {
         let mut traffic = None;
         exchange(&[&ok(body)], |client| {
@@ -91,7 +91,7 @@ fn digests_follow_masked_bodies_and_never_those_of_secrets() {
     };
     let (plain, other) = (digests("/configmaps/a", "a1"), digests("/configmaps/a", "b1"));
     assert!(plain.0 != other.0 && plain.1 != other.1);
-    assert_eq!(plain, digests("/configmaps/a", "a2"));
+    assert_eq!(plain, digests("/configmaps/a", "a1"));
     for path in ["/secrets/a", "/secrets?limit=1"] {
         assert_eq!(digests(path, "a"), digests(path, "b"));
     }

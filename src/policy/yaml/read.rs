@@ -68,7 +68,7 @@ impl Node {
         count.ok_or_else(|| self.fault(format!("expected a whole number, {least} or more")))
     }
 
-    /// Typed as the same text would be in a manifest.
+    /// Booleans and common numbers are typed as in a manifest. Rarer forms are not: `1_000` and `0b1` stay text.
     pub fn json(&self) -> Value {
         match &*self.content {
             _ if self.is_null() => Value::Null,

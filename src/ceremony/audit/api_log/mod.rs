@@ -153,12 +153,12 @@ impl<'a> Log<'a> {
     fn is_head_or_record(&self, write: &Write) -> bool {
         let place = &write.place;
         (&*place.api_group, &*place.resource, &place.namespace) == ("", "configmaps", &self.release.namespace)
-            && place.name.split('.').next() == Some(&self.release.head_name())
+            && Release::name_in(&place.name) == Some(&self.release.name)
     }
 
-    /// A record is named by the start of its digest, and its chunk 0 is stored last.
+    /// A record's chunk 0 is stored last.
     fn stored_at(&self, receipt: &Stored<Receipt>) -> Option<Timestamp> {
-        self.records.get(&format!("{}.{:.40}.0", self.release.head_name(), receipt.digest().hex())).copied()
+        self.records.get(&self.release.record_name(receipt.digest(), 0)).copied()
     }
 }
 
