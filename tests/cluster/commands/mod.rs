@@ -2,6 +2,7 @@
 
 mod completion;
 mod doctor;
+mod pasting;
 mod prune;
 mod terminal;
 
