@@ -8,6 +8,7 @@ mod discovery;
 mod dry_run;
 mod fault;
 mod head;
+mod ownership;
 mod pace;
 mod reads;
 mod records;

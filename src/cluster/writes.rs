@@ -3,17 +3,15 @@
 use std::{borrow::Cow, time::Duration};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    Address, Cluster, Fault, Permit,
-    api::{Api, json, request},
-    connection::start,
+    Cluster, Permit,
     fault::{shorten, without_echo},
 };
 use crate::{
     change::{Redactor, mask_json},
-    kubectl::{Invocation, Mask, Method, Paths},
+    kubectl::{Invocation, Mask},
     model::{Json, Packed, Result, parse_json},
 };
 
@@ -36,7 +34,7 @@ impl Precondition {
         })
     }
 
-    fn stamp(&self, mut object: Value) -> Value {
+    pub(super) fn stamp(&self, mut object: Value) -> Value {
         match self {
             // No stored object has version 1, and a create ignores it.
             Self::Absent => object["metadata"]["resourceVersion"] = "1".into(),
@@ -134,30 +132,5 @@ impl Cluster {
             .iter()
             .any(|sign| stderr.contains(sign));
         Ok(Dispatched::Doubtful { answered: refused || stderr.contains("Error from server"), refused, complaint })
-    }
-
-    pub fn ownership_editor<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Result<OwnershipEditor> {
-        let paths = Paths::Only { exact: addresses.map(Address::decoded_path).collect(), prefixes: vec![] };
-        start(&self.kubectl, &self.stop, "move field ownership", &[Method::Patch], paths).map(OwnershipEditor)
-    }
-}
-
-/// A proxy that can patch the planned objects and no others, used only to rewrite `managedFields`.
-pub struct OwnershipEditor(Api);
-
-impl OwnershipEditor {
-    pub fn set_managers(
-        &self,
-        permit: Permit,
-        address: &Address,
-        live: &Value,
-        managers: Value,
-    ) -> Result<Value, Fault> {
-        let patch = Precondition::of(Some(live)).stamp(json!({"metadata": {"managedFields": managers}})).to_string();
-        let path = address.path();
-        json(&self.0.permitted(
-            permit,
-            &request(Method::Patch, &path, Some(("application/merge-patch+json", patch.as_bytes()))),
-        )?)
     }
 }

@@ -30,7 +30,7 @@ pub struct Entry {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Locked {
-    /// Of the locked object or, for a Secret, of the whole lock. `None` when it is not known to have been applied.
+    /// Of the locked object or, for a Secret or a hook run, of the whole lock. `None` when it is not known to have been applied.
     pub digest: Option<Digest>,
     #[serde(skip_serializing_if = "is_default")]
     pub replicas: Option<i64>,

@@ -1,14 +1,11 @@
 //! From a checked proposal to a held head: authorise, store the intent, take the head.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
     Ceremony, RunOptions,
     conduct::{Candidate, new_id},
-    stale::stale,
 };
 use crate::{
     ceremony::{
@@ -82,7 +79,7 @@ pub fn begin<'a>(
             before: intended.before.clone(),
             expected: intended.expected,
             reading,
-            ephemeral: item.is_ephemeral() && matches!(action, Action::Create | Action::Replace),
+            ephemeral: item.is_ephemeral() && action.creates(),
         })
     };
     let intent = Stored::new(Intent {
@@ -147,9 +144,8 @@ fn check_quota(session: &Session<'_>, ledger: &Ledger, plan: &Plan) -> Result<()
 fn create_home(session: &Session<'_>, proposal: &Proposal<'_>) -> Result<()> {
     let (plan, cluster) = (&proposal.plan, &session.cluster);
     let (id, manager) = (ObjectId::of_namespace(&plan.release.namespace), plan.release.field_manager());
-    let items: HashMap<&ObjectId, &Item<'_>> = proposal.items.iter().map(|item| (item.id(), item)).collect();
     let in_lock = plan.changes.iter().any(|change| change.object == id && change.action == Action::Create);
-    let object = match items.get(&id) {
+    let object = match proposal.items.iter().find(|item| *item.id() == id) {
         Some(item) if in_lock => item.to_send(),
         _ if plan.creates_namespace => {
             change::with_a_field(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}}))
@@ -166,7 +162,7 @@ fn create_home(session: &Session<'_>, proposal: &Proposal<'_>) -> Result<()> {
     let Dispatched::Doubtful { complaint, .. } = sent else { return Ok(()) };
     match cluster.read(&Address { id: id.clone(), resource: Resource::core("Namespace", "namespaces", false) })? {
         Some(live) if !in_lock || change::footprint(&live, &manager).managed => Ok(()),
-        Some(_) => Err(stale(format!("{id} was created by someone else meanwhile"))),
+        Some(_) => Err(protocol::stale(format!("{id} was created by someone else meanwhile"))),
         None => Err(Error::refused("rejected", format!("{id} could not be created: {complaint}")).hint("try again")),
     }
 }

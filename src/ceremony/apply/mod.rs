@@ -4,6 +4,7 @@ mod begin;
 mod conduct;
 mod dispatch;
 mod execute;
+mod fallback;
 mod progress;
 mod rollout;
 mod settle;
@@ -16,6 +17,7 @@ use std::{collections::HashMap, path::Path, time::Duration};
 pub use conduct::Conclusion;
 pub(super) use conduct::{Candidate, Ceremony, new_id};
 pub(super) use execute::{Work, execute};
+pub(super) use fallback::fall_back;
 pub(super) use task::Task;
 
 use super::{
@@ -26,8 +28,8 @@ use super::{
 };
 use crate::{
     cluster::both,
-    document::{Authorisation, Choices, Kind, Lock, Outcome, Plan, Remarks, Stored, approval::Approval},
-    model::{Error, ErrorKind, ObjectId, Release, Result},
+    document::{Authorisation, Choices, Kind, Lock, Plan, Remarks, Stored, approval::Approval},
+    model::{Error, ObjectId, Release, Result},
     protocol,
 };
 
@@ -120,24 +122,11 @@ pub fn apply(
         }
         return repeated(session, last);
     }
-    check_base(&ledger, plan)?;
+    protocol::check_base(ledger.head(), &plan.release, plan.base)?;
     let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, lock)).transpose()?;
     session.workspace.keep(plan)?;
     consent(session, plan, options)?;
     apply_reviewed(session, plan, lock.as_ref(), options)
-}
-
-fn check_base(ledger: &Ledger, plan: &Plan) -> Result<()> {
-    protocol::when_free(ledger.head())?;
-    if ledger.base() == plan.base {
-        return Ok(());
-    }
-    Err(stale::stale(format!(
-        "it was made at generation {} of {}, and the head is now at {}",
-        plan.base.generation,
-        plan.release,
-        ledger.base().generation
-    )))
 }
 
 /// Returns whether a question was asked. Nobody is asked about a plan that the rules would refuse anyway.
@@ -164,12 +153,12 @@ fn apply_reviewed(
 ) -> Result<Conclusion> {
     let request = Request { kind: plan.kind, lock, choices: &plan.choices };
     let ledger = ledger_for(session, &plan.release, request)?;
-    check_base(&ledger, plan)?;
+    protocol::check_base(ledger.head(), &plan.release, plan.base)?;
     let proposal = propose(session, &ledger, request).map_err(|error| {
         // These were not so when the plan was made.
         match error.code {
             "foreign_object" | "field_conflict" | "terminating" | "immutable" | "still_needed" => {
-                stale::stale(error.message)
+                protocol::stale(error.message)
             }
             _ => error,
         }
@@ -200,10 +189,7 @@ fn perform(
     if let Some(last) = ledger.last.as_ref().filter(|_| plan.nothing_to_do) {
         return repeated(session, last);
     }
-    plan.fallback
-        .as_ref()
-        .map(|fallback| find_lock(&session.workspace, fallback, None).map_err(needed_for_fallback))
-        .transpose()?;
+    fallback::check_lock(session, plan)?;
     let actor = session.cluster.actor()?;
     let authorisation = declared.map_or_else(|| begin::authorise(plan, options, &actor), Ok)?;
     let ceremony = begin::begin(session, ledger, plan, &proposal, (actor, authorisation), options)?;
@@ -229,52 +215,4 @@ fn perform(
     let work = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Work { lock, assessor, tasks, steady });
     let result = execute(&ceremony, &current, work);
     Ok(fall_back(session, plan, ceremony.conclude(result)?, options))
-}
-
-fn needed_for_fallback(error: Error) -> Error {
-    error.about("--rollback-on-failure").hint("run `kubectl ceremony rollback NAME --lock LOCK --out PLAN` once to bring that lock here, or plan without the flag")
-}
-
-/// The second half of `--rollback-on-failure`. The command still fails: what was asked for is not running.
-pub(super) fn fall_back(
-    session: &Session<'_>,
-    plan: &Stored<Plan>,
-    mut failed: Conclusion,
-    options: &RunOptions,
-) -> Conclusion {
-    let (Some(fallback), Outcome::Failed, Some(error)) = (&plan.fallback, failed.receipt.outcome, &mut failed.error)
-    else {
-        return failed;
-    };
-    session.observer.note(&format!("the ceremony failed; rolling back to {fallback}"));
-    let roll_back = || {
-        let lock = find_lock(&session.workspace, fallback, None)?;
-        let choices = Choices { keep_removed: true, ..Choices::default() };
-        let request = Request { kind: Kind::Rollback, lock: Some(&lock), choices: &choices };
-        let ledger = Ledger::known(session, &plan.release)?;
-        if ledger.base().receipt != Some(failed.receipt.digest()) {
-            return Err(stale::stale("another ceremony has followed the failed one"));
-        }
-        let proposal = propose(session, &ledger, request)?;
-        let second = keep(session, proposal.plan.clone(), request)?;
-        let declared = Authorisation { declared_by: Some(plan.digest()), ..failed.receipt.authorisation.clone() };
-        perform(session, &ledger, &second, Some(&lock), proposal, options, Some(declared))
-    };
-    match roll_back() {
-        Ok(second) => {
-            let how = second.error.as_ref().map_or("succeeded".into(), |error| format!("failed too: {error}"));
-            error.message.push_str(&format!("\nthe rollback to {fallback} {how}"));
-            if second.error.is_none() {
-                error.hint = Some("mend the cause and deploy again".into());
-            }
-            failed.rollback = Some(Box::new(second));
-        }
-        Err(second) => {
-            let what = if second.kind == ErrorKind::Unfinished { "is unfinished" } else { "was refused" };
-            error.message.push_str(&format!("\nthe rollback to {fallback} {what}: {second}"));
-            error.kind = if second.kind == ErrorKind::Unfinished { second.kind } else { error.kind };
-            error.hint = second.hint;
-        }
-    }
-    failed
 }

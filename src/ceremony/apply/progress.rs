@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::{
     document::{
-        AbsenceProof, Action, Entry, Intent, Retirement, Settled, State, WriteOutcome, policy::Finding,
-        rollout::Evidence, step::Step,
+        AbsenceProof, Entry, Intent, Retirement, Settled, State, WriteOutcome, policy::Finding, rollout::Evidence,
+        step::Step,
     },
     model::ObjectId,
 };
@@ -96,7 +96,7 @@ impl Progress {
         });
         let writes = intent.writes.iter().map(|write| {
             let outcome = self.write_outcome(&write.object);
-            let created = matches!(write.action, Action::Create | Action::Replace);
+            let created = write.action.creates();
             let entry =
                 self.inventory.get(&write.object).filter(|_| !created || outcome == WriteOutcome::ConfirmedApplied);
             Settled {

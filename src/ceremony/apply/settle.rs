@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Ceremony;
 use crate::{
     change,
-    cluster::{Address, Fault},
+    cluster::{Fault, Lookup},
     document::{Action, Locked, Outcome, Retirement, Sighting, State, Write, WriteOutcome},
     model::{Error, ObjectId, Result},
     protocol,
@@ -71,22 +71,16 @@ impl Ceremony<'_> {
         name: impl Fn(&T) -> (&ObjectId, &String),
         settle: impl Fn(&T, Result<Option<&Value>>) + Sync,
     ) -> Result<()> {
-        let (discovery, mut served) = (self.session.cluster.discovery()?, Vec::new());
-        for subject in subjects {
-            let (id, api_version) = name(subject);
-            match discovery.address(id, api_version) {
-                Ok(address) => served.push((*subject, address)),
-                Err(error) => settle(subject, Err(error)),
+        let names = subjects.iter().map(|subject| name(subject));
+        let read = self.session.cluster.read_named(names, |index, lookup| {
+            match lookup {
+                Lookup::Read(_, live) => settle(subjects[index], Ok(live.as_ref())),
+                Lookup::Unserved(error) => settle(subjects[index], Err(error)),
+                Lookup::Failed(fault @ Fault::Unreachable(_)) => return Err(Error::from(fault)),
+                Lookup::Failed(fault) => settle(subjects[index], Err(fault.into())),
             }
-        }
-        let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
-        let read = self.session.cluster.read_each(&addresses, |index, live| match live {
-            Err(fault @ Fault::Unreachable(_)) => Err(Error::from(fault)),
-            live => {
-                settle(served[index].0, live.as_ref().map(Option::as_ref).map_err(|fault| fault.clone().into()));
-                Ok(())
-            }
-        });
+            Ok(())
+        })?;
         read.into_iter().collect()
     }
 

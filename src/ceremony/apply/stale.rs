@@ -5,11 +5,8 @@ use std::collections::HashMap;
 use crate::{
     document::{Action, Change, Plan, Retirement},
     model::{Error, ObjectId, Result},
+    protocol::stale,
 };
-
-pub fn stale(why: impl std::fmt::Display) -> Error {
-    Error::refused("stale_plan", format!("the plan is stale: {why}")).hint("make a new plan and review it")
-}
 
 /// `now` was made with the reviewed plan's lock and choices. Comparing everything that has an effect also means
 /// that a plan which was edited to look harmless is refused.

@@ -6,7 +6,7 @@ use crate::{
     ceremony::plan::{Intended, Item, first_reading},
     change,
     document::{Change, Entry, Write, rollout::Reading},
-    model::{Digest, Error, Json, Result},
+    model::{Digest, Error, Result},
 };
 
 pub struct Task<'a> {
@@ -48,12 +48,8 @@ impl Landed {
             Some(change::Drift::Terminating) => "is being deleted".into(),
             Some(change::Drift::Recreated) => "was deleted and made again".into(),
             Some(change::Drift::Changed) => {
-                let others = live
-                    .into_iter()
-                    .flat_map(change::managers)
-                    .map(|entry| entry.text("/manager"))
-                    .filter(|name| *name != manager);
-                format!("was changed (other managers: {})", others.collect::<Vec<_>>().join(", "))
+                let others = live.map(|live| change::other_managers(live, manager)).unwrap_or_default();
+                format!("was changed (other managers: {})", others.join(", "))
             }
         };
         Err(Error::failed("read_back_differs", format!("{} {what} right after it was written", item.id()))

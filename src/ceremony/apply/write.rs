@@ -14,6 +14,7 @@ use crate::{
     cluster::{Address, Backoff, Precondition, side_by_side},
     document::{Action, Change, WriteOutcome},
     model::{Error, ObjectId, Result},
+    protocol::went_stale,
     workspace::Event,
 };
 
@@ -126,12 +127,10 @@ impl Writer<'_> {
 
     fn standing(&self, task: &Task<'_>, live: Option<Value>, supplies_may_lag: bool) -> Result<Standing> {
         let (item, write, manager) = (task.item, task.write, &self.ceremony.manager);
-        let stale = |why: &str| {
-            Error::failed("stale_plan", format!("{} {why}", item.id())).hint("make a new plan and review it")
-        };
+        let stale = |why: &str| went_stale(format!("{} {why}", item.id()));
         let now = live.as_ref().map(|live| change::footprint(live, manager));
         let old_uid = write.before.as_ref().map(|before| &before.uid);
-        let creates = matches!(write.action, Action::Create | Action::Replace);
+        let creates = write.action.creates();
         match &now {
             None if task.may_have_run => return Ok(Standing::Vanished),
             None if !creates => return Err(stale("was deleted after it was planned")),
@@ -238,7 +237,7 @@ impl Writer<'_> {
 /// Whether the change that the server now predicts is the reviewed one, or what is left of it.
 fn continues(task: &Task<'_>, now: &Intended) -> bool {
     let (reviewed, change) = (&task.reviewed, &now.change);
-    if matches!(reviewed.action, Action::Create | Action::Replace) {
+    if reviewed.action.creates() {
         return change.action == Action::Create;
     }
     let takes_no_more = change.takes_over.iter().all(|manager| reviewed.takes_over.contains(manager));

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     authority::Authority,
     ceremony::apply::Ceremony,
-    cluster::{Address, Backoff, Cluster, Fault, side_by_side},
+    cluster::{Backoff, Cluster, Fault, Lookup, side_by_side},
     document::{Retirement, Sighting, Sweep, policy::Absence},
     kubectl::{Invocation, PinnedKubectl, Unmasked},
     model::{Error, Json, ObjectId, Result},
@@ -136,26 +136,20 @@ impl<'a> Prover<'a> {
 
     /// The retired objects that are not proved gone. An error, a 403 or an unknown kind is never absence.
     fn objects(&self, removals: &[&Retirement]) -> Result<Vec<String>> {
-        let (cluster, mut obstacles) = (&self.ceremony.session.cluster, Vec::new());
-        let discovery = cluster.discovery()?;
-        let mut served: Vec<(&Retirement, Address)> = Vec::new();
-        for removal in removals {
-            match discovery.address(&removal.object, &removal.api_version) {
-                Ok(address) => served.push((removal, address)),
-                Err(error) => obstacles.push(error.message),
-            }
-        }
-        let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
-        let found = cluster.read_each(&addresses, |_, live| {
-            live.map(|live| live.map(|live| Resident::of(&live, &self.ceremony.manager)))
-        });
-        for ((removal, _), found) in served.iter().zip(found) {
-            match found {
+        let names = removals.iter().map(|removal| (&removal.object, &removal.api_version));
+        let found = self.ceremony.session.cluster.read_named(names, |index, lookup| match lookup {
+            Lookup::Read(_, live) => Ok(Ok(live.map(|live| Resident::of(&live, &self.ceremony.manager)))),
+            Lookup::Unserved(error) => Ok(Err(error.message)),
+            Lookup::Failed(fault @ Fault::Unreachable(_)) => Err(fault),
+            Lookup::Failed(fault) => Ok(Err(format!("{} cannot be read: {fault}", removals[index].object))),
+        })?;
+        let mut obstacles = Vec::new();
+        for (removal, found) in removals.iter().zip(found) {
+            match found? {
                 Ok(None) => {}
                 Ok(Some(resident)) if resident.sighting.uid == removal.uid => obstacles.push(lingers(&resident)),
                 Ok(Some(resident)) => obstacles.push(self.came_back(resident.sighting)),
-                Err(fault @ Fault::Unreachable(_)) => return Err(fault.into()),
-                Err(fault) => obstacles.push(format!("{} cannot be read: {fault}", removal.object)),
+                Err(doubt) => obstacles.push(doubt),
             }
         }
         Ok(obstacles)
@@ -194,7 +188,7 @@ impl<'a> Prover<'a> {
         let mut progress = self.ceremony.progress();
         progress.absence.get_or_insert_default().unlisted = census.gaps.iter().map(|gap| gap.text.clone()).collect();
         // The server removes a Namespace or CRD only once it is empty, and then nothing can be listed in it.
-        let is_container = |removal: &&Retirement| removal.object.is_crd() || removal.object.is_namespace();
+        let is_container = |removal: &&Retirement| removal.object.is_container();
         let open: Vec<&Retirement> = removals.iter().copied().filter(|removal| !is_container(removal)).collect();
         left.into_iter()
             .chain(census.blinding_gaps(&open).iter().map(|gap| format!("cannot list {}", gap.text)))
@@ -206,13 +200,12 @@ impl<'a> Prover<'a> {
         let (session, mut obstacles) = (self.ceremony.session, Vec::new());
         if !absence.selectors.is_empty() {
             // What stays in the release, and what hangs from it, is meant to be there.
-            let hosts_strangers = |id: &ObjectId| id.is_namespace() || id.is_crd();
             let staying: Vec<(bool, String)> = self
                 .ceremony
                 .progress()
                 .inventory
                 .values()
-                .map(|entry| (hosts_strangers(&entry.object), entry.uid.clone()))
+                .map(|entry| (entry.object.is_container(), entry.uid.clone()))
                 .filter(|(_, uid)| !self.doomed.contains(uid))
                 .collect();
             let mut meant: HashSet<&str> =

@@ -196,8 +196,7 @@ impl Census {
     }
 
     pub fn inside<'a>(&'a self, removal: &'a Retirement) -> impl Iterator<Item = &'a Resident> {
-        let has_inside = removal.object.is_namespace() || removal.object.is_crd();
-        let candidates = if has_inside { &self.residents[..] } else { &[] };
+        let candidates = if removal.object.is_container() { &self.residents[..] } else { &[] };
         candidates.iter().filter(|resident| removal.contains(&resident.sighting.object))
     }
 

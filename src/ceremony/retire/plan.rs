@@ -8,7 +8,7 @@ use super::{census::Census, protect, referrers};
 use crate::{
     ceremony::{Session, ledger::Ledger, plan::Item},
     change::{self, Drift, FieldPath},
-    cluster::{Address, side_by_side},
+    cluster::{Address, Lookup, side_by_side},
     document::{Action, Entry, Kind, Plan, Retirement, Sighting, condensed},
     model::{Digest, Error, Json, ObjectId, Release, Result},
     policy,
@@ -93,21 +93,12 @@ pub(super) fn content_digest(live: &Value) -> Digest {
 }
 
 fn look_at_each(session: &Session<'_>, plan: &Plan, entries: &[&Entry]) -> Result<Vec<Result<Looked>>> {
-    let discovery = session.cluster.discovery()?;
-    let places: Vec<Result<Address>> =
-        entries.iter().map(|entry| discovery.address(&entry.object, &entry.api_version)).collect();
-    let (served, addresses): (Vec<&Entry>, Vec<&Address>) =
-        entries.iter().zip(&places).filter_map(|(entry, place)| Some((*entry, place.as_ref().ok()?))).unzip();
-    let looks = session.cluster.read_each(&addresses, |index, live| {
-        let live = live.map_err(|fault| Error::from(fault).about(&served[index].object))?;
-        look(session, plan, served[index], addresses[index].clone(), live)
-    });
-    let mut looks = looks.into_iter();
-    let in_order = |(entry, place): (&&Entry, Result<Address>)| match place {
-        Ok(_) => looks.next(),
-        Err(error) => Some(look_unserved(plan, entry, error)),
-    };
-    Ok(entries.iter().zip(places).filter_map(in_order).collect())
+    let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
+    session.cluster.read_named(names, |index, lookup| match lookup {
+        Lookup::Read(address, live) => look(session, plan, entries[index], address.clone(), live),
+        Lookup::Unserved(error) => look_unserved(plan, entries[index], error),
+        Lookup::Failed(fault) => Err(Error::from(fault).about(&entries[index].object)),
+    })
 }
 
 pub(super) fn removal_of(plan: &Plan, entry: &Entry) -> Retirement {
@@ -174,8 +165,7 @@ fn look(session: &Session<'_>, plan: &Plan, entry: &Entry, address: Address, liv
     removal.drift = change::drift(entry, Some(&live), &manager).map(|drift| match drift {
         Drift::Terminating => "it is already being deleted".into(),
         _ => {
-            let others: Vec<&str> =
-                change::managers(&live).map(|entry| entry.text("/manager")).filter(|name| *name != manager).collect();
+            let others = change::other_managers(&live, &manager);
             format!(
                 "it was changed after the last receipt (other managers: {})",
                 if others.is_empty() { "none".into() } else { others.join(", ") }

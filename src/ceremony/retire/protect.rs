@@ -52,7 +52,7 @@ pub fn refusals(
         let claims = removal.dependants.iter().filter(|seen| seen.object.is("", "PersistentVolumeClaim"));
         refusals.extend(claims.filter_map(|claim| unless_allowed(&claim.object, &format!(", which goes with {id},"))));
 
-        let has_inside = id.is_namespace() || id.is_crd();
+        let has_inside = id.is_container();
         let inside = staying.iter().copied().filter(|_| has_inside).filter(|other| removal.contains(other));
         let hanging = removal.dependants.iter().map(|seen| &seen.object).filter(|other| staying.contains(other));
         if let Some(needy) = inside.chain(hanging).min() {

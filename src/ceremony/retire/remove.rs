@@ -15,6 +15,7 @@ use crate::{
     cluster::{Address, Backoff, Fault, Permit, side_by_side},
     document::{Action, Kind, Plan, Retirement, State, WriteOutcome, policy::Absence},
     model::{Error, Json, ObjectId, Result},
+    protocol::went_stale,
     workspace::Event,
 };
 
@@ -164,13 +165,9 @@ fn check_surroundings(ceremony: &Ceremony<'_>, prover: &mut Prover<'_>, removals
     let going = census.dependants(&removals.iter().map(|removal| removal.uid.as_str()).collect());
     let deliberate = going.iter().filter(|(_, resident)| resident.release.is_some() || !resident.sighting.derived);
     match deliberate.map(|(_, resident)| &resident.sighting).find(|seen| !planned.contains(&*seen.uid)) {
-        Some(new) => Err(moved(format!("{} would be deleted too, and the plan did not show it", new.object))),
+        Some(new) => Err(went_stale(format!("{} would be deleted too, and the plan did not show it", new.object))),
         None => Ok(()),
     }
-}
-
-fn moved(message: String) -> Error {
-    Error::failed("stale_plan", message).hint("make a new plan and review it")
 }
 
 /// The live object if it is still to be deleted, and still what was reviewed.
@@ -184,7 +181,7 @@ fn look_again(
     let Some(live) = live.map_err(|fault| Error::from(fault).about(id))? else { return Ok(None) };
     if live.uid() != removal.uid {
         let news = prover.came_back(Resident::of(&live, &ceremony.manager).sighting);
-        return Err(moved(format!("{news}: that is not the planned object, so it is left alone")));
+        return Err(went_stale(format!("{news}: that is not the planned object, so it is left alone")));
     }
     if live.is_terminating() {
         return Ok(None);
@@ -193,7 +190,7 @@ fn look_again(
     let taken = change::owning_release(&live, &ceremony.manager)
         .is_some_and(|owner| owner != ceremony.intent.release.to_string());
     if content_digest(&live) != removal.content || !same_secret || taken {
-        return Err(moved(format!("{id} has changed since it was reviewed, so it is not deleted")));
+        return Err(went_stale(format!("{id} has changed since it was reviewed, so it is not deleted")));
     }
     Ok(Some(live))
 }
