@@ -21,8 +21,8 @@ flags:
   desc: What goes to stdout
   defValue: text
 - name: concurrency
-  desc: The most requests to have in flight
-  defValue: '16'
+  desc: The most requests to have in flight; a quarter as many kubectl write at once, and fewer of both after a 429
+  defValue: '32'
 tree:
 - name: init
   use: init [OPTIONS]
@@ -495,7 +495,7 @@ tree:
     shorthand: 'y'
     desc: Do not ask
 - name: completion
-  use: completion <COMMAND>
+  use: completion <install>
   shortDesc: Set up completion of `kubectl ceremony` in the shell
   example: |-
     kubectl ceremony completion install

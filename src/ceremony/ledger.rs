@@ -151,8 +151,10 @@ pub(super) fn find_lock(
 ) -> Result<Stored<Lock>> {
     let Some(path) = given else {
         return workspace.find(wanted.digest)?.ok_or_else(|| {
-            Error::refused("lock_missing", format!("lock {wanted} is not in this workspace"))
-                .hint("pass that lock with --lock; `sha256sum` shows a file's digest")
+            Error::refused("lock_missing", format!("lock {wanted} is not in this workspace")).hint(
+                "pass it with --lock. If it was made elsewhere or pruned, `lock --out FILE` with the same manifests \
+                 and flags makes it again; `sha256sum` shows a file's digest",
+            )
         });
     };
     let lock = carry_in::<Lock>(path)?;

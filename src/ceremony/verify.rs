@@ -197,6 +197,10 @@ fn compare(
             Err(problem) => found.problems.push(problem.message),
         }
     }
+    let kept = ledger.inventory().iter().filter(|entry| entry.state == State::Kept).map(|entry| &entry.object);
+    found.notes.extend(kept.filter(|id| found.drift.iter().any(|drifted| drifted.object == **id)).map(|id| {
+        format!("{id} was kept and is in no lock, so a deploy will not repair it: put it back in the manifests, or retire it")
+    }));
     Ok(subjects)
 }
 

@@ -16,7 +16,7 @@ Examples:
 
 /// Set up completion of `kubectl ceremony` in the shell
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, subcommand_value_name = "install")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,

@@ -37,8 +37,8 @@ pub struct Globals {
     /// What goes to stdout
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     pub output: Format,
-    /// The most requests to have in flight
-    #[arg(long, global = true, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u8).range(1..=64))]
+    /// The most requests to have in flight; a quarter as many kubectl write at once, and fewer of both after a 429
+    #[arg(long, global = true, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u8).range(1..=64))]
     concurrency: u8,
 }
 

@@ -6,7 +6,7 @@ use super::{
 use crate::{
     ceremony::Request,
     document::{Choices, Kind},
-    model::{ObjectRef, Result},
+    model::{Error, ObjectRef, Result},
 };
 
 /// Delete objects of a release, and prove that they are gone
@@ -18,7 +18,7 @@ pub struct Args {
     /// The release's name
     name: String,
     /// KIND/NAME or NAMESPACE/KIND/NAME, from the release's inventory
-    #[arg(value_name = "OBJECT", required_unless_present = "all", conflicts_with = "all")]
+    #[arg(value_name = "OBJECT", conflicts_with = "all")]
     objects: Vec<ObjectRef>,
     /// The whole inventory but the home namespace; the history stays
     #[arg(long)]
@@ -37,6 +37,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        if self.objects.is_empty() && !self.all {
+            return Err(Error::input("usage", "name the objects to retire, or pass --all")
+                .hint("`kubectl ceremony status NAME --objects` lists them"));
+        }
         let emitter = self.emit.emitter()?;
         let (ending, site) = (self.then.ending()?, app.site()?);
         let release = site.release(&self.name)?;

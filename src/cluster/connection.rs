@@ -115,6 +115,11 @@ impl Cluster {
         }
     }
 
+    /// Only when the server says so: someone who may not read a namespace is not told.
+    pub fn lacks_namespace(&self, name: &str) -> bool {
+        self.namespace_uid(name, Duration::from_secs(3)).is_ok_and(|uid| uid.is_none())
+    }
+
     pub fn check_identity(&self, expected: &ClusterIdentity, patience: Duration) -> Result<()> {
         let ClusterIdentity { namespace, uid } = expected;
         match self.namespace_uid(namespace, patience)? {
@@ -133,7 +138,7 @@ impl Cluster {
 
     /// How many kubectl may write at once. A write costs the server more than a read or a dry run.
     pub fn writers(&self) -> usize {
-        (self.concurrency / 2).min(self.reader.throttle.width().unwrap_or(usize::MAX)).max(1)
+        self.concurrency.div_ceil(4).min(self.reader.throttle.width().unwrap_or(usize::MAX)).max(1)
     }
 
     pub fn round_trip(&self) -> Duration {

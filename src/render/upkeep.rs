@@ -31,6 +31,7 @@ fn why(reason: Reason) -> &'static str {
         Reason::RollbackTarget => "the rollback target",
         Reason::Planned => "a saved plan needs it",
         Reason::Recent => "within --keep",
+        Reason::LastVerified => "the last that was verified",
         Reason::InUse => "a running command uses it",
         Reason::Unplanned => "never planned here (--unplanned)",
         Reason::Old => "old",

@@ -79,7 +79,7 @@ impl Workspace {
         if Digest::of(&bytes) != digest {
             let message = format!("{} was changed: it is no longer {digest}", shelf.path().join(name).display());
             return Err(Error::refused("document_changed", message)
-                .hint(format!("remove that file; a {} is stored again when it is next used or made", T::NOUN)));
+                .hint("put back a good copy, or remove it: a receipt is then fetched again, and a lock is asked for with --lock"));
         }
         Stored::parse(bytes).map(Some)
     }

@@ -82,9 +82,10 @@ impl Writer<'_> {
 /// A task's place among the open ones, its item, and what is to be sent.
 type Member<'a> = (usize, &'a Item<'a>, &'a Intended);
 
-/// Starting a child takes the processor for a while, so each is given at least `CHILD` of sequential writes.
+/// With n children, a stage takes n times `CHILD` to start them and an nth of its writes' time: the least is at the
+/// square root of their ratio.
 fn batches(members: Vec<Member<'_>>, children: usize, round_trip: Duration) -> Vec<Vec<Member<'_>>> {
-    const CHILD: Duration = Duration::from_millis(500);
+    const CHILD: Duration = Duration::from_millis(200);
     const WRITE: Duration = Duration::from_millis(5);
     // A self-deleting Job goes alone, so that kubectl's exit status speaks of that Job and nothing else.
     let (alone, together): (Vec<_>, Vec<_>) = members.into_iter().partition(|(_, item, _)| item.is_ephemeral());
@@ -97,8 +98,8 @@ fn batches(members: Vec<Member<'_>>, children: usize, round_trip: Duration) -> V
             |member: &Member<'_>| (round_trip + WRITE).as_micros() as u64 + member.1.source().to_string().len() as u64;
         let costed: Vec<(u64, Member<'_>)> = group.into_iter().map(|member| (cost(&member), member)).collect();
         let total: u64 = costed.iter().map(|(cost, _)| cost).sum();
-        let count =
-            (total.div_ceil(CHILD.as_micros() as u64) as usize).min(children).max(costed.len().div_ceil(LARGEST_BATCH));
+        let best = (total / CHILD.as_micros() as u64).isqrt() as usize;
+        let count = best.min(children).max(costed.len().div_ceil(LARGEST_BATCH));
         batches.extend(balance(costed, count));
     }
     batches

@@ -120,7 +120,7 @@ impl<'a> Rollout<'a> {
                 return result.map(|()| deadline);
             }
             // Events of a large release are gathered, so that judging them does not take the whole machine.
-            self.ceremony.pause((judging.elapsed() * 3).max(Duration::from_millis(10)))?;
+            self.ceremony.pause((judging.elapsed() * 8).max(Duration::from_millis(10)))?;
             wait = ROUND;
         }
     }

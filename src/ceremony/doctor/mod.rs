@@ -124,6 +124,7 @@ pub fn doctor(
             let ledger =
                 release.as_ref().and_then(|release| check_release(&mut checkup, &session, release, options.aim));
             let wanted = permissions::Wanted {
+                server: &session.pin.access.server,
                 namespace: &namespace,
                 release: release.as_ref(),
                 inventory: ledger.as_ref().map_or(&[], Ledger::inventory),
@@ -168,12 +169,14 @@ fn check_skew(checkup: &mut Checkup, session: &Session<'_>, repin: &Repin) {
     let client = &session.pin.kubectl_version;
     match session.cluster.server_version() {
         Ok(server) => {
-            let problem = skew(client, &server).map(|message| {
-                repin.with_other_kubectl(
-                    Error::refused("version_skew", message),
-                    "put a closer kubectl on PATH, then run",
-                )
-            });
+            let fix = match client.ends_with("-dispatcher") {
+                true => {
+                    "gcloud's kubectl only picks among the kubectl.1.NN beside it: put a closer one on PATH as kubectl, then run"
+                }
+                false => "put a closer kubectl on PATH, then run",
+            };
+            let problem = skew(client, &server)
+                .map(|message| repin.with_other_kubectl(Error::refused("version_skew", message), fix));
             checkup.report(Topic::Skew, format_args!("kubectl {client}, server {server}"), problem);
         }
         Err(error) => checkup.fail(Topic::Skew, error),
@@ -203,10 +206,21 @@ fn check_release(checkup: &mut Checkup, session: &Session<'_>, release: &Release
             command("resume"),
         )
     });
-    let detail = match ledger.base().generation {
+    let mut detail = match ledger.base().generation {
         0 => format!("{release} has not been deployed yet"),
         generation => format!("{release} is at generation {generation}, and its head is free"),
     };
-    checkup.report(Topic::Release, detail, held);
+    let (standing, mut problems) = (ledger.standing(), Vec::from_iter(held));
+    let locks =
+        [("current lock", standing.lock.as_ref()), ("rollback target", standing.rollback_target().map(|it| &it.lock))];
+    for (role, lock) in locks {
+        match lock.map(|lock| session.workspace.find::<Lock>(lock.digest)) {
+            // That is usual where somebody else deployed it.
+            Some(Ok(None)) => detail += &format!("; its {role} is not in this workspace"),
+            Some(Err(error)) => problems.push(error.about(format!("its {role}")).into()),
+            _ => {}
+        }
+    }
+    checkup.report(Topic::Release, detail, problems);
     Some(ledger)
 }

@@ -9,10 +9,7 @@ use std::{
 use super::{Checkup, Problem, Topic};
 use crate::{
     authority::quoted,
-    ceremony::{
-        plan::{kinds_watched_for, place},
-        session::FIRST_CONTACT,
-    },
+    ceremony::plan::{kinds_watched_for, place},
     cluster::{Address, Cluster, Resource, side_by_side},
     document::{Entry, Lock, Stored},
     model::{Digest, Error, ObjectId, Release, Result},
@@ -20,6 +17,7 @@ use crate::{
 };
 
 pub(super) struct Wanted<'a> {
+    pub server: &'a str,
     pub namespace: &'a str,
     pub release: Option<&'a Release>,
     pub inventory: &'a [Entry],
@@ -59,7 +57,7 @@ impl Needs {
         let (head, keeping) = (wanted.release.map(Release::head_name).unwrap_or_default(), "keep the head and records");
         needs.add(&["get", "list", "create", "delete"], &configmaps, (home, ""), keeping);
         needs.add(&["update"], &configmaps, (home, &head), keeping);
-        if cluster.namespace_uid(home, FIRST_CONTACT).is_ok_and(|uid| uid.is_none()) {
+        if cluster.lacks_namespace(home) {
             let namespaces = Resource::core("Namespace", "namespaces", false);
             needs.add(&["create", "patch"], &namespaces, ("", home), "create the home namespace");
         }
@@ -104,7 +102,12 @@ pub(super) fn examine(checkup: &mut Checkup, cluster: &Cluster, wanted: &Wanted<
     };
     match cluster.actor().and_then(|actor| Ok((missing(cluster, wanted, &actor)?, actor))) {
         Ok((problems, actor)) => {
-            let detail = format!("{actor} may keep a release in namespace {}{scope}", wanted.namespace);
+            let new = if cluster.lacks_namespace(wanted.namespace) {
+                " (not there yet: --create-namespace makes it)"
+            } else {
+                ""
+            };
+            let detail = format!("{actor} may keep a release in namespace {}{new}{scope}", wanted.namespace);
             checkup.report(Topic::Permissions, detail, problems);
         }
         Err(error) => checkup.fail(Topic::Permissions, error),
@@ -115,7 +118,7 @@ fn missing(cluster: &Cluster, wanted: &Wanted<'_>, actor: &str) -> Result<Vec<Pr
     let (Needs(needs), unknown) = Needs::of(cluster, wanted)?;
     let review = |_, ((namespace, _), need): &((String, String), Need)| {
         let verbs = denied(cluster, namespace, need)?;
-        Ok((!verbs.is_empty()).then(|| refusal(cluster, actor, namespace, need, &verbs)))
+        Ok((!verbs.is_empty()).then(|| refusal(cluster, (wanted.server, actor), namespace, need, &verbs)))
     };
     let reviews: Vec<Result<Option<Problem>>> = side_by_side(&Vec::from_iter(needs), cluster.concurrency, review);
     reviews.into_iter().filter_map(Result::transpose).chain(unknown.into_iter().map(|error| Ok(error.into()))).collect()
@@ -137,7 +140,7 @@ fn denied(cluster: &Cluster, namespace: &str, need: &Need) -> Result<Vec<&'stati
     Ok(verbs)
 }
 
-fn refusal(cluster: &Cluster, actor: &str, namespace: &str, need: &Need, verbs: &[&str]) -> Problem {
+fn refusal(cluster: &Cluster, (server, actor): (&str, &str), namespace: &str, need: &Need, verbs: &[&str]) -> Problem {
     let (resource, verbs) = (need.resource.full_name(), verbs.join(","));
     let (place, role, scope) = match namespace {
         "" => ("at the cluster scope".into(), "clusterrole", String::new()),
@@ -150,8 +153,7 @@ fn refusal(cluster: &Cluster, actor: &str, namespace: &str, need: &Need, verbs: 
     // `kubectl create role` knows only the kinds that are served.
     let is_served =
         cluster.discovery().is_ok_and(|served| !served.versions(&need.resource.group, &need.resource.kind).is_empty());
-    let is_homeless =
-        !namespace.is_empty() && cluster.namespace_uid(namespace, FIRST_CONTACT).is_ok_and(|uid| uid.is_none());
+    let is_homeless = !namespace.is_empty() && cluster.lacks_namespace(namespace);
     if !is_served || is_homeless || actor.starts_with('(') {
         return Problem::mended_by(error, "ask an administrator of the cluster for that permission", None);
     }
@@ -161,5 +163,7 @@ fn refusal(cluster: &Cluster, actor: &str, namespace: &str, need: &Need, verbs: 
         "kubectl create {role} {name}{scope} --verb={verbs} --resource={resource} && \
          kubectl create {role}binding {name}{scope} --{role}={name} --user={actor}"
     );
-    Problem::mended_by(error, "have an administrator of this cluster run", Some(command))
+    // Their context has another name than ours, so the command cannot carry it.
+    let fix = format!("have an administrator run this, with a context for {server} as the current one");
+    Problem::mended_by(error, &fix, Some(command))
 }

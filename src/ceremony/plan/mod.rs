@@ -21,7 +21,7 @@ pub(super) use rights::kinds_watched_for;
 pub(super) use survey::Outlook;
 use survey::Survey;
 
-use super::{Session, assertions, ledger::Ledger, retire, session::FIRST_CONTACT};
+use super::{Session, assertions, ledger::Ledger, retire};
 use crate::{
     cluster::both,
     document::{Action, Change, Choices, Document, Entry, Kind, Lock, Plan, Standing, State, Stored, Summary},
@@ -165,8 +165,7 @@ fn survey_lock<'a, 'b>(
         protocol::check_version(&standing, release, &lock.reference(), plan.kind).err().into_iter().collect();
 
     // Someone who may not read their namespace will hear of a missing one from the dry runs.
-    let homeless = ledger.head().is_none()
-        && cluster.namespace_uid(&release.namespace, FIRST_CONTACT).is_ok_and(|uid| uid.is_none());
+    let homeless = ledger.head().is_none() && cluster.lacks_namespace(&release.namespace);
     if homeless && !ids.contains(&ObjectId::of_namespace(&release.namespace)) {
         plan.creates_namespace = true;
         if !plan.choices.create_namespace {

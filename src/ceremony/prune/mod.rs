@@ -27,6 +27,7 @@ pub enum Reason {
     RollbackTarget,
     Planned,
     Recent,
+    LastVerified,
     InUse,
     Unplanned,
     Old,

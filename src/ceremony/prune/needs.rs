@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Reason;
 use crate::{
-    document::{Base, Document, Plan, Receipt, Standing, Stored},
+    document::{Base, Document, Outcome, Plan, Receipt, Standing, Stored},
     model::{Digest, Error, Result},
     workspace::{Past, Workspace},
 };
@@ -18,6 +18,8 @@ struct Link {
     previous: Option<Digest>,
     finished_at: Timestamp,
     standing: Standing,
+    /// Its own lock, if that was proved to run.
+    verified: Option<Digest>,
 }
 
 impl Link {
@@ -54,12 +56,17 @@ impl Needs {
             needs.named.extend(
                 standing.succeeded.iter().map(|success| &success.lock).chain(&standing.lock).map(|lock| lock.digest),
             );
-            let link = Link { digest, generation, previous, finished_at, standing: standing.clone() };
+            let verified = receipt.lock.as_ref().filter(|_| receipt.outcome == Outcome::Verified);
+            let (verified, standing) = (verified.map(|lock| lock.digest), standing.clone());
+            let link = Link { digest, generation, previous, finished_at, standing, verified };
             chains.entry((receipt.target.cluster.uid.clone(), receipt.release.to_string())).or_default().push(link);
         }
         for chain in chains.values() {
             let is_last = |link: &&Link| !chain.iter().any(|other| other.follows(link.as_base(), link.finished_at));
             chain.iter().filter(is_last).for_each(|last| needs.of_release(&last.standing, earlier));
+            // A deploy that was not awaited counts as a success too, and may never have worked.
+            let proofs = chain.iter().filter_map(|link| Some((link.finished_at, link.verified?)));
+            proofs.max().into_iter().for_each(|(_, lock)| needs.need(lock, Reason::LastVerified));
         }
         for digest in plans {
             let plan = read::<Plan>(workspace, digest)?;

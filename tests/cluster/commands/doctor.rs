@@ -149,3 +149,14 @@ fn repinning_a_helper_keeps_its_variables_and_a_probe_is_checked_too() {
     shell(&lab, fix.split('`').nth(1).unwrap()).exits(0);
     finds(&lab, "", &[]);
 }
+
+#[test]
+fn damaged_locks_are_problems_and_what_is_only_missing_is_mentioned() {
+    let lab = lab();
+    ["1", "2"].iter().for_each(|value| drop(lab.deploy(&configmap("a", value), "").exits(0)));
+    shell(&lab, "for lock in workspace/locks/*; do echo >> $lock; done").exits(0);
+    finds(&lab, "web", &["release document_changed"; 2]);
+    shell(&lab, "rm workspace/locks/*").exits(0);
+    lab.ok("doctor web").says("its rollback target is not in this workspace");
+    lab.ok("doctor -n not-there").says("--create-namespace");
+}

@@ -163,3 +163,14 @@ fn pruning_and_storing_a_lock_wait_for_each_other() {
         running.wait().exits(0);
     }
 }
+
+#[test]
+fn the_last_verified_lock_outlasts_deploys_that_were_not_awaited() {
+    let lab = Lab::new();
+    deploy(&lab, &["a", "b"]);
+    for version in ["c", "d", "e"] {
+        lab.ok(&(deploying(&lab, version) + " --no-wait"));
+    }
+    prunes(&lab, "", &["a", "c"], &["b last_verified", "d rollback_target", "e current"]);
+    assert_eq!(lab.json("rollback web --to 2 --yes")["lock"]["version"], "b");
+}
