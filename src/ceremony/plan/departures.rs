@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     ceremony::{Session, ledger::Ledger},
     cluster::Lookup,
-    document::{Choices, Entry, State},
+    document::{Choices, Entry, Plan, State},
     model::{Error, Json, ObjectId, Result},
 };
 
@@ -23,14 +23,15 @@ impl<'a> Departures<'a> {
     pub fn from_lock(
         session: &Session<'_>,
         ledger: &'a Ledger,
-        choices: &Choices,
+        plan: &Plan,
         is_locked: impl Fn(&ObjectId) -> bool,
     ) -> Result<Self> {
-        let mut departures = Self::default();
+        let (mut departures, choices) = (Self::default(), &plan.choices);
+        let is_retry = ledger.last.as_ref().is_some_and(|last| !last.outcome.is_success() && last.lock == plan.lock);
         let departed = ledger.inventory().iter().filter(|entry| !is_locked(&entry.object)).collect();
         for entry in departures.still_there(session, departed)? {
             let id = &entry.object;
-            if entry.state == State::Retiring {
+            if entry.state == State::Retiring && !(is_retry && choices.retire_removed) {
                 departures.warnings.push(format!("{id} was retired and is still terminating"));
             } else if entry.state == State::Kept {
                 continue;

@@ -189,7 +189,7 @@ fn survey_lock<'a, 'b>(
         unplaced.iter().any(|(written, _)| id.is(&written.group, &written.kind) && id.name == written.name)
     };
     let is_locked = |id: &ObjectId| ids.contains(id) || skipped.contains(id) || is_unplaced(id);
-    let mut departures = Departures::from_lock(session, ledger, &plan.choices, is_locked)?;
+    let mut departures = Departures::from_lock(session, ledger, plan, is_locked)?;
     // Nothing will write a skipped hook again, so its absence would be drift for ever.
     let idle = |entry: &&Entry| skipped.contains(&entry.object) && entry.state != State::Finished;
     departures.still_there(session, ledger.inventory().iter().filter(idle).collect())?;

@@ -48,9 +48,12 @@ pub fn remove(ceremony: &Ceremony<'_>, removals: &[&Retirement], purpose: Purpos
 /// returned instead, since retiring them again succeeds only with that proof.
 pub fn forget(ceremony: &Ceremony<'_>, plan: &Plan) -> Vec<Retirement> {
     let (mut progress, mut owed) = (ceremony.progress(), Vec::new());
+    // A later release is not held up by what an earlier one left.
+    let is_retry = plan.choices.retire_removed && plan.lock == ceremony.standing.lock && !ceremony.standing.proved;
+    let retires_again = plan.kind == Kind::Retire && !plan.choices.orphan || is_retry;
     for id in &plan.forgotten {
         match progress.inventory.get(id) {
-            Some(entry) if entry.state == State::Retiring && plan.kind == Kind::Retire && !plan.choices.orphan => {
+            Some(entry) if entry.state == State::Retiring && retires_again => {
                 owed.push(removal_of(plan, entry));
             }
             _ => drop(progress.inventory.remove(id)),
@@ -69,7 +72,7 @@ pub fn prove_owed(ceremony: &Ceremony<'_>, owed: &[Retirement]) -> Result<()> {
     let settled = owed.iter().map(|removal| &removal.object).filter(is_contained).collect();
     Prover::new(ceremony, &owed).prove(&owed, &settled, Some(&wider_proof(ceremony))).map_err(|error| {
         let hint = error.hint.clone().unwrap_or_default();
-        error.hint(format!("{hint}; with --orphan, what was deleted earlier leaves the release unproved"))
+        error.hint(format!("{hint}; `retire --orphan` lets what was deleted earlier go unproved"))
     })?;
     owed.iter().for_each(|removal| ceremony.progress().forget(removal));
     Ok(())

@@ -40,7 +40,7 @@ fn adoption_restarts_nothing_and_a_later_removal_really_removes() {
     for (name, _, manager) in tools.into_iter().chain([("charted", "", "helm")]) {
         assert_eq!(change(&plan, &format!("Deployment.apps/{name}"))["takesOver"], json!([manager]));
     }
-    lab.ok(&format!("show {file}")).says("16 adopted").says("helm uninstall old").never_says("restart");
+    lab.ok(&format!("show {file}")).says("16 to adopt").says("helm uninstall old").never_says("restart");
     assert!(!lab.read(&file).contains("s3cr3t") && !lab.read(&file).contains("czNjcjN0"));
     lab.ok(&format!("apply {file} --yes --no-wait"));
     assert_eq!(running(), before);

@@ -153,3 +153,19 @@ fn repeating_a_retirement_repeats_the_proof_that_failed() {
     assert!(!lab.get("configmap/b").is_null());
     assert_eq!(lab.audited_outcomes("web").last().unwrap(), "verified");
 }
+
+#[test]
+fn retrying_a_deploy_repeats_the_retirement_that_failed_and_a_later_release_is_not_held_up() {
+    let lab = Lab::new();
+    lab.write("policy.yaml", "schema: ceremony/policy/v1\nabsence: {interval: 100ms, selectors: [app=web]}\n");
+    let deploy = |manifests: &str| lab.deploy(manifests, "--policy policy.yaml --retire-removed --timeout 2s");
+    let held = configmap("held, finalizers: [example.test/hold]", "1");
+    deploy(&(configmap("a", "1") + &held)).exits(0);
+    for _ in 0..2 {
+        deploy(&configmap("a", "1")).exits(4).says("finalizer example.test/hold");
+    }
+    lab.kubectl_with("create -f -", &configmap("stray, labels: {app: web}", "1"));
+    lab.kubectl(r#"patch cm/held --type merge -p {"metadata":{"finalizers":null}}"#);
+    deploy(&configmap("a", "1")).exits(4).says("ConfigMap/stray matches selector");
+    deploy(&configmap("a", "2")).exits(0);
+}
