@@ -2,7 +2,7 @@
 
 use std::{
     io::BufRead,
-    sync::{Mutex, MutexGuard, PoisonError, RwLock},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock},
     time::{Duration, Instant},
 };
 
@@ -27,7 +27,7 @@ pub(super) struct Api {
     /// Watch threads share this, so it is closed explicitly and not by the last of them.
     proxy: RwLock<Option<Proxy>>,
     stop: Stop,
-    pub throttle: Throttle,
+    pub throttle: Arc<Throttle>,
     pace: Mutex<Pace>,
 }
 
@@ -52,12 +52,7 @@ pub(super) fn unreadable(error: serde_json::Error) -> Fault {
 
 impl Api {
     pub fn new(proxy: Proxy, stop: &Stop) -> Self {
-        Self {
-            proxy: RwLock::new(Some(proxy)),
-            stop: stop.clone(),
-            throttle: Throttle::default(),
-            pace: Mutex::default(),
-        }
+        Self { proxy: RwLock::new(Some(proxy)), stop: stop.clone(), throttle: Arc::default(), pace: Mutex::default() }
     }
 
     fn pace(&self) -> MutexGuard<'_, Pace> {
@@ -74,9 +69,10 @@ impl Api {
         self.exchange(self.throttle.enter(&self.stop), request)
     }
 
-    /// A write, sent once. The permit is checked last, since a busy server may have kept it waiting.
+    /// A write, sent once. The permit and signals are checked last, since a busy server may have kept it waiting.
     pub fn permitted(&self, permit: Permit, request: &Request<'_>) -> Result<Reply, Fault> {
         let place = self.throttle.enter(&self.stop);
+        self.stop.check().map_err(|stopped| Fault::Unreachable(stopped.message))?;
         permit.check()?;
         self.exchange(place, request)
     }
@@ -101,12 +97,16 @@ impl Api {
     }
 
     pub fn call_within(&self, request: &Request<'_>, patience: Duration) -> Result<Reply, Fault> {
-        let mut backoff = Backoff::new(patience);
+        let (mut backoff, mut since) = (Backoff::new(patience), Instant::now());
         loop {
             let fault = match self.once(request) {
                 Err(fault) if fault.is_transient() => fault,
                 result => return result,
             };
+            // A busy server that answers others is making progress.
+            if fault.has_code(429) && self.throttle.has_answered_since(since) {
+                (backoff, since) = (Backoff::new(patience), Instant::now());
+            }
             if self.pace().impatient_until.is_some_and(|until| Instant::now() < until) {
                 return Err(fault);
             }

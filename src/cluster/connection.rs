@@ -40,7 +40,7 @@ pub struct Cluster {
     pub concurrency: usize,
 }
 
-pub(super) fn start(kubectl: &Kubectl, stop: &Stop, purpose: &str, methods: &[Method], paths: Paths) -> Result<Api> {
+fn start(kubectl: &Kubectl, stop: &Stop, purpose: &str, methods: &[Method], paths: Paths) -> Result<Api> {
     // A proxy never digests the bodies of Secrets, so the rest needs no mask.
     let scope = ProxyScope { purpose: purpose.into(), methods: methods.to_vec(), paths };
     Ok(Api::new(kubectl.proxy(scope)?, stop))
@@ -81,6 +81,14 @@ impl Cluster {
         };
         let (reader, clerk) = (Arc::new(reader?), clerk.transpose()?.map(Arc::new));
         Ok(Self { reader, clerk, discovery: Mutex::default(), kubectl, stop, concurrency })
+    }
+
+    /// A proxy for these paths alone. It goes at the pace that the reader has learnt; the clerk keeps its own, so
+    /// that the lease never waits in a queue.
+    pub(super) fn proxy_for(&self, purpose: &str, methods: &[Method], exact: Vec<String>) -> Result<Api> {
+        let mut api = start(&self.kubectl, &self.stop, purpose, methods, Paths::Only { exact, prefixes: vec![] })?;
+        api.throttle = self.reader.throttle.clone();
+        Ok(api)
     }
 
     /// Without one, the reader's own filter refuses whatever is tried.

@@ -5,11 +5,10 @@ use serde_json::{Value, json};
 use super::{
     Address, Cluster, Fault, Permit,
     api::{Api, JSON, request},
-    connection::start,
     reads::absent_or,
 };
 use crate::{
-    kubectl::{Method, Paths},
+    kubectl::Method,
     model::{Json, Result},
 };
 
@@ -17,8 +16,8 @@ pub struct Deleter(Api);
 
 impl Cluster {
     pub fn deleter<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Result<Deleter> {
-        let paths = Paths::Only { exact: addresses.map(Address::decoded_path).collect(), prefixes: vec![] };
-        start(&self.kubectl, &self.stop, "retire", &[Method::Get, Method::Delete], paths).map(Deleter)
+        let paths = addresses.map(Address::decoded_path).collect();
+        self.proxy_for("retire", &[Method::Get, Method::Delete], paths).map(Deleter)
     }
 }
 

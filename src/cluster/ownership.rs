@@ -5,17 +5,13 @@ use serde_json::{Value, json};
 use super::{
     Address, Cluster, Fault, Permit, Precondition,
     api::{Api, json, request},
-    connection::start,
 };
-use crate::{
-    kubectl::{Method, Paths},
-    model::Result,
-};
+use crate::{kubectl::Method, model::Result};
 
 impl Cluster {
     pub fn ownership_editor<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Result<OwnershipEditor> {
-        let paths = Paths::Only { exact: addresses.map(Address::decoded_path).collect(), prefixes: vec![] };
-        start(&self.kubectl, &self.stop, "move field ownership", &[Method::Patch], paths).map(OwnershipEditor)
+        let paths = addresses.map(Address::decoded_path).collect();
+        self.proxy_for("move field ownership", &[Method::Patch], paths).map(OwnershipEditor)
     }
 }
 

@@ -8,13 +8,12 @@ use serde_json::{Value, json};
 
 use super::{
     Cluster, Listing, Resource,
-    connection::start,
     head::{RECORD_LABEL, RELEASE_LABEL, configmap, configmaps},
     side_by_side,
 };
 use crate::{
     document::{Document, Stored},
-    kubectl::{Method, Paths},
+    kubectl::Method,
     model::{Digest, Error, Json, Release, Result, limits},
 };
 
@@ -137,8 +136,8 @@ impl Cluster {
             return Ok(());
         }
         let path = |record: &RecordInfo| configmap(&release.namespace, &record.name).path();
-        let paths = Paths::Only { exact: records.iter().map(path).collect(), prefixes: vec![] };
-        let api = start(&self.kubectl, &self.stop, "trim records", &[Method::Delete], paths)?;
+        let paths = records.iter().map(path).collect();
+        let api = self.proxy_for("trim records", &[Method::Delete], paths)?;
         let discard = |_, record: &RecordInfo| {
             let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": record.uid}});
             api.send(Method::Delete, &path(record), &options).err().filter(|fault| !fault.has_code(404))

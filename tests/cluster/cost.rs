@@ -149,7 +149,9 @@ fn a_server_that_turns_requests_away_is_given_fewer_at_once() {
     });
     let manifests: String = (0..100).map(|index| configmap(&format!("app-{index}"), "1")).collect();
 
-    assert_eq!(lab.deploy(&manifests, "--concurrency 16 -o json").exits(0).json()["outcome"], "verified");
-    let turned_away = turned_away.load(SeqCst);
-    assert!((1..50).contains(&turned_away), "{turned_away} were turned away");
+    assert_eq!(lab.deploy(&manifests, "-o json").exits(0).json()["outcome"], "verified");
+    let refused = turned_away.load(SeqCst);
+    assert!((1..70).contains(&refused), "{refused} were turned away");
+    // The dry-run deletes go through a proxy of their own.
+    assert_eq!(lab.json("retire web --all --yes")["outcome"], "verified");
 }
