@@ -22,10 +22,13 @@ class Failed(Exception):
 
 @dataclass
 class Cost:
-    seconds: float
-    requests: int
-    own_mib: float
-    with_children_mib: float
+    seconds: float = 0
+    requests: int = 0
+    own_mib: float = 0
+    with_children_mib: float = 0
+    tool_cpu: float = 0
+    # With what the controllers still did after the tool had returned.
+    control_plane_cpu: float = 0
 
 
 def status_mib(pid: int, field: str) -> float:
@@ -44,12 +47,25 @@ def children(pid: int) -> list[int]:
     return found
 
 
+def sealed_mib(pid: int) -> float:
+    """Files in memory, which no process's resident size shows."""
+    sizes = {}
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                if str(descriptor.readlink()).startswith("/memfd:"):
+                    sizes[descriptor.stat().st_ino] = descriptor.stat().st_size
+    return sum(sizes.values()) / 2**20
+
+
 def sample_memory(pid: int, ended: threading.Event, cost: Cost) -> None:
-    """Children share one executable, so only their private memory is added."""
-    pause = 0.005
+    """Children share one executable, so that is added once, and their private memory each."""
+    pause, sealed = 0.005, 0.0
     while not ended.wait(pause):
         cost.own_mib = max(cost.own_mib, status_mib(pid, "VmHWM"))
-        together = status_mib(pid, "VmRSS") + sum(status_mib(child, "RssAnon") for child in children(pid))
+        running = children(pid)
+        sealed = sealed or (sealed_mib(pid) if running else 0)
+        together = status_mib(pid, "VmRSS") + sealed + sum(status_mib(child, "RssAnon") for child in running)
         cost.with_children_mib = max(cost.with_children_mib, cost.own_mib, together)
         pause = min(pause * 1.2, 0.05)
 
@@ -97,28 +113,30 @@ class Lab:
 
     def measure(self, commands: Sequence[Command]) -> Cost:
         self.await_quiet()
-        cost = Cost(0, 0, 0, 0)
+        cost, server_before, before = Cost(), self.control_plane_cpu(), os.times()
         with (self.cluster / "audit.log").open("rb") as log:
             log.seek(0, os.SEEK_END)
             for command in commands:
                 self.run(command, cost)
+            after = os.times()
+            cost.tool_cpu = after.children_user + after.children_system - before.children_user - before.children_system
             self.await_quiet()
+            cost.control_plane_cpu = self.control_plane_cpu() - server_before
             cost.requests = len(set(re.findall(rb'"auditID":"([^"]+)"', log.read())))
         return cost
 
+    def control_plane_cpu(self) -> float:
+        pids = (path.read_text().strip() for path in self.cluster.glob("*.pid"))
+        fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
+        return sum(int(field[11]) + int(field[12]) for field in fields) / os.sysconf("SC_CLK_TCK")
+
     def await_quiet(self) -> None:
         """Controllers go on working after a tool has returned. That must not be charged to the next."""
-        pids = [(self.cluster / f"{name}.pid").read_text().strip() for name in ("apiserver", "controller-manager")]
-
-        def ticks() -> int:
-            fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
-            return sum(int(field[11]) + int(field[12]) for field in fields)
-
         deadline = time.monotonic() + 600
         while time.monotonic() < deadline:
-            before = ticks()
+            before = self.control_plane_cpu()
             time.sleep(0.3)
-            if ticks() - before <= 2:
+            if self.control_plane_cpu() - before < 0.035:
                 return
         raise Failed("the control plane was still busy after 10 minutes")
 

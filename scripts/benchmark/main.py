@@ -14,8 +14,11 @@ from pathlib import Path
 import report
 import scenarios
 from lab import Failed
-from tools import Ceremony, Helm, Kubectl, Tool, ceremony, helm, kubectl
+from tools import Ceremony, Helm, Kubectl, Tool, ceremony, find_programs, helm, kubectl
 
+ABOUT = """\
+Measures the plugin against kubectl and Helm, on control planes of its own. Linux only; keep the machine quiet.
+CEREMONY names the program to measure; by default it is built as for a release archive."""
 Scenario = Callable[[Sequence[Tool]], scenarios.Measured]
 SYNTHETIC: dict[str, Scenario] = {
     scenario.__name__: scenario
@@ -27,7 +30,9 @@ def arguments() -> argparse.Namespace:
     known = {name: scenario.__doc__ for name, scenario in SYNTHETIC.items()}
     known["published"] = "read and install the release that --published names"
     listing = "scenarios (all by default):\n" + "\n".join(f"  {name:<11}{text}" for name, text in known.items())
-    parser = argparse.ArgumentParser("scripts/bench", epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "scripts/bench", description=ABOUT, epilog=listing, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("scenario", nargs="*")
     parser.add_argument("--runs", type=int, default=3, help="rounds of each scenario (3)")
     parser.add_argument("--published", type=Path, metavar="FILE", help="a release in one .yaml or .yaml.gz file")
@@ -40,6 +45,8 @@ def arguments() -> argparse.Namespace:
     if "published" in chosen.scenario and not chosen.published:
         parser.error("the scenario `published` needs --published FILE")
     chosen.scenario = chosen.scenario or list(known)
+    if chosen.published and "published" not in chosen.scenario:
+        chosen.scenario.append("published")
     return chosen
 
 
@@ -49,7 +56,8 @@ def published(path: Path) -> Scenario:
 
 
 def machine(with_helm: bool) -> str:
-    commands = [ceremony("--version"), kubectl("version", "--client")] + [helm("version", "--short")] * with_helm
+    commands = [ceremony("--version"), kubectl("version", "--client")]
+    commands += [helm("version", "--short")] if with_helm else []
     ours, *peers = (subprocess.check_output(command, text=True).splitlines()[0] for command in commands)
     versions = [f"{name} {peer.rpartition('v')[2]}" for name, peer in zip(("kubectl", "Helm"), peers)]
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -58,7 +66,9 @@ def machine(with_helm: bool) -> str:
 
 def main() -> None:
     chosen = arguments()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    find_programs(with_helm=not chosen.without)
     tools: list[Tool] = [Ceremony(), Kubectl()] if chosen.without else [Ceremony(), Kubectl(), Helm()]
     available = dict(SYNTHETIC, **({"published": published(chosen.published)} if chosen.published else {}))
     print(f"{machine(not chosen.without)}; {chosen.runs} run(s) each\n", flush=True)
@@ -78,7 +88,7 @@ def main() -> None:
 
 try:
     main()
-except (Failed, OSError, UnicodeDecodeError) as error:
+except (Failed, OSError, EOFError, UnicodeDecodeError, subprocess.CalledProcessError) as error:
     sys.exit(f"bench: {error}")
 except KeyboardInterrupt:
     sys.exit(130)

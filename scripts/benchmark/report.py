@@ -18,6 +18,16 @@ TARGETS = {
 }
 GROWTH_TARGET = 12
 MEMORY_TARGET_MIB = 400
+COLUMNS = [
+    "Work",
+    "Tool",
+    "Median s (range)",
+    "Ratio to kubectl",
+    "Target",
+    "Requests",
+    "CPU s, tool / control plane",
+    "Peak MiB, own / with children",
+]
 
 
 def seconds(costs: list[Cost]) -> float:
@@ -40,13 +50,13 @@ def row(work: str, tool: str, by_tool: dict[str, list[Cost]]) -> list[str]:
         f"{ratio:.2f}" if ratio else "",
         against(ratio, target) if ratio and target else "",
         f"{median(cost.requests for cost in costs):.0f}",
+        f"{median(cost.tool_cpu for cost in costs):.1f} / {median(cost.control_plane_cpu for cost in costs):.1f}",
         f"{max(cost.own_mib for cost in costs):.0f} / {max(cost.with_children_mib for cost in costs):.0f}",
     ]
 
 
 def table(results: Results) -> str:
-    rows = [["Work", "Tool", "Median s (range)", "Ratio to kubectl", "Target", "Requests", "MiB, own / with children"]]
-    rows.append(["---"] * len(rows[0]))
+    rows = [COLUMNS, ["---"] * len(COLUMNS)]
     rows.extend(row(work, tool, by_tool) for work, by_tool in results.items() for tool in sorted(by_tool))
     lines = [f"| {' | '.join(cells)} |" for cells in rows]
     if "install 20,000" in results:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import synthetic
 from lab import Command, Cost, Failed, Lab, fresh_lab
-from tools import Ceremony, Kubectl, Tool, ceremony, kubectl
+from tools import Ceremony, HastyKubectl, Kubectl, Tool, ceremony, kubectl
 
 Measured = Iterator[tuple[str, str, Cost]]
 KINDS = "serviceaccounts,configmaps,secrets,services,deployments"
@@ -74,13 +74,14 @@ def small(tools: Sequence[Tool]) -> Measured:
 def retire(tools: Sequence[Tool]) -> Measured:
     """delete 1,000 objects"""
     with warm_lab() as lab:
-        for tool in tools:
-            manifests = synthetic.release(1000, tool.name)
-            lab.run(kubectl("create", "namespace", tool.name))
-            for command in tool.deploy(lab, tool.name, manifests, wait=True):
+        for index, tool in enumerate([*tools, HastyKubectl()]):
+            namespace = f"going-{index}"
+            manifests = synthetic.release(1000, namespace)
+            lab.run(kubectl("create", "namespace", namespace))
+            for command in tool.deploy(lab, namespace, manifests, wait=True):
                 lab.run(command)
-            yield from measure(lab, "retire 1,000", tool, tool.remove(lab, tool.name, manifests))
-            expect(lab, tool.name, 1, 0)
+            yield from measure(lab, "retire 1,000", tool, tool.remove(lab, namespace, manifests))
+            expect(lab, namespace, 1, 0)
 
 
 def scale(_: Sequence[Tool]) -> Measured:
@@ -96,3 +97,4 @@ def published(tools: Sequence[Tool], name: str, manifests: str) -> Measured:
         with warm_lab() as lab:
             yield from measure(lab, f"read {name} offline", tool, tool.read(lab, manifests))
             yield from measure(lab, f"install {name}", tool, tool.deploy(lab, "default", manifests, wait=False))
+            lab.run(kubectl("get", "-o", "name", "-f", lab.file("expected.yaml", manifests)))

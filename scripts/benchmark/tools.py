@@ -1,10 +1,27 @@
 """How each tool is asked to do the same work. An empty answer means that it has no such command."""
 
+import json
 import os
 import re
+import subprocess
 from typing import Protocol
 
-from lab import Command, Lab
+from lab import HERE, Command, Lab
+
+
+def find_programs(with_helm: bool) -> None:
+    """Fetches or builds whatever the environment does not name."""
+
+    def script(name: str, *arguments: str) -> str:
+        return subprocess.check_output([HERE.parent / name, *arguments], text=True).strip()
+
+    os.environ["K8S_BIN"] = script("k8s-bin")
+    if with_helm and not os.environ.get("HELM_BIN"):
+        os.environ["HELM_BIN"] = script("conda-tool", "kubernetes-helm=4")
+    if not os.environ.get("CEREMONY"):
+        host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
+        built = script("cargo-for", host, "build", "--release", "--message-format=json-render-diagnostics")
+        os.environ["CEREMONY"] = next(filter(None, (json.loads(line).get("executable") for line in built.splitlines())))
 
 
 def kubectl(*arguments: str) -> Command:
@@ -81,6 +98,15 @@ class Kubectl:
     def read(self, lab: Lab, manifests: str) -> list[Command]:
         source = lab.file("release.yaml", manifests)
         return [kubectl("patch", "--local", "--type=merge", "-p", "{}", "-o", "json", "-f", source)]
+
+
+class HastyKubectl(Kubectl):
+    """kubectl waits for deleted objects at five requests a second. This one shows the deletes alone."""
+
+    name = "kubectl --wait=false"
+
+    def remove(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
+        return [[*command, "--wait=false"] for command in super().remove(lab, namespace, manifests)]
 
 
 class Helm:
