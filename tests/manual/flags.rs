@@ -25,7 +25,7 @@ impl Program {
             let option = Regex::new(r"(?m)^ {2,6}(?:(-\w), )?(--[\w-]+)").unwrap();
             let names = option.captures_iter(&run.stdout).flat_map(|found| [found.get(1), found.get(2)]).flatten();
             let flags = names.map(|name| name.as_str().into()).collect();
-            (run.code == Some(0)).then(|| Help { flags, has_commands: run.stdout.contains("COMMAND") })
+            (run.code == Some(0)).then(|| Help { flags, has_commands: run.stdout.contains("\nCommands:") })
         };
         self.0.entry(command.to_vec()).or_insert_with(ask).as_ref()
     }
