@@ -29,6 +29,8 @@ class Cost:
     tool_cpu: float = 0
     # With what the controllers still did after the tool had returned.
     control_plane_cpu: float = 0
+    # Why a peer could not do the work. It then has no figures.
+    failure: str = ""
 
 
 def status_mib(pid: int, field: str) -> float:

@@ -78,7 +78,8 @@ def main() -> None:
             for run in range(chosen.runs):
                 first = run % len(tools)
                 for work, tool, cost in scenario(tools[first:] + tools[:first]):
-                    print(f"run {run + 1}: {work}: {tool} {cost.seconds:.2f} s", file=sys.stderr)
+                    outcome = cost.failure or f"{cost.seconds:.2f} s"
+                    print(f"run {run + 1}: {work}: {tool} {outcome}", file=sys.stderr)
                     results.setdefault(work, {}).setdefault(tool, []).append(cost)
     finally:
         print(report.table(results))

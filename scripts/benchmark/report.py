@@ -40,6 +40,8 @@ def against(value: float, target: float) -> str:
 
 def row(work: str, tool: str, by_tool: dict[str, list[Cost]]) -> list[str]:
     costs = by_tool[tool]
+    if failure := next((cost.failure for cost in costs if cost.failure), None):
+        return [work, tool, f"failed: {failure}", *[""] * (len(COLUMNS) - 3)]
     times = [cost.seconds for cost in costs]
     ratio = seconds(costs) / seconds(by_tool["kubectl"]) if "kubectl" in by_tool else None
     target = TARGETS.get(work) if tool == "ceremony" else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import synthetic
 from lab import Command, Cost, Failed, Lab, fresh_lab
-from tools import Ceremony, HastyKubectl, Kubectl, Tool, ceremony, kubectl
+from tools import Ceremony, HastyKubectl, Helm, Kubectl, Tool, ceremony, kubectl
 
 Measured = Iterator[tuple[str, str, Cost]]
 KINDS = "serviceaccounts,configmaps,secrets,services,deployments"
@@ -96,5 +96,12 @@ def published(tools: Sequence[Tool], name: str, manifests: str) -> Measured:
     for tool in tools:
         with warm_lab() as lab:
             yield from measure(lab, f"read {name} offline", tool, tool.read(lab, manifests))
-            yield from measure(lab, f"install {name}", tool, tool.deploy(lab, "default", manifests, wait=False))
-            lab.run(kubectl("get", "-o", "name", "-f", lab.file("expected.yaml", manifests)))
+            try:
+                cost = lab.measure(tool.deploy(lab, "default", manifests, wait=False))
+                lab.run(kubectl("get", "-o", "name", "-f", lab.file("expected.yaml", manifests)))
+            except Failed as failure:
+                # Helm keeps a release in one Secret, which a large one does not fit.
+                if not isinstance(tool, Helm):
+                    raise
+                cost = Cost(failure=str(failure).strip().splitlines()[-1])
+            yield f"install {name}", tool.name, cost
