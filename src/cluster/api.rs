@@ -105,7 +105,8 @@ impl Api {
             };
             // A busy server that answers others is making progress.
             if fault.has_code(429) && self.throttle.has_answered_since(since) {
-                (backoff, since) = (Backoff::new(patience), Instant::now());
+                backoff.renew();
+                since = Instant::now();
             }
             if self.pace().impatient_until.is_some_and(|until| Instant::now() < until) {
                 return Err(fault);

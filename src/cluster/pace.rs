@@ -52,14 +52,25 @@ impl Stop {
 
 /// Doubling pauses within a time limit.
 pub struct Backoff {
+    first_started: Instant,
     started: Instant,
     patience: Duration,
     pause: Duration,
 }
 
 impl Backoff {
+    const RENEWABLE_FOR: u32 = 15;
+
     pub fn new(patience: Duration) -> Self {
-        Self { started: Instant::now(), patience, pause: Duration::from_millis(25) }
+        let now = Instant::now();
+        Self { first_started: now, started: now, patience, pause: Duration::from_millis(25) }
+    }
+
+    /// Starts afresh, unless it has already waited many times its patience.
+    pub fn renew(&mut self) {
+        if self.first_started.elapsed() < self.patience.saturating_mul(Self::RENEWABLE_FOR) {
+            *self = Self { first_started: self.first_started, ..Self::new(self.patience) };
+        }
     }
 
     /// The next pause, or `None` once patience has run out.
@@ -98,4 +109,22 @@ pub fn side_by_side<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn
     let mut results = std::mem::take(&mut *locked(&results));
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patience_is_renewed_but_not_for_ever() {
+        let patience = Duration::from_secs(1);
+        let renewed_after = |waited| {
+            let then = Instant::now() - waited;
+            let mut backoff = Backoff { first_started: then, started: then, ..Backoff::new(patience) };
+            backoff.renew();
+            backoff.next_pause()
+        };
+        assert!(renewed_after(patience * 2).is_some());
+        assert!(renewed_after(patience * Backoff::RENEWABLE_FOR).is_none());
+    }
 }
