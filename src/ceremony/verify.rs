@@ -204,7 +204,7 @@ fn compare(
     Ok(subjects)
 }
 
-/// The drift, and why it is not known by field although the lock is here.
+/// The drift, and a note on what is left in doubt.
 fn drifted(
     entry: &Entry,
     live: Option<Value>,
@@ -212,8 +212,11 @@ fn drifted(
     locked: Option<(&Assessor<'_>, &Item<'_>)>,
 ) -> (Option<Drifted>, Option<String>) {
     let mut drift = match (change::drift(entry, live.as_ref(), manager), entry.state) {
-        (Some(Drift::Missing | Drift::Terminating), State::Finished)
-        | (Some(Drift::Missing | Drift::Recreated), State::Retiring) => return (None, None),
+        (Some(Drift::Missing | Drift::Terminating), State::Finished) => return (None, None),
+        (Some(now @ (Drift::Missing | Drift::Recreated)), State::Retiring) => {
+            let since = if now == Drift::Missing { "its absence is not proved" } else { "someone has made it again" };
+            return (None, Some(format!("{} was retired, but {since}; `retire` repeats the proof", entry.object)));
+        }
         (drift, _) => drift,
     };
     let others = live.iter().flat_map(|live| change::other_managers(live, manager));

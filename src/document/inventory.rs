@@ -1,10 +1,12 @@
 //! What each receipt hands to the next ceremony: the release's objects and its standing.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     LockRef, Sighting, is_default,
-    policy::{Governance, Policy},
+    policy::{Absence, Governance, Policy},
     qinglong::Predecessor,
 };
 use crate::model::{Digest, ObjectId};
@@ -23,6 +25,23 @@ pub struct Entry {
     pub locked: Locked,
     #[serde(default, skip_serializing_if = "is_default")]
     pub state: State,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owed: Option<Box<Owed>>,
+}
+
+/// The proof that a `retiring` entry has yet to pass, so that no repeat of the retirement asks for less.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, default)]
+pub struct Owed {
+    /// The lock whose deploy retired it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lock: Option<Digest>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub absence: Absence,
+    /// The uids of what was to go with it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dependants: BTreeSet<String>,
 }
 
 /// What is remembered of the locked object, so that later commands need no lock.

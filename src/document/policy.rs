@@ -221,6 +221,16 @@ pub struct Absence {
     pub probes: Vec<String>,
 }
 
+impl Absence {
+    /// Adds the selectors and probes of `other`.
+    pub fn widen(&mut self, other: &Self) {
+        for (mine, theirs) in [(&mut self.selectors, &other.selectors), (&mut self.probes, &other.probes)] {
+            let new: Vec<String> = theirs.iter().filter(|it| !mine.contains(it)).cloned().collect();
+            mine.extend(new);
+        }
+    }
+}
+
 /// The rules that outlive their lock: each receipt hands them to the next ceremony.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

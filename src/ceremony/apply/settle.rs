@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::Ceremony;
 use crate::{
+    ceremony::retire,
     change,
     cluster::{Fault, Lookup},
-    document::{Action, Locked, Outcome, Retirement, Sighting, State, Write, WriteOutcome},
+    document::{Action, Locked, Outcome, Retirement, Sighting, Write, WriteOutcome, policy::Absence},
     model::{Error, ObjectId, Result},
     protocol,
 };
@@ -61,7 +62,7 @@ impl Ceremony<'_> {
         };
         let new = self.intent.removals.iter().filter(was_deleted).flat_map(|removal| &removal.dependants);
         let all: std::collections::BTreeSet<&Sighting> = earlier.iter().chain(new).collect();
-        crate::ceremony::retire::lingering(&self.session.cluster, all.into_iter().cloned().collect())
+        retire::lingering(&self.session.cluster, all.into_iter().cloned().collect())
     }
 
     /// An object that cannot be read stays in doubt. Only a dead server stops the settling.
@@ -91,15 +92,18 @@ impl Ceremony<'_> {
         if progress.removal_outcome(&removal.object) == Some(WriteOutcome::UnknownAfterDispatch) {
             progress.removing(removal, outcome);
         }
-        // One look does not settle what came back, or what selectors and probes have a say in.
-        let wider = self.intent.policy.as_ref().and_then(|policy| policy.absence.as_ref());
-        let needs_more = now.is_some() || wider.is_some_and(|it| !it.selectors.is_empty() || !it.probes.is_empty());
+        let Some(entry) = progress.inventory.get_mut(&removal.object) else { return };
+        // One look does not settle what came back, or what dependants, selectors and probes have a say in.
+        let needs_more = now.is_some()
+            || !removal.dependants.is_empty()
+            || entry.owed.as_ref().is_some_and(|owed| !owed.dependants.is_empty())
+            || retire::absence_of(self.intent.policy.as_ref(), [&*entry]) != Absence::default();
         let is_replaced = self.intent.writes.iter().any(|write| write.object == removal.object);
         let owes_proof = needs_more && removal.action == Action::Delete && !is_replaced;
         match now.filter(|now| now.uid == removal.uid) {
-            Some(now) if now.terminating => progress.mark(&removal.object, State::Retiring),
+            Some(now) if now.terminating => retire::owe(entry, &self.intent, removal),
             Some(_) if outcome == WriteOutcome::ConfirmedNoWrite => {}
-            _ if owes_proof => progress.mark(&removal.object, State::Retiring),
+            _ if owes_proof => retire::owe(entry, &self.intent, removal),
             _ => progress.forget(removal),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    ceremony::{Session, ledger::Ledger},
+    ceremony::{Session, ledger::Ledger, retire},
     cluster::Lookup,
     document::{Choices, Entry, Plan, State},
     model::{Error, Json, ObjectId, Result},
@@ -27,11 +27,10 @@ impl<'a> Departures<'a> {
         is_locked: impl Fn(&ObjectId) -> bool,
     ) -> Result<Self> {
         let (mut departures, choices) = (Self::default(), &plan.choices);
-        let is_retry = ledger.last.as_ref().is_some_and(|last| !last.outcome.is_success() && last.lock == plan.lock);
         let departed = ledger.inventory().iter().filter(|entry| !is_locked(&entry.object)).collect();
         for entry in departures.still_there(session, departed)? {
             let id = &entry.object;
-            if entry.state == State::Retiring && !(is_retry && choices.retire_removed) {
+            if entry.state == State::Retiring && !retire::is_repeated(plan, entry) {
                 departures.warnings.push(format!("{id} was retired and is still terminating"));
             } else if entry.state == State::Kept {
                 continue;
@@ -48,6 +47,12 @@ impl<'a> Departures<'a> {
                     problem.hint("add --retire-removed to delete what was left out, or --keep-removed to keep it"),
                 );
             }
+        }
+        let forgotten: HashSet<&ObjectId> = departures.forgotten.iter().collect();
+        let is_dropped = |entry: &&Entry| entry.state == State::Retiring && !retire::is_repeated(plan, entry);
+        let unproved = ledger.inventory().iter().filter(is_dropped);
+        for id in unproved.map(|entry| &entry.object).filter(|id| forgotten.contains(id)) {
+            departures.warnings.push(format!("{id} was retired, and no ceremony has proved that it stayed gone"));
         }
         Ok(departures)
     }

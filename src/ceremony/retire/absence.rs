@@ -41,6 +41,9 @@ impl<'a> Prover<'a> {
     pub fn new(ceremony: &'a Ceremony<'a>, removals: &[&Retirement]) -> Self {
         let configured = ceremony.intent.policy.as_ref().and_then(|policy| policy.absence.as_ref()?.interval);
         let dependants = removals.iter().flat_map(|removal| removal.takes_along()).map(|seen| seen.uid.clone());
+        let progress = ceremony.progress();
+        let owed = removals.iter().filter_map(|removal| progress.inventory.get(&removal.object)?.owed.as_ref());
+        let dependants = dependants.chain(owed.flat_map(|owed| owed.dependants.iter().cloned()));
         Self {
             ceremony,
             interval: configured.map_or(INTERVAL, |span| span.duration()),

@@ -2,11 +2,13 @@
 
 mod absence;
 mod census;
+mod owed;
 mod plan;
 mod protect;
 mod referrers;
 mod remove;
 
 pub(super) use absence::lingering;
+pub(super) use owed::{absence_of, forget, is_repeated, owe, prove_owed};
 pub(super) use plan::plan;
-pub(super) use remove::{Purpose, forget, prove_owed, remove};
+pub(super) use remove::{Purpose, remove};

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{census::Census, protect, referrers};
+use super::{absence::unpinned_probe, census::Census, owed, protect, referrers};
 use crate::{
     ceremony::{Session, ledger::Ledger, plan::Item},
     change::{self, Drift, FieldPath},
@@ -35,6 +35,7 @@ pub fn plan(
         true => super::lingering(&session.cluster, ledger.standing().lingering).map_err(|error| vec![error])?,
         false => Vec::new(),
     };
+    let mut found = unpinned_probes(session, ledger, plan, leaving);
     if leaving.is_empty() && replaced.is_empty() {
         let unproved = |seen: &Sighting| {
             Error::refused(
@@ -43,28 +44,23 @@ pub fn plan(
             )
             .hint("see to whatever holds it, then run this again")
         };
-        return if lingering.is_empty() { Ok(Vec::new()) } else { Err(lingering.iter().map(unproved).collect()) };
+        found.extend(lingering.iter().map(unproved));
+        return if found.is_empty() { Ok(Vec::new()) } else { Err(found) };
     }
     let entries = [leaving, replaced].concat();
     let looks = look_at_each(session, plan, &entries).map_err(|error| vec![error])?;
-    let (looked, mut problems): (Vec<_>, Vec<_>) = looks.into_iter().partition(Result::is_ok);
+    let (looked, problems): (Vec<_>, Vec<_>) = looks.into_iter().partition(Result::is_ok);
     let looked: Vec<Looked> = looked.into_iter().flatten().collect();
 
     let going: HashSet<&ObjectId> = leaving.iter().map(|entry| &entry.object).chain(&plan.forgotten).collect();
     let old: Vec<&Entry> = ledger.inventory().iter().filter(|entry| !going.contains(&entry.object)).collect();
     let staying: HashSet<&ObjectId> = old.iter().map(|entry| &entry.object).chain(items.iter().map(Item::id)).collect();
-    let mut found: Vec<Error> = problems.drain(..).filter_map(Result::err).collect();
+    found.extend(problems.into_iter().filter_map(Result::err));
     if let Some(policy) = plan.policy.as_ref().filter(|_| !leaving.is_empty()) {
         let locked = old.iter().map(|entry| &entry.locked).chain(items.iter().map(|item| &item.locked));
         let images: Vec<String> = locked.flat_map(|locked| locked.images.clone()).collect();
         let leaving: Vec<_> = leaving.iter().map(|entry| (entry.object.clone(), entry.locked.images.clone())).collect();
         found.extend(policy::check_retirement(policy, &leaving, &images));
-        let unpinned = policy
-            .absence
-            .iter()
-            .flat_map(|absence| &absence.probes)
-            .filter(|name| !session.pin.probes.contains_key(*name));
-        found.extend(unpinned.map(|name| super::absence::unpinned_probe(name)));
     }
     let surveyed = match plan.choices.orphan {
         true => check_orphans(session, looked),
@@ -78,6 +74,17 @@ pub fn plan(
     found.extend(problems);
     plan.warnings.extend(warnings);
     if found.is_empty() { Ok(removals) } else { Err(found) }
+}
+
+fn unpinned_probes(session: &Session<'_>, ledger: &Ledger, plan: &Plan, leaving: &[&Entry]) -> Vec<Error> {
+    let gone: HashSet<&ObjectId> = plan.forgotten.iter().collect();
+    let owed = ledger.inventory().iter().filter(|entry| gone.contains(&entry.object) && owed::is_repeated(plan, entry));
+    let to_prove: Vec<&Entry> = leaving.iter().copied().chain(owed).collect();
+    if to_prove.is_empty() || plan.choices.orphan {
+        return Vec::new();
+    }
+    let probes = owed::absence_of(plan.policy.as_ref(), to_prove).probes;
+    probes.iter().filter(|name| !session.pin.probes.contains_key(*name)).map(|name| unpinned_probe(name)).collect()
 }
 
 /// What a reviewer saw of an object that is to go: not what controllers add and take away in the meantime.

@@ -4,16 +4,12 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 
-use super::{
-    absence::Prover,
-    census::Resident,
-    plan::{content_digest, removal_of},
-};
+use super::{absence::Prover, census::Resident, owed, plan::content_digest};
 use crate::{
     ceremony::apply::Ceremony,
     change::{self, retirement_rank},
     cluster::{Address, Backoff, Fault, Permit, side_by_side},
-    document::{Action, Kind, Plan, Retirement, State, WriteOutcome, policy::Absence},
+    document::{Action, Retirement, WriteOutcome},
     model::{Error, Json, ObjectId, Result},
     protocol::went_stale,
     workspace::Event,
@@ -42,44 +38,6 @@ pub fn remove(ceremony: &Ceremony<'_>, removals: &[&Retirement], purpose: Purpos
         delete(ceremony, deletes, purpose)?;
     }
     Ok(())
-}
-
-/// Drops the entries that the plan found gone. Those that an earlier ceremony deleted and could not prove absent are
-/// returned instead, since retiring them again succeeds only with that proof.
-pub fn forget(ceremony: &Ceremony<'_>, plan: &Plan) -> Vec<Retirement> {
-    let (mut progress, mut owed) = (ceremony.progress(), Vec::new());
-    // A later release is not held up by what an earlier one left.
-    let is_retry = plan.choices.retire_removed && plan.lock == ceremony.standing.lock && !ceremony.standing.proved;
-    let retires_again = plan.kind == Kind::Retire && !plan.choices.orphan || is_retry;
-    for id in &plan.forgotten {
-        match progress.inventory.get(id) {
-            Some(entry) if entry.state == State::Retiring && retires_again => {
-                owed.push(removal_of(plan, entry));
-            }
-            _ => drop(progress.inventory.remove(id)),
-        }
-    }
-    owed
-}
-
-pub fn prove_owed(ceremony: &Ceremony<'_>, owed: &[Retirement]) -> Result<()> {
-    if owed.is_empty() {
-        return Ok(());
-    }
-    let owed: Vec<&Retirement> = owed.iter().collect();
-    // Their Namespace or CRD has just been proved gone.
-    let is_contained = |id: &&ObjectId| ceremony.intent.removals.iter().any(|removal| removal.contains(id));
-    let settled = owed.iter().map(|removal| &removal.object).filter(is_contained).collect();
-    Prover::new(ceremony, &owed).prove(&owed, &settled, Some(&wider_proof(ceremony))).map_err(|error| {
-        let hint = error.hint.clone().unwrap_or_default();
-        error.hint(format!("{hint}; `retire --orphan` lets what was deleted earlier go unproved"))
-    })?;
-    owed.iter().for_each(|removal| ceremony.progress().forget(removal));
-    Ok(())
-}
-
-fn wider_proof(ceremony: &Ceremony<'_>) -> Absence {
-    ceremony.intent.policy.as_ref().and_then(|policy| policy.absence.clone()).unwrap_or_default()
 }
 
 fn orphan(ceremony: &Ceremony<'_>, orphans: &[&Retirement]) -> Result<()> {
@@ -148,7 +106,8 @@ fn delete(ceremony: &Ceremony<'_>, mut removals: Vec<&Retirement>, purpose: Purp
         }
         done.extend(these);
     }
-    prover.prove(&removals, &settled, (purpose == Purpose::Retirement).then_some(&wider_proof(ceremony)))?;
+    let wider = (purpose == Purpose::Retirement).then(|| owed::wider_proof(ceremony, &removals));
+    prover.prove(&removals, &settled, wider.as_ref())?;
     removals.iter().for_each(|removal| ceremony.progress().removed(removal));
     Ok(())
 }

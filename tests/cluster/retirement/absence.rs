@@ -146,6 +146,10 @@ fn repeating_a_retirement_repeats_the_proof_that_failed() {
     lab.kubectl("delete configmap stray");
 
     lab.kubectl("create configmap b");
+    let verified = lab.run("verify web").exits(0);
+    verified
+        .says("ConfigMap/a was retired, but its absence is not proved")
+        .says("ConfigMap/b was retired, but someone");
     lab.run("retire web cm/b --yes --timeout 2s").exits(4).says("came back").says("--orphan");
     lab.ok("retire web cm/b --yes --orphan");
     let receipt = lab.json("retire web --all --yes");
@@ -167,5 +171,63 @@ fn retrying_a_deploy_repeats_the_retirement_that_failed_and_a_later_release_is_n
     lab.kubectl_with("create -f -", &configmap("stray, labels: {app: web}", "1"));
     lab.kubectl(r#"patch cm/held --type merge -p {"metadata":{"finalizers":null}}"#);
     deploy(&configmap("a", "1")).exits(4).says("ConfigMap/stray matches selector");
-    deploy(&configmap("a", "2")).exits(0);
+    deploy(&configmap("a", "2")).exits(0).says("ConfigMap/held was retired, and no ceremony has proved");
+}
+
+#[test]
+fn a_repeated_retirement_waits_for_the_dependant_that_failed_the_first() {
+    let lab = Lab::new();
+    lab.write("policy.yaml", "schema: ceremony/policy/v1\nabsence: {interval: 100ms}\n");
+    let deploy = |manifests: &str| lab.deploy(manifests, "--policy policy.yaml --retire-removed --timeout 2s");
+    lab.deploy(&(configmap("a", "1") + &deployment("web", 1, "1")), "--policy policy.yaml --no-wait").exits(0);
+    wait_until("the pod exists", || !lab.kubectl("get pods -o name").is_empty());
+    let pod = lab.kubectl("get pods -o name").trim().to_owned();
+    let hold = |finalizers| {
+        lab.kubectl(&format!(r#"patch {pod} --type merge -p {{"metadata":{{"finalizers":{finalizers}}}}}"#))
+    };
+    hold(r#"["example.test/hold"]"#);
+    deploy(&configmap("a", "1")).exits(4).says("Pod/web-");
+    wait_until("only the pod is left", || lab.kubectl("get deployments,replicasets -o name").is_empty());
+    deploy(&configmap("a", "1")).exits(4).says("Pod/web-");
+    lab.run("retire web deployment/web --yes --timeout 1s").exits(4).says("Pod/web-");
+    hold("null");
+    assert_eq!(lab.json("retire web deployment/web --yes")["absence"]["proved"], true);
+}
+
+#[test]
+fn the_proof_that_a_lock_asked_for_stays_owed_whatever_comes_between() {
+    let lab = Lab::new();
+    lab.deploy(&(configmap("a", "1") + &configmap("b", "1") + &configmap("c", "1")), "").exits(0);
+    lab.kubectl_with("create -f -", &configmap("stray, labels: {app: web}", "1"));
+    lab.write("policy.yaml", "schema: ceremony/policy/v1\nabsence: {interval: 100ms, selectors: [app=web]}\n");
+    let without_c = || {
+        lab.deploy(&(configmap("a", "1") + &configmap("b", "1")), "--policy policy.yaml --retire-removed --timeout 1s")
+    };
+    without_c().exits(4).says("ConfigMap/stray matches selector");
+    // The release still stands on the first lock, which has no policy.
+    lab.run("retire web cm/c --yes --timeout 3s").exits(4).says("ConfigMap/stray matches selector");
+    lab.ok("retire web cm/b --yes");
+    without_c().exits(4).says("ConfigMap/stray matches selector");
+    lab.kubectl("delete configmap stray");
+    without_c().exits(0);
+}
+
+#[test]
+fn a_retry_is_held_up_only_by_what_its_own_lock_retired() {
+    let lab = Lab::new();
+    let held = configmap("held, finalizers: [example.test/hold]", "1");
+    lab.deploy(&(configmap("a", "1") + &configmap("b", "1") + &held), "").exits(0);
+    let deploy = |manifests: &str, more: &str| lab.deploy(manifests, &format!("--retire-removed {more}"));
+    let second = configmap("a", "2") + &configmap("b", "1");
+    deploy(&second, "--timeout 1s").exits(4).says("finalizer example.test/hold");
+    lab.ok("retire web cm/b --yes");
+    deploy(&second, "--timeout 1s").exits(4).says("finalizer example.test/hold");
+
+    // A third lock fails for a reason of its own, and is tried again.
+    let check = "{object: cm/gate, exists: true}";
+    lab.write("policy.yaml", &format!("schema: ceremony/policy/v1\nchecks: [{check}]\n"));
+    let third = configmap("a", "3") + &configmap("b", "1");
+    deploy(&third, "--policy policy.yaml --timeout 1s").exits(4).says("gate");
+    lab.kubectl("create configmap gate");
+    deploy(&third, "--policy policy.yaml --timeout 3s").exits(0).says("still terminating");
 }
