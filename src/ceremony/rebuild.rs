@@ -89,6 +89,8 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     for record in later {
         let Some(begun) = cluster.record::<Intent>(release, record.digest)? else { continue };
         intent.interrupted_lock = intent.interrupted_lock.or(begun.document.lock.clone());
+        // Its proof of absence is owed by whatever it deleted.
+        intent.policy = intent.policy.or(begun.document.policy.clone());
         if begun.document.predecessor.is_some() && begun.document.base == base {
             (intent.predecessor, intent.inherited) =
                 (begun.document.predecessor.clone(), begun.document.inherited.clone());

@@ -39,9 +39,9 @@ pub struct Owed {
     pub lock: Option<Digest>,
     #[serde(skip_serializing_if = "is_default")]
     pub absence: Absence,
-    /// The uids of what was to go with it.
+    /// What was to go with it.
     #[serde(skip_serializing_if = "is_default")]
-    pub dependants: BTreeSet<String>,
+    pub dependants: BTreeSet<Sighting>,
 }
 
 /// What is remembered of the locked object, so that later commands need no lock.

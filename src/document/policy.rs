@@ -222,8 +222,9 @@ pub struct Absence {
 }
 
 impl Absence {
-    /// Adds the selectors and probes of `other`.
+    /// Asks for what `other` asks for as well.
     pub fn widen(&mut self, other: &Self) {
+        self.interval = self.interval.max(other.interval);
         for (mine, theirs) in [(&mut self.selectors, &other.selectors), (&mut self.probes, &other.probes)] {
             let new: Vec<String> = theirs.iter().filter(|it| !mine.contains(it)).cloned().collect();
             mine.extend(new);

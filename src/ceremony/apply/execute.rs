@@ -32,13 +32,12 @@ pub fn execute(ceremony: &Ceremony<'_>, plan: &Plan, work: Option<Work<'_>>) -> 
     work.map(|work| deploy(ceremony, work)).transpose()?;
     let proved = ceremony.progress().unproved.is_empty();
     if proved {
-        retire::remove(ceremony, &plan.retirements.iter().collect::<Vec<_>>(), Purpose::Retirement)?;
-        retire::prove_owed(ceremony, &owed)?;
-    } else if !plan.retirements.is_empty() {
+        retire::remove_and_prove(ceremony, &plan.retirements, &owed)?;
+    } else if let left @ 1.. = plan.retirements.len() + owed.len() {
         ceremony
             .progress()
             .unproved
-            .push(format!("{} object(s) were not retired, since the rollout is not proved", plan.retirements.len()));
+            .push(format!("{left} object(s) were not retired, since the rollout is not proved"));
     }
     let mut progress = ceremony.progress();
     plan.kept.iter().for_each(|id| progress.mark(id, State::Kept));

@@ -1,11 +1,11 @@
 //! What a running ceremony has established so far. Its receipt is made from this.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
     document::{
-        AbsenceProof, Entry, Intent, Retirement, Settled, State, WriteOutcome, policy::Finding, rollout::Evidence,
-        step::Step,
+        AbsenceProof, Entry, Intent, Retirement, Settled, Sighting, State, WriteOutcome, policy::Finding,
+        rollout::Evidence, step::Step,
     },
     model::ObjectId,
 };
@@ -16,6 +16,8 @@ pub struct Progress {
     /// An object that is in neither map was never dispatched.
     writes: HashMap<ObjectId, WriteOutcome>,
     removals: HashMap<ObjectId, WriteOutcome>,
+    /// By retired object, the dependants that turned up after the plan was made.
+    latecomers: HashMap<ObjectId, BTreeSet<Sighting>>,
     pub rollouts: Vec<Evidence>,
     pub checks: Vec<Finding>,
     pub absence: Option<AbsenceProof>,
@@ -64,6 +66,22 @@ impl Progress {
 
     pub fn removing(&mut self, removal: &Retirement, outcome: WriteOutcome) {
         self.removals.insert(removal.object.clone(), outcome);
+    }
+
+    /// It needs no delete, but its absence has to be proved like any other.
+    pub fn already_going(&mut self, removal: &Retirement) {
+        self.removals.entry(removal.object.clone()).or_insert(WriteOutcome::ConfirmedNoWrite);
+    }
+
+    pub fn found_dependant(&mut self, of: &ObjectId, seen: Sighting) {
+        self.latecomers.entry(of.clone()).or_default().insert(seen);
+    }
+
+    /// All that was ever seen to hang from `removal`: by its plan, since then, and by an earlier attempt.
+    pub fn dependants_of(&self, removal: &Retirement) -> BTreeSet<Sighting> {
+        let owed = self.inventory.get(&removal.object).and_then(|entry| entry.owed.as_ref());
+        let since = self.latecomers.get(&removal.object).into_iter().chain(owed.map(|owed| &owed.dependants));
+        removal.dependants.iter().chain(since.flatten()).cloned().collect()
     }
 
     pub fn removed(&mut self, removal: &Retirement) {

@@ -1,6 +1,6 @@
 //! Settling a ceremony that did not run to its end, by reading back whatever it may have touched.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::{
     ceremony::retire,
     change,
     cluster::{Fault, Lookup},
-    document::{Action, Locked, Outcome, Retirement, Sighting, Write, WriteOutcome, policy::Absence},
+    document::{Action, Locked, Outcome, Retirement, Sighting, Write, WriteOutcome},
     model::{Error, ObjectId, Result},
     protocol,
 };
@@ -56,13 +56,17 @@ impl Ceremony<'_> {
 
     /// What earlier retirements, or this one if it did not succeed, should have taken along and have not.
     pub(super) fn lingering(&self, earlier: &[Sighting], outcome: Outcome) -> Result<Vec<Sighting>> {
+        let progress = self.progress();
         let was_deleted = |removal: &&Retirement| {
-            !outcome.is_success()
-                && self.progress().removal_outcome(&removal.object) == Some(WriteOutcome::ConfirmedApplied)
+            let is_retiring = progress.inventory.get(&removal.object).is_some_and(|entry| entry.owed.is_some());
+            removal.action != Action::Orphan
+                && (is_retiring || progress.removal_outcome(&removal.object) == Some(WriteOutcome::ConfirmedApplied))
         };
-        let new = self.intent.removals.iter().filter(was_deleted).flat_map(|removal| &removal.dependants);
-        let all: std::collections::BTreeSet<&Sighting> = earlier.iter().chain(new).collect();
-        retire::lingering(&self.session.cluster, all.into_iter().cloned().collect())
+        let failed = self.intent.removals.iter().filter(|_| !outcome.is_success());
+        let new = failed.filter(was_deleted).flat_map(|removal| progress.dependants_of(removal));
+        let all: BTreeSet<Sighting> = earlier.iter().cloned().chain(new).collect();
+        drop(progress);
+        retire::lingering(&self.session.cluster, all.into_iter().collect())
     }
 
     /// An object that cannot be read stays in doubt. Only a dead server stops the settling.
@@ -92,18 +96,18 @@ impl Ceremony<'_> {
         if progress.removal_outcome(&removal.object) == Some(WriteOutcome::UnknownAfterDispatch) {
             progress.removing(removal, outcome);
         }
+        let dependants = progress.dependants_of(removal);
         let Some(entry) = progress.inventory.get_mut(&removal.object) else { return };
+        let wider = retire::absence_of(self.intent.policy.as_ref(), [&*entry]);
         // One look does not settle what came back, or what dependants, selectors and probes have a say in.
-        let needs_more = now.is_some()
-            || !removal.dependants.is_empty()
-            || entry.owed.as_ref().is_some_and(|owed| !owed.dependants.is_empty())
-            || retire::absence_of(self.intent.policy.as_ref(), [&*entry]) != Absence::default();
+        let needs_more =
+            now.is_some() || !dependants.is_empty() || !wider.selectors.is_empty() || !wider.probes.is_empty();
         let is_replaced = self.intent.writes.iter().any(|write| write.object == removal.object);
         let owes_proof = needs_more && removal.action == Action::Delete && !is_replaced;
         match now.filter(|now| now.uid == removal.uid) {
-            Some(now) if now.terminating => retire::owe(entry, &self.intent, removal),
+            Some(now) if now.terminating => retire::owe(entry, &self.intent, dependants),
             Some(_) if outcome == WriteOutcome::ConfirmedNoWrite => {}
-            _ if owes_proof => retire::owe(entry, &self.intent, removal),
+            _ if owes_proof => retire::owe(entry, &self.intent, dependants),
             _ => progress.forget(removal),
         }
     }

@@ -1,7 +1,7 @@
 //! Stable absence: the objects and their dependants missing in two sweeps in a row, an interval apart.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{
     census::{Census, Resident},
-    referrers,
+    owed, referrers,
 };
 use crate::{
     authority::Authority,
@@ -33,31 +33,40 @@ pub struct Prover<'a> {
     ceremony: &'a Ceremony<'a>,
     interval: Duration,
     deadline: Instant,
-    /// The retired objects and every dependant seen so far: an owner that has gone cannot be looked up any more.
-    doomed: HashSet<String>,
+    /// The retired objects and every dependant seen so far, by uid, each with the removal that takes it: an owner
+    /// that has gone cannot be looked up any more.
+    doomed: HashMap<String, &'a Retirement>,
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(ceremony: &'a Ceremony<'a>, removals: &[&Retirement]) -> Self {
+    pub fn new(ceremony: &'a Ceremony<'a>, removals: &[&'a Retirement]) -> Self {
         let configured = ceremony.intent.policy.as_ref().and_then(|policy| policy.absence.as_ref()?.interval);
-        let dependants = removals.iter().flat_map(|removal| removal.takes_along()).map(|seen| seen.uid.clone());
-        let progress = ceremony.progress();
-        let owed = removals.iter().filter_map(|removal| progress.inventory.get(&removal.object)?.owed.as_ref());
-        let dependants = dependants.chain(owed.flat_map(|owed| owed.dependants.iter().cloned()));
+        let owed = owed::wider_proof(ceremony, removals).interval.map(|span| span.duration());
+        let along = |removal: &&'a Retirement| {
+            let removal = *removal;
+            removal.takes_along().map(move |seen| (seen.uid.clone(), removal))
+        };
+        let retired = removals.iter().map(|removal| (removal.uid.clone(), *removal));
         Self {
             ceremony,
-            interval: configured.map_or(INTERVAL, |span| span.duration()),
+            interval: configured.map_or(INTERVAL, |span| span.duration()).max(owed.unwrap_or_default()),
             deadline: Instant::now() + ceremony.options.timeout,
-            doomed: removals.iter().map(|removal| removal.uid.clone()).chain(dependants).collect(),
+            doomed: removals.iter().flat_map(along).chain(retired).collect(),
         }
     }
 
     /// Takes a census and remembers the dependants in it.
     pub fn census(&mut self, removals: &[&Retirement]) -> Result<Census> {
         let census = Census::take(&self.ceremony.session.cluster, &self.ceremony.manager, removals, None)?;
-        let found = census.dependants(&self.doomed.iter().map(String::as_str).collect());
-        let found: Vec<String> = found.iter().map(|(_, resident)| resident.sighting.uid.clone()).collect();
-        self.doomed.extend(found);
+        let found = census.dependants(&self.doomed.keys().map(String::as_str).collect());
+        let found: Vec<(Sighting, &Retirement)> =
+            found.iter().filter_map(|(root, found)| Some((found.sighting.clone(), *self.doomed.get(*root)?))).collect();
+        for (seen, removal) in found {
+            self.doomed.insert(seen.uid.clone(), removal);
+            if !removal.contains(&seen.object) {
+                self.ceremony.progress().found_dependant(&removal.object, seen);
+            }
+        }
         Ok(census)
     }
 
@@ -179,7 +188,7 @@ impl<'a> Prover<'a> {
         let roots = removals.iter().flat_map(|removal| removal.takes_along().map(|seen| seen.uid.as_str()));
         let roots: HashSet<&str> = roots
             .chain(retired.iter().copied())
-            .chain(self.doomed.iter().map(String::as_str).filter(|uid| !census.has(uid)))
+            .chain(self.doomed.keys().map(String::as_str).filter(|uid| !census.has(uid)))
             .collect();
         let hanging: HashSet<&str> =
             census.dependants(&roots).iter().map(|(_, resident)| resident.sighting.uid.as_str()).collect();
@@ -209,7 +218,7 @@ impl<'a> Prover<'a> {
                 .inventory
                 .values()
                 .map(|entry| (entry.object.is_container(), entry.uid.clone()))
-                .filter(|(_, uid)| !self.doomed.contains(uid))
+                .filter(|(_, uid)| !self.doomed.contains_key(uid))
                 .collect();
             let mut meant: HashSet<&str> =
                 staying.iter().filter(|(hosts, _)| !hosts).map(|(_, uid)| uid.as_str()).collect();

@@ -9,6 +9,6 @@ mod referrers;
 mod remove;
 
 pub(super) use absence::lingering;
-pub(super) use owed::{absence_of, forget, is_repeated, owe, prove_owed};
+pub(super) use owed::{absence_of, forget, is_repeated, owe, remove_and_prove};
 pub(super) use plan::plan;
 pub(super) use remove::{Purpose, remove};

@@ -35,7 +35,13 @@ pub fn plan(
         true => super::lingering(&session.cluster, ledger.standing().lingering).map_err(|error| vec![error])?,
         false => Vec::new(),
     };
-    let mut found = unpinned_probes(session, ledger, plan, leaving);
+    let gone: HashSet<&ObjectId> = plan.forgotten.iter().collect();
+    let is_owed = |entry: &&Entry| gone.contains(&entry.object) && owed::is_repeated(plan, entry);
+    let owed: Vec<&Entry> = ledger.inventory().iter().filter(is_owed).collect();
+    if !owed.is_empty() {
+        plan.warnings.push(format!("{} object(s) retired earlier are forgotten only once proved absent", owed.len()));
+    }
+    let mut found = unpinned_probes(session, plan, [leaving, &owed].concat());
     if leaving.is_empty() && replaced.is_empty() {
         let unproved = |seen: &Sighting| {
             Error::refused(
@@ -76,10 +82,7 @@ pub fn plan(
     if found.is_empty() { Ok(removals) } else { Err(found) }
 }
 
-fn unpinned_probes(session: &Session<'_>, ledger: &Ledger, plan: &Plan, leaving: &[&Entry]) -> Vec<Error> {
-    let gone: HashSet<&ObjectId> = plan.forgotten.iter().collect();
-    let owed = ledger.inventory().iter().filter(|entry| gone.contains(&entry.object) && owed::is_repeated(plan, entry));
-    let to_prove: Vec<&Entry> = leaving.iter().copied().chain(owed).collect();
+fn unpinned_probes(session: &Session<'_>, plan: &Plan, to_prove: Vec<&Entry>) -> Vec<Error> {
     if to_prove.is_empty() || plan.choices.orphan {
         return Vec::new();
     }

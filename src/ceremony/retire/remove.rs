@@ -99,7 +99,13 @@ fn delete(ceremony: &Ceremony<'_>, mut removals: Vec<&Retirement>, purpose: Purp
             check_surroundings(ceremony, &mut prover, &these)?;
         }
         ceremony.session.observer.note(&format!("deleting {} object(s)", stage.len()));
-        let look = |(removal, address): &Target<'_>| look_again(ceremony, &prover, removal, deleter.read(address));
+        let look = |(removal, address): &Target<'_>| {
+            let live = look_again(ceremony, &prover, removal, deleter.read(address))?;
+            if live.is_none() {
+                ceremony.progress().already_going(removal);
+            }
+            Ok(live)
+        };
         in_rounds(ceremony, stage, &look, &|permit, address, live| deleter.delete(permit, address, live))?;
         if index + 1 < stages.len() {
             prover.await_gone(&these)?;

@@ -197,11 +197,6 @@ fn the_proxy_allows_only_get_and_delete_of_planned_objects_and_only_to_its_user(
     assert!(lab.uid("cm/planned-too").is_string());
 }
 
-fn owned_by(manifest: &str, owner: &serde_json::Value) -> String {
-    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]});
-    manifest.replacen("metadata: {", &format!("metadata: {{ownerReferences: [{reference}], "), 1)
-}
-
 #[test]
 fn nothing_goes_along_that_the_plan_did_not_show() {
     let (relay, lab) = Relay::with_lab();

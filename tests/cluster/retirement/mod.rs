@@ -2,7 +2,10 @@
 
 mod absence;
 mod guards;
+mod owed;
 mod releases;
+
+use serde_json::json;
 
 use crate::support::*;
 
@@ -14,4 +17,9 @@ fn install(lab: &Lab, manifests: &str, flags: &str) -> Run {
 
 fn deletes(writes: &[String]) -> Vec<&str> {
     writes.iter().filter_map(|write| write.strip_prefix("delete ")).collect()
+}
+
+fn owned_by(manifest: &str, owner: &serde_json::Value) -> String {
+    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]});
+    manifest.replacen("metadata: {", &format!("metadata: {{ownerReferences: [{reference}], "), 1)
 }
