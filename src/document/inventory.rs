@@ -29,7 +29,7 @@ pub struct Entry {
     pub owed: Option<Box<Owed>>,
 }
 
-/// The proof that a `retiring` entry has yet to pass, so that no repeat of the retirement asks for less.
+/// The proof that an entry's retirement has yet to pass, so that no repeat of it asks for less.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]

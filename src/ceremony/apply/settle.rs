@@ -9,7 +9,7 @@ use crate::{
     ceremony::retire,
     change,
     cluster::{Fault, Lookup},
-    document::{Action, Locked, Outcome, Retirement, Sighting, Write, WriteOutcome},
+    document::{Action, Locked, Outcome, Retirement, Sighting, State, Write, WriteOutcome},
     model::{Error, ObjectId, Result},
     protocol,
 };
@@ -58,7 +58,8 @@ impl Ceremony<'_> {
     pub(super) fn lingering(&self, earlier: &[Sighting], outcome: Outcome) -> Result<Vec<Sighting>> {
         let progress = self.progress();
         let was_deleted = |removal: &&Retirement| {
-            let is_retiring = progress.inventory.get(&removal.object).is_some_and(|entry| entry.owed.is_some());
+            let is_retiring =
+                progress.inventory.get(&removal.object).is_some_and(|entry| entry.state == State::Retiring);
             removal.action != Action::Orphan
                 && (is_retiring || progress.removal_outcome(&removal.object) == Some(WriteOutcome::ConfirmedApplied))
         };

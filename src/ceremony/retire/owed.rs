@@ -1,6 +1,6 @@
 //! A proof of absence that failed stays owed: repeating the retirement repeats all of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Purpose, absence::Prover, plan::removal_of, remove};
 use crate::{
@@ -66,27 +66,54 @@ pub fn remove_and_prove(ceremony: &Ceremony<'_>, removals: &[Retirement], owed: 
         Retirement { dependants, ..removal.clone() }
     };
     let removals: Vec<Retirement> = removals.iter().map(recall).collect();
-    // A resource cannot be asked about once its CRD has gone.
-    let loses_its_crd =
-        |owed: &Retirement| removals.iter().any(|removal| removal.object.is_crd() && removal.contains(&owed.object));
-    let (first, last): (Vec<_>, Vec<_>) = owed.iter().map(recall).partition(loses_its_crd);
-    prove(ceremony, &first, &[])?;
-    remove(ceremony, &removals.iter().collect::<Vec<_>>(), Purpose::Retirement)?;
-    prove(ceremony, &last, &removals)
+    let removals: Vec<&Retirement> = removals.iter().collect();
+    let crds: Vec<&Retirement> = removals.iter().copied().filter(|removal| removal.object.is_crd()).collect();
+    let owed: Vec<Retirement> = owed.iter().map(recall).collect();
+    let (resources, rest): (Vec<&Retirement>, Vec<&Retirement>) =
+        owed.iter().partition(|owed| crds.iter().any(|crd| crd.contains(&owed.object)));
+    hand_over(ceremony, &resources, &crds)?;
+    remove(ceremony, &removals, Purpose::Retirement)?;
+
+    // Their Namespace has just been proved gone.
+    let is_contained = |id: &&ObjectId| removals.iter().any(|removal| removal.contains(id));
+    let settled = rest.iter().map(|owed| &owed.object).filter(is_contained).collect();
+    prove(ceremony, &rest, &settled, Some(&wider_proof(ceremony, &rest)))?;
+    rest.iter().for_each(|owed| ceremony.progress().forget(owed));
+    Ok(())
 }
 
-/// What was inside one of `gone` is proved gone with it.
-fn prove(ceremony: &Ceremony<'_>, owed: &[Retirement], gone: &[Retirement]) -> Result<()> {
+/// A resource cannot be asked about once its CRD has gone. So it is proved absent now, and its selectors and probes,
+/// which may need the plan's deletes, become part of the CRD's proof.
+fn hand_over(ceremony: &Ceremony<'_>, resources: &[&Retirement], crds: &[&Retirement]) -> Result<()> {
+    if resources.is_empty() {
+        return Ok(());
+    }
+    let mut settled = ceremony.gone_with_their_crd(&[resources, crds].concat())?;
+    // One that came back is among the CRD's reviewed contents.
+    settled.extend(crds.iter().flat_map(|crd| &crd.contents).map(|seen| &seen.object));
+    prove(ceremony, resources, &settled, None)?;
+    let absence = wider_proof(ceremony, resources);
+    let mut progress = ceremony.progress();
+    resources.iter().for_each(|resource| progress.forget(resource));
+    for crd in crds {
+        if let Some(entry) = progress.inventory.get_mut(&crd.object) {
+            entry.owed.get_or_insert_default().absence.widen(&absence);
+        }
+    }
+    Ok(())
+}
+
+fn prove(
+    ceremony: &Ceremony<'_>,
+    owed: &[&Retirement],
+    settled: &HashSet<&ObjectId>,
+    wider: Option<&Absence>,
+) -> Result<()> {
     if owed.is_empty() {
         return Ok(());
     }
-    let owed: Vec<&Retirement> = owed.iter().collect();
-    let is_contained = |id: &&ObjectId| gone.iter().any(|removal| removal.contains(id));
-    let settled = owed.iter().map(|removal| &removal.object).filter(is_contained).collect();
-    Prover::new(ceremony, &owed).prove(&owed, &settled, Some(&wider_proof(ceremony, &owed))).map_err(|error| {
+    Prover::new(ceremony, owed).prove(owed, settled, wider).map_err(|error| {
         let hint = error.hint.clone().unwrap_or_default();
         error.hint(format!("{hint}; `retire --orphan` lets what was deleted earlier go unproved"))
-    })?;
-    owed.iter().for_each(|removal| ceremony.progress().forget(removal));
-    Ok(())
+    })
 }

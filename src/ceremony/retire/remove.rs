@@ -69,6 +69,8 @@ fn orphan(ceremony: &Ceremony<'_>, orphans: &[&Retirement]) -> Result<()> {
 
 fn delete(ceremony: &Ceremony<'_>, mut removals: Vec<&Retirement>, purpose: Purpose) -> Result<()> {
     let cluster = &ceremony.session.cluster;
+    // An earlier proof of this ceremony says nothing of these.
+    ceremony.progress().absence.iter_mut().for_each(|proof| proof.proved = false);
     removals.sort_by_key(|removal| retirement_rank(&removal.object));
     let mut prover = Prover::new(ceremony, &removals);
     let mut settled = ceremony.gone_with_their_crd(&removals)?;

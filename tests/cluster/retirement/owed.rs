@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::recovery::faults::kill_at;
+use crate::recovery::faults::{kill_at, resume};
 
 const BY_LABEL: &str = "schema: ceremony/policy/v1\nabsence: {interval: 100ms, selectors: [app=web]}\n";
 
@@ -180,19 +180,42 @@ fn a_dependant_that_turned_up_late_is_waited_for_and_a_403_does_not_hide_it() {
     assert_eq!(lab.json("retire web cm/owner --yes")["inventory"], json!([]));
 }
 
-#[test]
-fn a_resource_gives_the_proof_that_it_owes_before_its_crd_goes() {
-    let lab = Lab::new();
-    let group = format!("{}.test", lab.namespace);
-    let definition = format!("crd/widgets.{group}");
+/// Leaves `widget/one` gone but owing a proof that `cm/stray` fails, and returns its group.
+fn owing_resource(lab: &Lab, more: &str) -> String {
+    let (group, label) = (format!("{}.test", lab.namespace), &lab.namespace);
+    let app = crd(&group, &[]) + more;
+    lab.deploy(&(app.clone() + &widget(&group, "one", "")), "").exits(0);
     // A CRD's retirement looks across the cluster, so the label is this test's own.
-    let label = &lab.namespace;
     lab.write("policy.yaml", BY_LABEL.replace("app=web", &format!("test={label}")));
-    lab.deploy(&(crd(&group, &[]) + &widget(&group, "one", "")), "--policy policy.yaml").exits(0);
     lab.kubectl_with("create -f -", &configmap(&format!("stray, labels: {{test: {label}}}"), "1"));
-    lab.run(&format!("retire web widgets.{group}/one --yes --timeout 1s")).exits(4).says("matches selector");
-    lab.run("retire web --all --allow-protected crd/* --yes --timeout 3s").exits(4).says("matches selector");
-    assert!(!lab.get(&definition).is_null());
+    lab.deploy(&app, "--policy policy.yaml --retire-removed --timeout 1s").exits(4).says("matches selector");
+    group
+}
+
+const RETIRE_ALL: &str = "retire web --all --allow-protected crd/* --yes";
+
+#[test]
+fn the_proof_that_a_resource_owes_outlives_its_crd() {
+    let lab = Lab::new();
+    owing_resource(&lab, &held("held"));
+    let failing = || lab.run(&format!("{RETIRE_ALL} --timeout 6s -o json")).exits(4);
+    let receipt = failing().says("finalizer example.test/hold").json()["receipt"].clone();
+    assert_eq!(receipt["absence"]["proved"], false, "the resource's proof is not that of the rest");
+    release_hold(&lab, "cm/held");
+    failing().says("ConfigMap/stray matches selector");
+    failing().says("ConfigMap/stray matches selector");
     lab.kubectl("delete configmap stray");
-    assert_eq!(lab.json("retire web --all --allow-protected crd/* --yes")["inventory"], json!([]));
+    assert_eq!(lab.json(RETIRE_ALL)["inventory"], json!([]));
+}
+
+#[test]
+fn a_resource_that_owes_a_proof_does_not_stop_a_resume_after_its_crd_has_gone() {
+    let (relay, lab) = Relay::with_lab();
+    let name = format!("widgets.{}", owing_resource(&lab, ""));
+    lab.kubectl("delete configmap stray");
+    let definition = format!("crd/{name}");
+    assert!(kill_at(&relay, &lab, RETIRE_ALL, true, move |call| call.writes("DELETE", &name)));
+    wait_until("the CRD has gone", || lab.get(&definition).is_null());
+    let receipt = resume(&lab, "web");
+    assert_eq!((&receipt["absence"]["proved"], &receipt["inventory"]), (&json!(true), &json!([])));
 }
