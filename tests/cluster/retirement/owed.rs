@@ -125,7 +125,7 @@ fn a_retry_is_held_up_only_by_what_its_own_lock_retired() {
 
     // A third lock fails for a reason of its own, and is tried again.
     let check = "{object: cm/gate, exists: true}";
-    lab.write("policy.yaml", &format!("schema: ceremony/policy/v1\nchecks: [{check}]\n"));
+    lab.write("policy.yaml", format!("schema: ceremony/policy/v1\nchecks: [{check}]\n"));
     let third = configmap("a", "3") + &configmap("b", "1");
     deploy(&third, "--policy policy.yaml --timeout 1s").exits(4).says("gate");
     lab.kubectl("create configmap gate");
