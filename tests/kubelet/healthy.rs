@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{rollouts::*, workloads::*};
+use crate::{rollouts::*, support::wait_until, workloads::*};
 
 #[test]
 fn every_kind_of_workload_is_verified_with_the_digest_that_it_runs() {
@@ -62,6 +62,10 @@ fn on_delete_is_reported_as_applied_with_pods_not_replaced() {
     assert_eq!(receipt["outcome"], "applied_unverified");
     assert_eq!([verdict(&receipt, "/db"), verdict(&receipt, "/agent")], ["unproved pods_not_replaced"; 2]);
 
-    lab.kubectl("delete pods --all");
+    // kubectl's own wait can miss a pod that comes back under its name, and then never ends.
+    let uids = || lab.kubectl("get pods -o jsonpath={.items[*].metadata.uid}");
+    let old = uids();
+    lab.kubectl("delete pods --all --wait=false");
+    wait_until("the old pods have gone", || uids().split_whitespace().all(|uid| !old.contains(uid)));
     assert_eq!(start_deploy(&lab, &app(2), "").wait().exits(0).json()["outcome"], "verified");
 }
