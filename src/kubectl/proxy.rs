@@ -86,7 +86,9 @@ impl Proxy {
         let mut server = self.server(shard).map_err(unsent)?;
         logs_in.then(after_login).transpose()?;
         let mut answer = call(&server)?;
-        if status(&answer) == UNAUTHORIZED && credentials.renew(&server.kubeconfig).map_err(unsent)? {
+        // Credentials that are gone have been replaced already.
+        let renew = || server.kubeconfig.upgrade().map_or(Ok(true), |refused| credentials.renew(&refused));
+        if status(&answer) == UNAUTHORIZED && renew().map_err(unsent)? {
             server = self.server(shard).map_err(unsent)?;
             after_login()?;
             answer = call(&server)?;
@@ -101,7 +103,7 @@ impl Proxy {
         let mut serving = locked(&self.serving[shard]);
         let kubeconfig = self.kubectl.credentials()?.current()?;
         if let Some(server) =
-            serving.as_ref().filter(|old| Arc::ptr_eq(&old.kubeconfig, &kubeconfig) && old.is_running())
+            serving.as_ref().filter(|old| old.kubeconfig.ptr_eq(&Arc::downgrade(&kubeconfig)) && old.is_running())
         {
             return Ok(Arc::clone(server));
         }

@@ -182,8 +182,8 @@ impl Kubectl {
         &self.0.scratch
     }
 
-    pub(super) fn sink(&self) -> &dyn StepSink {
-        &*self.0.sink
+    pub(super) fn sink(&self) -> &Arc<dyn StepSink> {
+        &self.0.sink
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     os::unix::net::UnixStream,
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -18,7 +18,7 @@ use super::{
     handover::Handover,
     http::Client,
     proxy::ProxyScope,
-    record::{Begun, Unmasked},
+    record::{Begun, StepSink, Unmasked},
     runner::{Kubectl, Program},
 };
 use crate::{
@@ -28,14 +28,15 @@ use crate::{
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
 
+/// A watch's thread may hold it while the program ends, so it keeps no temporary file or folder alive.
 pub(super) struct Server {
     pub client: Client,
-    pub kubeconfig: Arc<Handover>,
+    pub kubeconfig: Weak<Handover>,
     child: Child,
     begun: Begun,
     socket: PathBuf,
     stopped: AtomicBool,
-    kubectl: Kubectl,
+    sink: Arc<dyn StepSink>,
 }
 
 impl Server {
@@ -57,12 +58,12 @@ impl Server {
         let socket = kubectl.scratch().path().join(name);
         let server = Self {
             client: Client::new(socket.clone()),
-            kubeconfig,
+            kubeconfig: Arc::downgrade(&kubeconfig),
             child,
             begun,
             socket,
             stopped: AtomicBool::new(false),
-            kubectl: kubectl.clone(),
+            sink: Arc::clone(kubectl.sink()),
         };
         let began = Instant::now();
         while UnixStream::connect(&server.socket).is_err() {
@@ -93,7 +94,7 @@ impl Server {
         }
         let finished = self.child.stop().map_err(|cause| Program::Kubectl { kubeconfig: None }.not_started(&cause))?;
         let _ = fs::remove_file(&self.socket);
-        self.kubectl.sink().record(self.step(&finished));
+        self.sink.record(self.step(&finished));
         Ok(String::from_utf8_lossy(&finished.stderr).into_owned())
     }
 

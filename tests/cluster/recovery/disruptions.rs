@@ -18,7 +18,8 @@ fn a_signal_stops_dispatching_settles_what_is_in_flight_and_leaves_nothing_behin
         std::thread::sleep(std::time::Duration::from_millis(300));
         drop(hold);
         running.wait().exits(5).says("kubectl ceremony resume web").says("kubectl ceremony abort web");
-        assert!(children(&lab).is_empty() && lab.files("tmp").is_empty());
+        let left: Vec<_> = children(&lab).into_iter().map(|child| child.argv).collect();
+        assert_eq!((left, lab.files("tmp")), (vec![], vec![]));
         assert_eq!(live(&lab), ["2", "1"]);
         let journal = std::fs::read_to_string(lab.files("workspace/journals").pop().unwrap()).unwrap();
         assert!(journal.contains("applied_pending_verification"), "{journal}");
