@@ -27,10 +27,11 @@ impl<'a> Departures<'a> {
         is_locked: impl Fn(&ObjectId) -> bool,
     ) -> Result<Self> {
         let (mut departures, choices) = (Self::default(), &plan.choices);
+        let is_left_behind = |entry: &Entry| entry.state == State::Retiring && !retire::is_repeated(plan, entry);
         let departed = ledger.inventory().iter().filter(|entry| !is_locked(&entry.object)).collect();
         for entry in departures.still_there(session, departed)? {
             let id = &entry.object;
-            if entry.state == State::Retiring && !retire::is_repeated(plan, entry) {
+            if is_left_behind(entry) {
                 departures.warnings.push(format!("{id} was retired and is still terminating"));
             } else if entry.state == State::Kept {
                 continue;
@@ -49,8 +50,7 @@ impl<'a> Departures<'a> {
             }
         }
         let forgotten: HashSet<&ObjectId> = departures.forgotten.iter().collect();
-        let is_dropped = |entry: &&Entry| entry.state == State::Retiring && !retire::is_repeated(plan, entry);
-        let unproved = ledger.inventory().iter().filter(is_dropped);
+        let unproved = ledger.inventory().iter().filter(|entry| is_left_behind(entry));
         for id in unproved.map(|entry| &entry.object).filter(|id| forgotten.contains(id)) {
             departures.warnings.push(format!("{id} was retired, and no ceremony has proved that it stayed gone"));
         }

@@ -22,7 +22,7 @@ pub fn is_repeated(plan: &Plan, entry: &Entry) -> bool {
         }
 }
 
-/// Marks `entry` as deleted by `removal` and not proved gone.
+/// Marks `entry` as deleted and not proved gone.
 pub fn owe(entry: &mut Entry, intent: &Intent, dependants: BTreeSet<Sighting>) {
     let absence = absence_of(intent.policy.as_ref(), [&*entry]);
     entry.state = State::Retiring;
