@@ -15,8 +15,12 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
+fn goldens() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden")
+}
+
 fn sets() -> Vec<PathBuf> {
-    let mut sets = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden"));
+    let mut sets = entries(&goldens());
     sets.retain(|folder| folder.join("SHA256SUMS").exists());
     assert!(!sets.is_empty());
     sets
@@ -64,10 +68,13 @@ fn restore(plane: &Plane, set: &Path) {
     (0..objects.iter_mut().map(take_version).max().unwrap()).for_each(|_| put("/unused", &Value::Null));
     objects.sort_by_key(|object| object["kind"] != "Namespace");
     for object in &objects {
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
         let folder = match object["kind"].as_str().unwrap() {
             "Namespace" => "namespaces".into(),
-            "Service" => "services/specs/shop".into(),
-            kind => format!("{}s/shop", kind.to_lowercase()),
+            "StorageClass" => "storageclasses".into(),
+            "CustomResourceDefinition" => "apiextensions.k8s.io/customresourcedefinitions".into(),
+            "Service" => format!("services/specs/{namespace}"),
+            kind => format!("{}s/{namespace}", kind.to_lowercase()),
         };
         put(&format!("/registry/{folder}/{}", object["metadata"]["name"].as_str().unwrap()), object);
     }
@@ -86,6 +93,13 @@ fn assert_same_files(ours: &Path, golden: &Path) {
     }
 }
 
+/// Each release's name, generation and phase.
+fn releases(lab: &Lab) -> Vec<String> {
+    let line =
+        |status: &Value| format!("{} {} {}", status["name"], status["generation"], status["phase"]).replace('"', "");
+    lab.json("status")["releases"].as_array().unwrap().iter().map(line).collect()
+}
+
 fn outcomes(receipt: &Value) -> Vec<&Value> {
     receipt["objects"].as_array().unwrap().iter().map(|object| &object["outcome"]).collect()
 }
@@ -102,8 +116,8 @@ fn every_document_is_shown_and_audited() {
                 shown.never_says("example-password");
             }
         }
-        for release in ["shop", "troubled", "qinglong"] {
-            let audit = lab.json(&format!("audit golden/exports/{release} --signers golden/signers"));
+        for export in lab.files("golden/exports").iter().filter(|export| !export.ends_with("unattended")) {
+            let audit = lab.json(&format!("audit {} --signers golden/signers", export.display()));
             assert!(audit["restsOn"].to_string().contains("signature"), "{audit}");
         }
         lab.ok("audit golden/exports/unattended/000001.json --apply-command golden/commands/deployment.apply.json");
@@ -118,13 +132,16 @@ fn every_document_is_shown_and_audited() {
 fn a_new_workstation_carries_on_from_the_heads_and_records() {
     for set in sets() {
         let lab = restored(&set).pinned();
-        let statuses = lab.json("status")["releases"].take();
-        let standing = |status: &Value| format!("{} {} {}", status["name"], status["generation"], status["phase"]);
-        assert_eq!(
-            statuses.as_array().unwrap().iter().map(standing).collect::<Vec<_>>().join(", ").replace('"', ""),
-            "large 1 committed, shop 4 committed, troubled 9 committed, unattended 2 committed, unfinished 1 applying"
-        );
-        for release in ["shop", "troubled", "large"] {
+        let mut expected =
+            vec!["shop 4 committed", "troubled 9 committed", "unattended 2 committed", "unfinished 1 applying"];
+        let mut signed = vec!["shop", "troubled"];
+        // Only this set has a record of several chunks.
+        if set.ends_with("v1") {
+            expected.insert(0, "large 1 committed");
+            signed.push("large");
+        }
+        assert_eq!(releases(&lab), expected);
+        for release in signed {
             lab.ok(&format!("history {release} --export {release}"));
             lab.ok(&format!("audit {release} --signers golden/signers"));
         }
@@ -169,4 +186,64 @@ fn the_old_workspace_applies_its_saved_plan_and_resumes_its_ceremony() {
         assert!(steps.iter().any(|step| step["argv"][1] == "apply"), "the old journal's steps are missing");
         assert_eq!(lab.audited_outcomes("unfinished"), ["verified"; 2]);
     }
+}
+
+#[test]
+fn every_unsettled_release_has_a_way_on() {
+    let set = goldens().join("v2");
+    let lab = restored(&set);
+    lab.edit_kubeconfig(|config| config["contexts"][0]["context"]["namespace"] = json!("depot"));
+    copy_privately(&set.join("workspace"), &lab.path("workspace"));
+    let probe = lab.write("probe", "#!/bin/sh\nexit 0\n");
+    fs::set_permissions(&probe, fs::Permissions::from_mode(0o700)).unwrap();
+    lab.ok(&format!(
+        "init --repin --kubectl {} --probe inventory-db={}",
+        program("kubectl").display(),
+        probe.display()
+    ));
+    assert_eq!(
+        releases(&lab),
+        [
+            "defining 3 failed",
+            "first 0 applying",
+            "owing 2 failed",
+            "pods 4 failed",
+            "retiring 1 applying",
+            "stopped 2 applying"
+        ]
+    );
+    let remove_finalizer = |object: &str| {
+        lab.kubectl(&format!(r#"patch -n depot {object} --type merge -p {{"metadata":{{"finalizers":null}}}}"#));
+    };
+    let exists = |object: &str| !lab.get(&format!("-n depot {object}")).is_null();
+
+    // A pod outlasted its Deployment.
+    lab.run("retire owing deployment/old --yes --timeout 2s").exits(4).says("Pod/old-");
+    remove_finalizer(lab.kubectl("get pods -n depot -l app=old -o name").trim());
+    assert_eq!(lab.json("retire owing deployment/old --yes")["absence"]["proved"], true);
+    assert_eq!(lab.audited_outcomes("owing"), ["applied_unverified", "failed", "failed", "verified"]);
+
+    // A selector still matches, and only the entry of a CRD that was never deleted remembers that selector.
+    remove_finalizer("configmap/defining");
+    lab.run("retire defining --all --allow-protected crd/* --yes --timeout 8s").exits(4).says("ConfigMap/stray");
+    lab.kubectl("delete -n depot configmap/stray");
+    assert_eq!(lab.json("retire defining --all --allow-protected crd/* --yes")["inventory"], json!([]));
+    assert!(!exists("crd/gadgets.example.com"));
+    assert_eq!(lab.audited_outcomes("defining"), ["verified", "failed", "failed", "failed", "verified"]);
+
+    remove_finalizer("configmap/retiring-held");
+    assert_eq!(lab.json("resume retiring")["inventory"], json!([]));
+    assert_eq!(lab.audited_outcomes("retiring"), ["verified"; 2]);
+
+    lab.kubectl("create -n depot configmap go-ahead");
+    lab.ok("resume stopped");
+    assert_eq!(lab.audited_outcomes("stopped"), ["verified"; 3]);
+
+    assert_eq!(outcomes(&lab.json("abort first --reason upgraded")), ["confirmed_applied"; 2]);
+    assert_eq!(lab.audited_outcomes("first"), ["aborted"]);
+
+    lab.write("next.yaml", configmap("next", "1"));
+    lab.ok("deploy pods -f next.yaml --keep-removed --yes");
+    assert!(exists("deployment/api"));
+    assert_eq!(lab.audited_outcomes("pods"), ["verified", "failed", "failed", "aborted", "verified"]);
 }

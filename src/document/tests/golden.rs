@@ -16,7 +16,10 @@ use crate::{
 };
 
 /// Each set, with the digest of its SHA256SUMS. If a test here fails, mend the program: a set never changes.
-const SETS: [(&str, &str); 1] = [("v1", "4c8e0b92026a15350b89e0c801f4a119395a16a9ea86e8cc7943cc19ab387a4f")];
+const SETS: [(&str, &str); 2] = [
+    ("v1", "4c8e0b92026a15350b89e0c801f4a119395a16a9ea86e8cc7943cc19ab387a4f"),
+    ("v2", "931c648cafc54f9a07fe12176bdc10020b08afd804e34fc76abe66c6cf09ce42"),
+];
 
 fn folder_of(set: &str) -> PathBuf {
     in_repository("testdata/golden").join(set)
@@ -137,6 +140,24 @@ fn heads_and_intents_open_whole() {
             }
         }
     }
-    let holder = heads.iter().find_map(|head| head.holder.as_ref()).unwrap();
-    assert!(intents.contains(&holder.intent));
+    assert_eq!(words(heads.iter().map(|head| head.phase)), "applying committed failed");
+    assert!(heads.iter().any(|head| head.generation == 0));
+    let holders: Vec<_> = heads.iter().filter_map(|head| head.holder.as_ref()).collect();
+    assert!(holders.iter().any(|holder| holder.stepped_down));
+    assert!(holders.iter().all(|holder| intents.contains(&holder.intent)));
+}
+
+/// A round trip proves nothing about an optional key that no golden has.
+#[test]
+fn the_goldens_have_the_keys_that_are_seldom_written() {
+    for (folder, key) in [
+        ("workspace/receipts", "owed"),
+        ("workspace/receipts", "lingering"),
+        ("workspace/receipts", "pod"),
+        ("workspace/receipts", "digests"),
+        ("workspace/pins", "proxyUrl"),
+        ("commands", "proxyUrl"),
+    ] {
+        assert!(texts(folder).iter().any(|text| text.contains(&format!("\"{key}\":"))), "no {key} in {folder}");
+    }
 }
