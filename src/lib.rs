@@ -1,12 +1,14 @@
 //! The engine behind `kubectl ceremony`. The command line is the interface; the modules are private.
 //!
-//! Layers, from the top. Imports point down this list only, and nothing below `authority` does I/O.
+//! Layers, from the top. Imports point down this list only, and nothing below `safe_fs` does I/O.
 
 mod cli;
 
 mod render;
 
-mod ceremony;
+mod commands;
+
+mod engine;
 
 mod cluster;
 
@@ -14,17 +16,17 @@ mod workspace;
 
 mod kubectl;
 
-mod authority;
+mod safe_fs;
 
 mod qinglong;
 
-mod protocol;
+mod release;
 
 mod policy;
 
 mod readiness;
 
-mod change;
+mod diff;
 
 mod document;
 

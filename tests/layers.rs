@@ -1,4 +1,4 @@
-//! Imports point down the list in `src/lib.rs`, and nothing below `authority` does I/O.
+//! Imports point down the list in `src/lib.rs`, and nothing below `safe_fs` does I/O.
 
 use std::{fs, path::Path};
 
@@ -48,7 +48,7 @@ fn imports_point_down_and_the_lower_layers_are_pure() {
     let library = fs::read_to_string(source.join("lib.rs")).unwrap();
     let layers: Vec<&str> = library.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
     assert_eq!((layers.first(), layers.last()), (Some(&"cli"), Some(&"model")));
-    let lowest_with_io = layers.iter().position(|layer| *layer == "authority").unwrap();
+    let lowest_with_io = layers.iter().position(|layer| *layer == "safe_fs").unwrap();
     assert_eq!(named_under("crate", "use crate::{a::{x, y}, b};\ncrate::c::z()"), ["", "a", "b", "c"]);
 
     for (depth, layer) in layers.iter().enumerate() {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{App, Report, flags::RecordFlags};
-use crate::{ceremony, model::Result};
+use crate::{engine, model::Result};
 
 /// End an interrupted ceremony where it stands, with a true inventory and a receipt
 #[derive(clap::Args)]
@@ -19,9 +19,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let (options, copy) = self.record.options(Duration::ZERO)?;
-        let (session, release) = app.conduct(&self.name)?;
+        let (session, release) = app.connect_to_write(&self.name)?;
         Ok(Report::of_conclusion(
-            ceremony::abort(&session, &release, self.ceremony.as_deref(), &options)?,
+            engine::abort(&session, &release, self.ceremony.as_deref(), &options)?,
             copy,
             &session.workspace,
         ))

@@ -7,10 +7,10 @@ use super::{
     report::ReceiptCopy,
 };
 use crate::{
-    ceremony,
     cluster::Rights,
     document::{Plan, approval::Approval},
-    model::{Digest, Error, Result},
+    engine,
+    model::{Code, Digest, Error, Result},
     workspace::carry_in,
 };
 
@@ -50,7 +50,7 @@ impl Args {
             app.globals.namespace.as_ref().filter(|namespace| **namespace != plan.release.namespace)
         {
             let message = format!("the plan is for namespace {}, not {namespace}", plan.release.namespace);
-            return Err(Error::input("usage", message).hint("leave out -n, or make a plan for that namespace"));
+            return Err(Error::input(Code::Usage, message).hint("leave out -n, or make a plan for that namespace"));
         }
         // What `sha256sum` prints will do too.
         let names_it = |given: &String| {
@@ -58,20 +58,20 @@ impl Args {
         };
         if let Some(given) = self.confirm.filter(|given| !names_it(given)) {
             return Err(Error::refused(
-                "wrong_confirmation",
+                Code::WrongConfirmation,
                 format!("{} is not the plan that --confirm names ({given})", self.plan.display()),
             )
             .hint(format!("review it with `kubectl ceremony show {}`, which prints its digest", self.plan.display())));
         }
-        let site = app.site()?;
+        let pinned_context = app.pinned_context()?;
         if let Some(emitter) = emitter {
             let (documents, output) = ((&plan, self.lock.as_deref()), copy.as_ref().map(ReceiptCopy::path));
-            return Ok(emitted(&emitter, emitter.apply(&site, documents, &approvals, options, output)?));
+            return Ok(emitted(&emitter, emitter.apply(&pinned_context, documents, &approvals, options, output)?));
         }
         check_can_ask(options.ask)?;
-        let session = app.connect(site, Rights::Conduct(&plan.release))?;
+        let session = app.connect(pinned_context, Rights::Write(&plan.release))?;
         Ok(Report::of_conclusion(
-            ceremony::apply(&session, &plan, self.lock.as_deref(), &options)?,
+            engine::apply(&session, &plan, self.lock.as_deref(), &options)?,
             copy,
             &session.workspace,
         ))

@@ -2,11 +2,12 @@ use std::path::PathBuf;
 
 use super::{App, Report, flags::check_can_ask};
 use crate::{
-    authority::Output,
-    ceremony::{self, Observer},
+    commands,
     document::Plan,
-    model::{Error, Result},
+    engine::Observer,
+    model::{Code, Error, Result},
     render,
+    safe_fs::Output,
     workspace::carry_in,
 };
 
@@ -41,9 +42,9 @@ impl Args {
                 .terminal
                 .confirm(&format!("Approve this plan for {} in context {}?", plan.release, plan.target.context))?
         {
-            return Err(Error::refused("declined", "not approved; nothing was signed"));
+            return Err(Error::refused(Code::Declined, "not approved; nothing was signed"));
         }
-        let approval = ceremony::approve(&plan, &self.key, self.reason)?;
+        let approval = commands::approve(&plan, &self.key, self.reason)?;
         workspace.keep(&approval)?;
         out.write(approval.bytes())?;
         Report::of(&*approval, render::approval(&approval))

@@ -5,8 +5,8 @@ use super::{
     emit::{EmitFlag, emitted},
 };
 use crate::{
-    ceremony::{self, Audit, AuditOptions, Examined},
-    model::{Digest, Error, Result},
+    commands::{self, Audit, AuditOptions, Examined},
+    model::{Code, Digest, Error, Result},
     render,
 };
 
@@ -41,19 +41,22 @@ impl Args {
     pub fn run(self, _: &App) -> Result<Report> {
         let Self { path, expect, signers, api_logs, controllers, apply_command, emit } = self;
         let options = AuditOptions { expect, signers, api_logs, controllers };
-        let command = apply_command.as_deref().map(ceremony::read_command).transpose()?;
+        let command = apply_command.as_deref().map(commands::read_command).transpose()?;
         if let Some(emitter) = emit.emitter()? {
             return Ok(emitted(&emitter, emitter.audit(&path, &options, command.as_deref())?));
         }
-        let Examined { audit, old_names } = ceremony::examine(&path, &options, command.as_deref())?;
+        let Examined { audit, old_names } = commands::examine(&path, &options, command.as_deref())?;
         report(&audit)?.with_fields(old_names)
     }
 }
 
 pub fn report(audit: &Audit) -> Result<Report> {
     let error = audit.findings.first().map(|first| {
-        Error::finding("audit_failed", format!("the audit has {} finding(s); the first: {first}", audit.findings.len()))
-            .hint("compare with a fresh `kubectl ceremony history NAME --export DIR`")
+        Error::finding(
+            Code::AuditFailed,
+            format!("the audit has {} finding(s); the first: {first}", audit.findings.len()),
+        )
+        .hint("compare with a fresh `kubectl ceremony history NAME --export DIR`")
     });
     Ok(Report::of(audit, render::audit(audit))?.failing(error))
 }

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::{App, Report};
 use crate::{
-    ceremony::{self, Observer},
+    commands,
+    engine::Observer,
     model::Result,
     render::{Page, Tone},
 };
@@ -36,7 +37,7 @@ enum Action {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let Action::Install { folder } = self.action;
-        let installed = ceremony::link_completer(folder.as_deref())?;
+        let installed = commands::link_completer(folder.as_deref())?;
         installed.obstacle.iter().for_each(|obstacle| app.terminal.warn(obstacle));
         let (link, target) = (installed.link.display().to_string(), installed.target.display().to_string());
         let mut page = Page::default();

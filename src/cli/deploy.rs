@@ -3,12 +3,7 @@ use super::{
     ending::OutOrRun,
     flags::{ChoiceFlags, SourceFlags},
 };
-use crate::{
-    ceremony::{self, Request},
-    document::Kind,
-    model::Result,
-    render::Terminal,
-};
+use crate::{commands, document::Kind, engine::Request, model::Result, render::Terminal};
 
 /// Lock, plan, ask and apply in one go
 #[derive(clap::Args)]
@@ -28,11 +23,11 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let piped = self.source.reads_stdin();
         let ending = self.then.ending()?;
-        let lock = ceremony::lock(&self.name, &self.source.options(app.globals.settings()?), &app.terminal)?;
+        let lock = commands::lock(&self.name, &self.source.options(app.globals.settings()?), &app.terminal)?;
         Terminal::reclaim_stdin_if(piped);
-        let site = app.site()?;
-        let release = site.release(&self.name)?;
-        let session = ending.connect(app, site, &release)?;
+        let pinned_context = app.pinned_context()?;
+        let release = pinned_context.release(&self.name)?;
+        let session = ending.connect(app, pinned_context, &release)?;
         ending.reach(
             app,
             &session,

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{App, Report, signals};
 use crate::{
-    ceremony::{self, DoctorOptions},
+    commands::{self, DoctorOptions},
     document::Lock,
-    model::{Error, Result},
+    model::{Code, Error, Result},
     render,
     workspace::carry_in,
 };
@@ -30,10 +30,10 @@ impl Args {
         let lock = self.lock.as_deref().map(carry_in::<Lock>).transpose()?;
         let options = DoctorOptions { name: self.name.as_deref(), lock: lock.as_ref(), aim: &app.globals.aim() };
         signals::catch(&app.terminal.stop);
-        let checks = ceremony::doctor(&app.globals.settings()?, &options, &app.terminal, &app.terminal.stop)?;
+        let checks = commands::doctor(&app.globals.settings()?, &options, &app.terminal, &app.terminal.stop)?;
         let found: usize = checks.iter().map(|check| check.problems.len()).sum();
         let error = (found > 0).then(|| {
-            Error::finding("doctor_failed", format!("found {found} problem{}", if found == 1 { "" } else { "s" }))
+            Error::finding(Code::DoctorFailed, format!("found {found} problem{}", if found == 1 { "" } else { "s" }))
                 .hint("apply each fix, then run this again")
         });
         Ok(Report::of(&json!({"ok": error.is_none(), "checks": checks}), render::checks(&checks))?.failing(error))

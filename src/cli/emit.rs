@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::{App, Report, signals};
 use crate::{
-    authority::quoted,
-    ceremony::{Emitter, Site},
+    commands::Emitter,
     document::{Choices, Lock, Stored},
     model::{Release, Result},
     render::{Page, Tone},
+    safe_fs::quoted,
+    workspace::PinnedContext,
 };
 
 #[derive(clap::Args)]
@@ -27,12 +28,15 @@ impl EmitFlag {
 pub fn emit_preflight(
     app: &App,
     emitter: &Emitter,
-    (site, release): (Site, &Release),
+    (pinned_context, release): (PinnedContext, &Release),
     wanted: (Option<&Stored<Lock>>, Choices),
     output: Option<&Path>,
 ) -> Result<Report> {
     signals::catch(&app.terminal.stop);
-    Ok(emitted(emitter, emitter.preflight(site, release, wanted, output, (&app.terminal, &app.terminal.stop))?))
+    Ok(emitted(
+        emitter,
+        emitter.preflight(pinned_context, release, wanted, output, (&app.terminal, &app.terminal.stop))?,
+    ))
 }
 
 pub fn emitted(emitter: &Emitter, command: Vec<u8>) -> Report {

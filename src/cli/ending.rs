@@ -10,12 +10,13 @@ use super::{
     report::ReceiptCopy,
 };
 use crate::{
-    authority::{Output, quoted},
-    ceremony::{self, Request, RunOptions, Session, Site},
     cluster::Rights,
     document::{Plan, Stored},
+    engine::{self, Request, RunOptions, Session},
     model::{Release, Result},
     render,
+    safe_fs::{Output, quoted},
+    workspace::PinnedContext,
 };
 
 /// The flags that mean nothing to a command that only plans.
@@ -47,11 +48,11 @@ impl OutOrRun {
 }
 
 impl Ending {
-    pub fn connect<'a>(&self, app: &'a App, site: Site, release: &Release) -> Result<Session<'a>> {
+    pub fn connect<'a>(&self, app: &'a App, pinned_context: PinnedContext, release: &Release) -> Result<Session<'a>> {
         match self {
-            Self::Save(_) => app.connect(site, Rights::Plan),
+            Self::Save(_) => app.connect(pinned_context, Rights::Plan),
             Self::Apply(options, _) => {
-                check_can_ask(options.ask).and_then(|()| app.connect(site, Rights::Conduct(release)))
+                check_can_ask(options.ask).and_then(|()| app.connect(pinned_context, Rights::Write(release)))
             }
         }
     }
@@ -59,12 +60,12 @@ impl Ending {
     pub fn reach(self, app: &App, session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Report> {
         match self {
             Self::Apply(options, copy) => Ok(Report::of_conclusion(
-                ceremony::plan_and_apply(session, release, request, &options)?,
+                engine::plan_and_apply(session, release, request, &options)?,
                 copy,
                 &session.workspace,
             )),
             Self::Save(out) => {
-                let plan: Stored<Plan> = ceremony::plan(session, release, request)?;
+                let plan: Stored<Plan> = engine::plan(session, release, request)?;
                 let path = out.map_or_else(
                     || session.workspace.keep(&plan),
                     |out| out.write(plan.bytes()).map(|()| out.path().to_owned()),

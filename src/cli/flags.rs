@@ -6,10 +6,13 @@ use clap::{Args, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 
 use super::report::ReceiptCopy;
 use crate::{
-    ceremony::{Kustomization, LockOptions, RunOptions, Settings, SigningKey},
+    commands::{Kustomization, LockOptions},
     document::{Choices, Remarks, policy::Span},
-    model::{Error, ObjectRef, Result},
+    engine::RunOptions,
+    kubectl::SigningKey,
+    model::{Code, Error, ObjectRef, Result},
     render::Terminal,
+    workspace::Settings,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -46,7 +49,10 @@ impl Globals {
     pub fn settings(&self) -> Result<Settings> {
         match &self.contexts[..] {
             [] | [_] => Ok(self.settings_for(self.contexts.first())),
-            _ => Err(Error::input("usage", "only `verify` takes more than one --context").hint("run it once for each")),
+            _ => {
+                Err(Error::input(Code::Usage, "only `verify` takes more than one --context")
+                    .hint("run it once for each"))
+            }
         }
     }
 
@@ -240,6 +246,6 @@ pub fn check_can_ask(ask: bool) -> Result<()> {
     if !ask || Terminal::is_interactive() {
         return Ok(());
     }
-    Err(Error::refused("confirmation_needed", "there is no terminal to ask on")
+    Err(Error::refused(Code::ConfirmationNeeded, "there is no terminal to ask on")
         .hint("pass --yes; or save a plan with --out, review it, and pass its digest to `apply --confirm`"))
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{App, Report};
-use crate::{ceremony, cluster::Rights, model::Result, render};
+use crate::{cluster::Rights, commands, model::Result, render};
 
 /// List a release's ceremonies, or export their receipts
 #[derive(clap::Args)]
@@ -18,9 +18,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let site = app.site()?;
-        let release = site.release(&self.name)?;
-        let generations = ceremony::history(&app.connect(site, Rights::Read)?, &release, self.export.as_deref())?;
+        let pinned_context = app.pinned_context()?;
+        let release = pinned_context.release(&self.name)?;
+        let generations =
+            commands::history(&app.connect(pinned_context, Rights::Read)?, &release, self.export.as_deref())?;
         Report::of(&json!({"release": release, "generations": generations}), render::history(&generations))
     }
 }

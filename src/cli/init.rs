@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{App, Report, signals};
 use crate::{
-    ceremony::{self, InitOptions},
+    commands::{self, InitOptions},
     kubectl::AccessChoices,
     model::{Digest, Result},
     render,
@@ -62,7 +62,7 @@ impl Args {
         let access = AccessChoices { allow_insecure, pin_helper, helper_env, proxy_env };
         let options = InitOptions { kubectl, kubectl_digest, cluster_uid, repin, access, probes };
         signals::catch(&app.terminal.stop);
-        let pin = ceremony::init(&app.globals.settings()?, &options, &app.terminal, &app.terminal.stop)?;
+        let pin = commands::init(&app.globals.settings()?, &options, &app.terminal, &app.terminal.stop)?;
         Report::of(&*pin, render::pin(&pin))
     }
 }

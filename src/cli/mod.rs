@@ -36,10 +36,12 @@ use flags::Globals;
 use report::Report;
 
 use crate::{
-    ceremony::{Session, Site},
     cluster::Rights,
-    model::{Error, Release, Result},
+    commands::find_inheritance,
+    engine::Session,
+    model::{Code, Error, Release, Result},
     render::Terminal,
+    workspace::PinnedContext,
 };
 
 /// Apply exactly the reviewed plan, prove the rollout, and keep a receipt that can be audited offline.
@@ -95,21 +97,21 @@ struct App {
 }
 
 impl App {
-    fn site(&self) -> Result<Site> {
-        Site::open(&self.globals.settings()?)
+    fn pinned_context(&self) -> Result<PinnedContext> {
+        PinnedContext::open(&self.globals.settings()?)
     }
 
     /// From here on there are children and a scratch folder, so a signal is handled and no longer fatal.
-    fn connect(&self, site: Site, rights: Rights<'_>) -> Result<Session<'_>> {
+    fn connect(&self, pinned_context: PinnedContext, rights: Rights<'_>) -> Result<Session<'_>> {
         signals::catch(&self.terminal.stop);
-        site.connect(rights, &self.terminal, &self.terminal.stop)
+        Session::connect(pinned_context, rights, &self.terminal, &self.terminal.stop, find_inheritance)
     }
 
     /// A session that may write to the release called `name`.
-    fn conduct(&self, name: &str) -> Result<(Session<'_>, Release)> {
-        let site = self.site()?;
-        let release = site.release(name)?;
-        Ok((self.connect(site, Rights::Conduct(&release))?, release))
+    fn connect_to_write(&self, name: &str) -> Result<(Session<'_>, Release)> {
+        let pinned_context = self.pinned_context()?;
+        let release = pinned_context.release(name)?;
+        Ok((self.connect(pinned_context, Rights::Write(&release))?, release))
     }
 }
 
@@ -132,7 +134,7 @@ pub fn main() -> ExitCode {
 
 fn run(app: &App, command: Command) -> Result<Report> {
     if app.globals.output == flags::Format::Markdown && !matches!(command, Command::Show(_)) {
-        return Err(Error::input("usage", "-o markdown is for `show RECEIPT`").hint("use -o json, or leave -o out"));
+        return Err(Error::input(Code::Usage, "-o markdown is for `show RECEIPT`").hint("use -o json, or leave -o out"));
     }
     match command {
         Command::Init(args) => args.run(app),

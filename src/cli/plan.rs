@@ -7,10 +7,10 @@ use super::{
     flags::ChoiceFlags,
 };
 use crate::{
-    authority::Output,
-    ceremony::Request,
     document::{Kind, Lock},
+    engine::Request,
     model::Result,
+    safe_fs::Output,
     workspace::carry_in,
 };
 
@@ -33,13 +33,13 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let emitter = self.emit.emitter()?;
         let ending = Ending::Save(self.out.as_deref().map(Output::reserve).transpose()?);
-        let (lock, site) = (carry_in::<Lock>(&self.lock)?, app.site()?);
-        let release = site.release(&lock.name)?;
+        let (lock, pinned_context) = (carry_in::<Lock>(&self.lock)?, app.pinned_context()?);
+        let release = pinned_context.release(&lock.name)?;
         if let Some(emitter) = emitter {
             let wanted = (Some(&lock), self.choices.choices());
-            return emit_preflight(app, &emitter, (site, &release), wanted, self.out.as_deref());
+            return emit_preflight(app, &emitter, (pinned_context, &release), wanted, self.out.as_deref());
         }
-        let session = ending.connect(app, site, &release)?;
+        let session = ending.connect(app, pinned_context, &release)?;
         ending.reach(
             app,
             &session,

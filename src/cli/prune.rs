@@ -1,7 +1,8 @@
 use super::{App, Report, flags::check_can_ask};
 use crate::{
-    ceremony::{Observer, PruneOptions, Pruning},
-    model::{Error, Result},
+    commands::{PruneOptions, Pruning},
+    engine::Observer,
+    model::{Code, Error, Result},
     render,
 };
 
@@ -31,7 +32,7 @@ impl Args {
         // Ignoring them would delete more than was meant.
         if app.globals.namespace.is_some() || !app.globals.contexts.is_empty() {
             return Err(Error::input(
-                "usage",
+                Code::Usage,
                 "prune works on the whole workspace, since one lock may serve many clusters",
             )
             .hint("leave out -n and --context; --dry-run shows what would go"));
@@ -49,7 +50,7 @@ impl Args {
         check_can_ask(true).map_err(|error| error.hint("pass --yes; --dry-run shows what would go"))?;
         app.terminal.print(&render::pruning(&foreseen));
         if !app.terminal.confirm("Clear them? This cannot be undone.")? {
-            return Err(Error::refused("declined", "not confirmed; nothing was cleared"));
+            return Err(Error::refused(Code::Declined, "not confirmed; nothing was cleared"));
         }
         report(Pruning::carry_out(&workspace, options, Some(&foreseen))?)
     }

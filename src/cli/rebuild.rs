@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{App, Report, flags::RecordFlags};
-use crate::{ceremony, model::Result};
+use crate::{engine, model::Result};
 
 /// Restore a deleted or damaged head from the release's records
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let (options, copy) = self.record.options(Duration::ZERO)?;
-        let (session, release) = app.conduct(&self.name)?;
-        Ok(Report::of_conclusion(ceremony::rebuild(&session, &release, &options)?, copy, &session.workspace))
+        let (session, release) = app.connect_to_write(&self.name)?;
+        Ok(Report::of_conclusion(engine::rebuild(&session, &release, &options)?, copy, &session.workspace))
     }
 }

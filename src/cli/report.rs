@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::flags::Format;
 use crate::{
-    authority::{Output, signature_path},
-    ceremony::{Conclusion, Observer},
     document::{Receipt, Stored, encode},
-    model::{Error, ErrorKind, Release, Result, parse_json},
+    engine::{Conclusion, Observer},
+    model::{Code, Error, ErrorKind, Release, Result, parse_json},
     render::{self, Page, Terminal, Tone},
+    safe_fs::{Output, signature_path},
     workspace::Workspace,
 };
 
@@ -133,7 +133,7 @@ impl Report {
             .err()
             .filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe);
         let unprinted =
-            unprinted.map(|cause| Error::input("file_unwritable", format!("cannot write to stdout: {cause}")));
+            unprinted.map(|cause| Error::input(Code::FileUnwritable, format!("cannot write to stdout: {cause}")));
         self.next_step.iter().for_each(|step| terminal.note(step));
         self.error.iter().chain(&unprinted).for_each(|error| terminal.print(&render::error(error)));
         exit_code(self.error.as_ref().or(unprinted.as_ref().filter(|_| !self.wrote)))
@@ -159,7 +159,7 @@ pub fn usage(problem: &clap::Error) -> ExitCode {
     }
     let text = problem.to_string();
     let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    let error = Error::input("usage", cause).hint("run it with --help");
+    let error = Error::input(Code::Usage, cause).hint("run it with --help");
     let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let is_json = |(index, word): (usize, &String)| {
         ["-ojson", "-o=json", "--output=json"].contains(&word.as_str())

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use super::{App, Report, flags::RecordFlags};
 use crate::{
-    ceremony::{self, ResumeFrom},
     document::policy::Span,
+    engine::{self, ResumeFrom},
     model::Result,
 };
 
@@ -32,9 +32,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let (options, copy) = self.record.options(self.timeout.duration())?;
-        let (session, release) = app.conduct(&self.name)?;
+        let (session, release) = app.connect_to_write(&self.name)?;
         let from =
             ResumeFrom { ceremony: self.ceremony.as_deref(), plan: self.plan.as_deref(), lock: self.lock.as_deref() };
-        Ok(Report::of_conclusion(ceremony::resume(&session, &release, &from, &options)?, copy, &session.workspace))
+        Ok(Report::of_conclusion(engine::resume(&session, &release, &from, &options)?, copy, &session.workspace))
     }
 }

@@ -4,9 +4,9 @@ use super::{
     ending::{APPLYING, Ending, OutOrRun},
 };
 use crate::{
-    ceremony::Request,
     document::{Choices, Kind},
-    model::{Error, ObjectRef, Result},
+    engine::Request,
+    model::{Code, Error, ObjectRef, Result},
 };
 
 /// Delete objects of a release, and prove that they are gone
@@ -38,12 +38,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         if self.objects.is_empty() && !self.all {
-            return Err(Error::input("usage", "name the objects to retire, or pass --all")
+            return Err(Error::input(Code::Usage, "name the objects to retire, or pass --all")
                 .hint("`kubectl ceremony status NAME --objects` lists them"));
         }
         let emitter = self.emit.emitter()?;
-        let (ending, site) = (self.then.ending()?, app.site()?);
-        let release = site.release(&self.name)?;
+        let (ending, pinned_context) = (self.then.ending()?, app.pinned_context()?);
+        let release = pinned_context.release(&self.name)?;
         let choices = Choices {
             retire: self.objects,
             retire_all: self.all,
@@ -53,9 +53,9 @@ impl Args {
         };
         if let Some(emitter) = emitter {
             let output = if let Ending::Save(Some(out)) = &ending { Some(out.path()) } else { None };
-            return emit_preflight(app, &emitter, (site, &release), (None, choices), output);
+            return emit_preflight(app, &emitter, (pinned_context, &release), (None, choices), output);
         }
-        let session = ending.connect(app, site, &release)?;
+        let session = ending.connect(app, pinned_context, &release)?;
         ending.reach(app, &session, &release, Request { kind: Kind::Retire, lock: None, choices: &choices })
     }
 }

@@ -1,11 +1,7 @@
 use std::path::PathBuf;
 
 use super::{App, Report, ending::OutOrRun, flags::ChoiceFlags};
-use crate::{
-    ceremony::{self, Request},
-    document::Kind,
-    model::Result,
-};
+use crate::{commands, document::Kind, engine::Request, model::Result};
 
 /// Restore an earlier lock, as an ordinary plan with a diff
 #[derive(clap::Args)]
@@ -27,10 +23,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let (ending, site) = (self.then.ending()?, app.site()?);
-        let release = site.release(&self.name)?;
-        let session = ending.connect(app, site, &release)?;
-        let lock = ceremony::rollback_lock(&session, &release, self.to, self.lock.as_deref())?;
+        let (ending, pinned_context) = (self.then.ending()?, app.pinned_context()?);
+        let release = pinned_context.release(&self.name)?;
+        let session = ending.connect(app, pinned_context, &release)?;
+        let lock = commands::rollback_lock(&session, &release, self.to, self.lock.as_deref())?;
         ending.reach(
             app,
             &session,

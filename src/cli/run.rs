@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{App, Report, signals};
 use crate::{
-    ceremony::{self, Made, Ran},
+    commands::{self, Made, Ran},
     model::Result,
     render::Page,
 };
@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         signals::catch(&app.terminal.stop);
-        let Ran { made, old_names } = ceremony::run(&self.command_file, &app.terminal, &app.terminal.stop)?;
+        let Ran { made, old_names } = commands::run(&self.command_file, &app.terminal, &app.terminal.stop)?;
         let report = match made {
             Made::Plan(plan) => Report::new(plan.bytes(), Page::default),
             Made::Receipt(conclusion, workspace) => Report::of_conclusion(*conclusion, None, &workspace),

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::{App, Report, flags::Format};
 use crate::{
-    authority::{self, Authority},
     document::{Document, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
-    model::{Error, Result, limits},
+    model::{Code, Error, Result, limits},
     qinglong,
     render::{self, Page, PublicSummary, Tone},
+    safe_fs::{self, Authority},
 };
 
 /// Print a lock, plan, approval or receipt (offline)
@@ -34,7 +34,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let bytes = authority::read(&self.file, Authority::Plain, limits::DOCUMENT_BYTES)?;
+        let bytes = safe_fs::read(&self.file, Authority::Plain, limits::DOCUMENT_BYTES)?;
         self.report(bytes, app.globals.output == Format::Markdown).map_err(|error| error.about(self.file.display()))
     }
 
@@ -51,7 +51,7 @@ impl Args {
             (markdown, "-o markdown", Receipt::NOUN),
         ] {
             if given && noun != wanted {
-                return Err(Error::input("usage", format!("{flag} is for a {wanted}, and this is {schema:?}"))
+                return Err(Error::input(Code::Usage, format!("{flag} is for a {wanted}, and this is {schema:?}"))
                     .hint(format!("name a {wanted}, or leave out {flag}")));
             }
         }

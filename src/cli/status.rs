@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{App, Report};
-use crate::{ceremony, cluster::Rights, model::Result, render};
+use crate::{cluster::Rights, commands, model::Result, render};
 
 /// Show where a release stands, or list the releases
 #[derive(clap::Args)]
@@ -19,15 +19,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let site = app.site()?;
-        let release = self.name.as_ref().map(|name| site.release(name)).transpose()?;
-        let namespace = if self.all_namespaces { String::new() } else { site.namespace.clone() };
-        let session = app.connect(site, Rights::Read)?;
+        let pinned_context = app.pinned_context()?;
+        let release = self.name.as_ref().map(|name| pinned_context.release(name)).transpose()?;
+        let namespace = if self.all_namespaces { String::new() } else { pinned_context.namespace.clone() };
+        let session = app.connect(pinned_context, Rights::Read)?;
         if let Some(release) = release.filter(|_| !self.all_namespaces) {
-            let status = ceremony::status(&session, &release)?;
+            let status = commands::status(&session, &release)?;
             return Report::of(&status, render::status(&status, self.objects, &app.globals.aim()));
         }
-        let mut releases = ceremony::releases(&session, &namespace)?;
+        let mut releases = commands::releases(&session, &namespace)?;
         releases.retain(|status| self.name.as_ref().is_none_or(|name| *name == status.name));
         Report::of(&json!({"releases": releases}), render::releases(&releases))
     }

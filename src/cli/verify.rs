@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 
 use super::{App, Report, signals};
 use crate::{
-    ceremony::{self, Site, Verification},
     cluster::{Rights, side_by_side},
+    commands::{self, Verification, find_inheritance},
     document::policy::Span,
-    model::{Error, Result},
+    engine::Session,
+    model::{Code, Error, Result},
     render,
+    workspace::PinnedContext,
 };
 
 /// Check a release now: drift, rollouts and the policy's checks; writes nothing
@@ -31,9 +33,16 @@ impl Args {
         let contexts = if named.is_empty() { vec![None] } else { named };
         signals::catch(&app.terminal.stop);
         let results = side_by_side(&contexts, contexts.len(), |_, context| {
-            let site = Site::open(&app.globals.settings_for(*context));
-            let name = site.as_ref().map(|site| site.context_name().to_owned()).ok().or(context.cloned());
-            (name.unwrap_or_default(), site.and_then(|site| self.verify(app, site, contexts.len() > 1)))
+            let pinned_context = PinnedContext::open(&app.globals.settings_for(*context));
+            let name = pinned_context
+                .as_ref()
+                .map(|pinned_context| pinned_context.context_name().to_owned())
+                .ok()
+                .or(context.cloned());
+            (
+                name.unwrap_or_default(),
+                pinned_context.and_then(|pinned_context| self.verify(app, pinned_context, contexts.len() > 1)),
+            )
         });
         if let [(_, Err(error))] = &results[..] {
             return Err(error.clone());
@@ -46,7 +55,7 @@ impl Args {
         let drifted = results.iter().any(|(_, found)| found.as_ref().is_ok_and(|found| !found.drift.is_empty()));
         let finding = (!unsound.is_empty()).then(|| {
             let message = format!("release {} does not verify in context {}", self.name, unsound.join(", "));
-            Error::finding("verify_failed", message).hint(if drifted {
+            Error::finding(Code::VerifyFailed, message).hint(if drifted {
                 "deploying the same lock again repairs drift; a field that another manager took needs --force-conflicts"
             } else {
                 "mend what is listed above; --timeout waits for what is only pending"
@@ -59,11 +68,17 @@ impl Args {
             .failing(error))
     }
 
-    fn verify(&self, app: &App, site: Site, among_others: bool) -> Result<Verification> {
-        let release = site.release(&self.name)?;
-        let labelled = among_others.then(|| app.terminal.for_context(site.context_name()));
-        let session = site.connect(Rights::DryRun, labelled.as_ref().unwrap_or(&app.terminal), &app.terminal.stop)?;
-        ceremony::verify(&session, &release, self.lock.as_deref(), self.timeout.duration())
+    fn verify(&self, app: &App, pinned_context: PinnedContext, among_others: bool) -> Result<Verification> {
+        let release = pinned_context.release(&self.name)?;
+        let labelled = among_others.then(|| app.terminal.for_context(pinned_context.context_name()));
+        let session = Session::connect(
+            pinned_context,
+            Rights::DryRun,
+            labelled.as_ref().unwrap_or(&app.terminal),
+            &app.terminal.stop,
+            find_inheritance,
+        )?;
+        commands::verify(&session, &release, self.lock.as_deref(), self.timeout.duration())
     }
 }
 

@@ -2,17 +2,8 @@
 
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-use super::Resource;
+use super::{Resource, resource::escape};
 use crate::model::ObjectId;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-/// One path segment or query value. Names from manifests and the cluster reach a URL only through here.
-pub(super) fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
 
 #[derive(Debug, Clone)]
 pub struct Address {

@@ -9,12 +9,13 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Backoff, Fault, Permit, Stop,
+    Address, Channel, Clock, Fault, Permit,
     throttle::{Place, Throttle},
 };
 use crate::{
+    diff::Redactor,
     document::step::Step,
-    kubectl::{Method, Proxy, Reply, Request},
+    kubectl::{Method, Reply, Request},
     model::{locked, parse_json},
 };
 
@@ -25,8 +26,9 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) struct Api {
     /// Watch threads share this, so it is closed explicitly and not by the last of them.
-    proxy: RwLock<Option<Proxy>>,
-    stop: Stop,
+    proxy: RwLock<Option<Box<dyn Channel>>>,
+    pub clock: Clock,
+    secrets: Arc<Redactor>,
     pub throttle: Arc<Throttle>,
     pace: Mutex<Pace>,
 }
@@ -51,29 +53,38 @@ pub(super) fn unreadable(error: serde_json::Error) -> Fault {
 }
 
 impl Api {
-    pub fn new(proxy: Proxy, stop: &Stop) -> Self {
-        Self { proxy: RwLock::new(Some(proxy)), stop: stop.clone(), throttle: Arc::default(), pace: Mutex::default() }
+    pub fn new(proxy: Box<dyn Channel>, clock: &Clock, secrets: &Arc<Redactor>) -> Self {
+        Self {
+            proxy: RwLock::new(Some(proxy)),
+            clock: clock.clone(),
+            secrets: secrets.clone(),
+            throttle: Arc::default(),
+            pace: Mutex::default(),
+        }
     }
 
     fn pace(&self) -> MutexGuard<'_, Pace> {
         locked(&self.pace)
     }
 
-    fn with_proxy<T>(&self, work: impl FnOnce(&Proxy) -> Result<T, crate::kubectl::Disconnected>) -> Result<T, Fault> {
+    fn with_proxy<T>(
+        &self,
+        work: impl FnOnce(&dyn Channel) -> Result<T, crate::kubectl::Disconnected>,
+    ) -> Result<T, Fault> {
         let proxy = self.proxy.read().unwrap_or_else(PoisonError::into_inner);
-        let proxy = proxy.as_ref().ok_or_else(|| Fault::Unreachable("the proxy was closed".into()))?;
+        let proxy = proxy.as_deref().ok_or_else(|| Fault::Unreachable("the proxy was closed".into()))?;
         work(proxy).map_err(|lost| Fault::Unreachable(lost.0))
     }
 
     pub fn once(&self, request: &Request<'_>) -> Result<Reply, Fault> {
-        self.exchange(self.throttle.enter(&self.stop), request)
+        self.exchange(self.throttle.enter(&self.clock.stop), request)
     }
 
     /// A write, sent once. The permit and signals are checked last, since a busy server may have kept it waiting.
     pub fn permitted(&self, permit: Permit, request: &Request<'_>) -> Result<Reply, Fault> {
-        let place = self.throttle.enter(&self.stop);
-        self.stop.check().map_err(|stopped| Fault::Unreachable(stopped.message))?;
-        permit.check()?;
+        let place = self.throttle.enter(&self.clock.stop);
+        self.clock.stop.check().map_err(|stopped| Fault::Unreachable(stopped.message))?;
+        permit.check(&self.clock)?;
         self.exchange(place, request)
     }
 
@@ -88,7 +99,7 @@ impl Api {
         } else {
             place.answered()
         }
-        if (200..300).contains(&reply.status) { Ok(reply) } else { Err(Fault::of(&reply)) }
+        if (200..300).contains(&reply.status) { Ok(reply) } else { Err(Fault::of(&reply, &self.secrets)) }
     }
 
     /// Only for requests that are safe to repeat: reads, dry runs, and writes with preconditions.
@@ -97,7 +108,7 @@ impl Api {
     }
 
     pub fn call_within(&self, request: &Request<'_>, patience: Duration) -> Result<Reply, Fault> {
-        let (mut backoff, mut since) = (Backoff::new(patience), Instant::now());
+        let (mut backoff, mut since) = (self.clock.backoff(patience), Instant::now());
         loop {
             let fault = match self.once(request) {
                 Err(fault) if fault.is_transient() => fault,
@@ -108,14 +119,14 @@ impl Api {
                 backoff.renew();
                 since = Instant::now();
             }
-            if self.pace().impatient_until.is_some_and(|until| Instant::now() < until) {
+            if self.pace().impatient_until.is_some_and(|until| self.clock.now() < until) {
                 return Err(fault);
             }
             let Some(pause) = backoff.next_pause() else {
-                self.pace().impatient_until = Some(Instant::now() + patience / 2);
+                self.pace().impatient_until = Some(self.clock.now() + patience / 2);
                 return Err(fault);
             };
-            if self.stop.sleep(pause).is_err() {
+            if self.clock.sleep(pause).is_err() {
                 return Err(fault);
             }
         }
@@ -123,6 +134,29 @@ impl Api {
 
     pub fn get(&self, path: &str) -> Result<Value, Fault> {
         json(&self.call(&request(Method::Get, path, None))?)
+    }
+
+    /// `None` only when the server says that this very object is not there.
+    pub fn read(&self, address: &Address) -> Result<Option<Value>, Fault> {
+        self.object_or_absence(address, self.get(&address.path()))
+    }
+
+    pub fn read_once(&self, address: &Address) -> Result<Option<Value>, Fault> {
+        let reply = self.once(&request(Method::Get, &address.path(), None));
+        self.object_or_absence(address, reply.and_then(|reply| json(&reply)))
+    }
+
+    fn object_or_absence(&self, address: &Address, found: Result<Value, Fault>) -> Result<Option<Value>, Fault> {
+        match found {
+            Ok(object) => {
+                self.secrets.learn(&object);
+                Ok(Some(object))
+            }
+            Err(Fault::Rejected(status)) if status.is_absence_of(&address.resource.plural, &address.id.name) => {
+                Ok(None)
+            }
+            Err(fault) => Err(fault),
+        }
     }
 
     pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value, Fault> {

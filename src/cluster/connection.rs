@@ -6,18 +6,20 @@ use std::{
 };
 
 use super::{
-    Discovery, Stop,
-    address::escape,
+    Backend, Clock, Discovery, Probe, Resource, Stop,
     api::{Api, json, request},
-    both,
-    head::configmaps,
-    reviews,
+    parallel::both,
+    resource::escape,
 };
 use crate::{
+    diff::Redactor,
     document::{ClusterIdentity, step::Step},
-    kubectl::{Kubectl, Method, Paths, ProxyScope},
-    model::{Error, Json, Release, Result, locked},
+    kubectl::{Method, Paths, ProxyScope},
+    model::{Code, Error, Json, Release, Result, locked},
 };
+
+pub(super) const IDENTITY_REVIEWS: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+pub(super) const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 /// The most that a command may do.
 #[derive(Debug, Clone, Copy)]
@@ -27,82 +29,93 @@ pub enum Rights<'a> {
     /// Permission reviews as well.
     Plan,
     /// This release's head and records as well.
-    Conduct(&'a Release),
+    Write(&'a Release),
 }
 
 pub struct Cluster {
-    pub(super) kubectl: Kubectl,
+    pub(super) backend: Box<dyn Backend>,
     pub(super) reader: Arc<Api>,
-    clerk: Option<Arc<Api>>,
+    head_api: Option<Arc<Api>>,
     discovery: Mutex<Option<Arc<Discovery>>>,
-    pub stop: Stop,
+    pub clock: Clock,
+    /// Knows the values of every Secret that this run has locked or read, and hides them in the server's messages.
+    pub secrets: Arc<Redactor>,
     /// How many requests may be in flight.
     pub concurrency: usize,
 }
 
-fn start(kubectl: &Kubectl, stop: &Stop, purpose: &str, methods: &[Method], paths: Paths) -> Result<Api> {
-    // A proxy never digests the bodies of Secrets, so the rest needs no mask.
-    let scope = ProxyScope { purpose: purpose.into(), methods: methods.to_vec(), paths };
-    Ok(Api::new(kubectl.proxy(scope)?, stop))
+fn reader_scope(rights: Rights<'_>) -> ProxyScope {
+    let (purpose, methods) = match rights {
+        Rights::Read => ("read", vec![Method::Get]),
+        _ => ("read and dry-run", vec![Method::Get, Method::Patch]),
+    };
+    ProxyScope { purpose: purpose.into(), methods, paths: Paths::Any }
+}
+
+fn head_scope(rights: Rights<'_>) -> Option<ProxyScope> {
+    let mut exact = vec![IDENTITY_REVIEWS.to_owned(), ACCESS_REVIEWS.to_owned()];
+    match rights {
+        Rights::Read | Rights::DryRun => None,
+        Rights::Plan => Some(ProxyScope {
+            purpose: "review rights".into(),
+            methods: vec![Method::Post],
+            paths: Paths::Only { exact, prefixes: vec![] },
+        }),
+        Rights::Write(release) => {
+            let configmaps = Resource::configmaps().path(&release.namespace);
+            let head = format!("{configmaps}/{}", release.head_name());
+            let prefixes = vec![format!("{head}.")];
+            exact.extend([configmaps, head]);
+            // No DELETE: the collection's path is allowed here, and deleting that would take every ConfigMap.
+            let methods = vec![Method::Get, Method::Post, Method::Put];
+            Some(ProxyScope { purpose: "keep the head".into(), methods, paths: Paths::Only { exact, prefixes } })
+        }
+    }
 }
 
 impl Cluster {
-    pub fn connect(kubectl: Kubectl, rights: Rights<'_>, concurrency: usize, stop: Stop) -> Result<Self> {
-        let reader = || match rights {
-            Rights::Read => start(&kubectl, &stop, "read", &[Method::Get], Paths::Any),
-            _ => start(&kubectl, &stop, "read and dry-run", &[Method::Get, Method::Patch], Paths::Any),
-        };
-        let clerk = || {
-            let mut exact = vec![reviews::IDENTITY.to_owned(), reviews::ACCESS.to_owned()];
-            let Rights::Conduct(release) = rights else {
-                return start(
-                    &kubectl,
-                    &stop,
-                    "review rights",
-                    &[Method::Post],
-                    Paths::Only { exact, prefixes: vec![] },
-                );
-            };
-            let head = format!("{}/{}", configmaps(&release.namespace), release.head_name());
-            let prefixes = vec![format!("{head}.")];
-            exact.extend([configmaps(&release.namespace), head]);
-            // No DELETE: the collection's path is allowed here, and deleting that would take every ConfigMap.
-            start(
-                &kubectl,
-                &stop,
-                "keep the head",
-                &[Method::Get, Method::Post, Method::Put],
-                Paths::Only { exact, prefixes },
-            )
-        };
-        let (reader, clerk) = match rights {
-            Rights::Read | Rights::DryRun => (reader(), None),
-            _ => both(reader, || Some(clerk())),
-        };
-        let (reader, clerk) = (Arc::new(reader?), clerk.transpose()?.map(Arc::new));
-        Ok(Self { reader, clerk, discovery: Mutex::default(), kubectl, stop, concurrency })
+    pub fn connect(backend: Box<dyn Backend>, rights: Rights<'_>, concurrency: usize, stop: Stop) -> Result<Self> {
+        let (clock, secrets) = (Clock::new(backend.time(), stop), Arc::default());
+        // A proxy never digests the bodies of Secrets, so the rest needs no mask.
+        let open = |scope| backend.open(scope).map(|channel| Arc::new(Api::new(channel, &clock, &secrets)));
+        let (reader, head_api) = both(concurrency, || open(reader_scope(rights)), || head_scope(rights).map(open));
+        let (reader, head_api) = (reader?, head_api.transpose()?);
+        Ok(Self { reader, head_api, discovery: Mutex::default(), backend, clock, secrets, concurrency })
     }
 
-    /// A proxy for these paths alone. It goes at the pace that the reader has learnt; the clerk keeps its own, so
-    /// that the lease never waits in a queue.
+    /// A proxy for these paths alone. It goes at the pace that the reader has learnt; the head's proxy keeps its
+    /// own, so that the lease never waits in a queue.
     pub(super) fn proxy_for(&self, purpose: &str, methods: &[Method], exact: Vec<String>) -> Result<Api> {
-        let mut api = start(&self.kubectl, &self.stop, purpose, methods, Paths::Only { exact, prefixes: vec![] })?;
+        let paths = Paths::Only { exact, prefixes: vec![] };
+        let channel = self.backend.open(ProxyScope { purpose: purpose.into(), methods: methods.to_vec(), paths })?;
+        let mut api = Api::new(channel, &self.clock, &self.secrets);
         api.throttle = self.reader.throttle.clone();
         Ok(api)
     }
 
-    /// Without one, the reader's own filter refuses whatever is tried.
-    pub(super) fn clerk(&self) -> &Arc<Api> {
-        self.clerk.as_ref().unwrap_or(&self.reader)
+    /// Does two things at once, which saves a round trip where both ask the server.
+    pub fn both<A: Send, B>(&self, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+        both(self.concurrency, first, second)
     }
 
-    pub fn kubectl(&self) -> &Kubectl {
-        &self.kubectl
+    /// Fails once a signal has asked the command to stop.
+    pub fn check_stop(&self) -> Result<()> {
+        self.clock.stop.check()
+    }
+
+    pub fn probe(&self, probe: &Probe<'_>) -> Result<Option<i32>> {
+        self.backend.probe(probe, &self.clock.stop)
+    }
+
+    /// Without one, the reader's own filter refuses whatever is tried.
+    pub(super) fn head_api(&self) -> &Arc<Api> {
+        self.head_api.as_ref().unwrap_or(&self.reader)
     }
 
     pub fn discovery(&self) -> Result<Arc<Discovery>> {
         let mut cached = locked(&self.discovery);
-        let discovery = cached.take().map_or_else(|| Discovery::fetch(&self.reader).map(Arc::new), Ok)?;
+        let discovery =
+            cached.take().map_or_else(|| Discovery::fetch(&self.reader, self.concurrency).map(Arc::new), Ok)?;
         Ok(cached.insert(discovery).clone())
     }
 
@@ -134,7 +147,7 @@ impl Cluster {
             Some(found) if found == *uid => Ok(()),
             found => {
                 let found = found.map_or("does not exist".into(), |found| format!("has uid {found}"));
-                Err(Error::refused("wrong_cluster", format!("this is another cluster: namespace {namespace} {found}, not uid {uid}"))
+                Err(Error::refused(Code::WrongCluster, format!("this is another cluster: namespace {namespace} {found}, not uid {uid}"))
                     .hint("check --context and the kubeconfig; if the cluster was really rebuilt, run `kubectl ceremony init --repin`"))
             }
         }
@@ -155,12 +168,12 @@ impl Cluster {
 
     /// The steps of the proxies that are still serving.
     pub fn steps_so_far(&self) -> Vec<Step> {
-        std::iter::once(&self.reader).chain(&self.clerk).flat_map(|api| api.steps_so_far()).collect()
+        std::iter::once(&self.reader).chain(&self.head_api).flat_map(|api| api.steps_so_far()).collect()
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        both(|| self.reader.close(), || self.clerk().close());
+        self.both(|| self.reader.close(), || self.head_api().close());
     }
 }

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{
     Address, Cluster, Fault, Permit,
     api::{Api, JSON, request},
-    reads::absent_or,
 };
 use crate::{
     kubectl::Method,
@@ -28,7 +27,7 @@ fn options(preconditions: Value) -> Value {
 
 impl Deleter {
     pub fn read(&self, address: &Address) -> Result<Option<Value>, Fault> {
-        absent_or(address, self.0.get(&address.path()))
+        self.0.read(address)
     }
 
     pub fn dry_delete(&self, address: &Address, uid: &str) -> Result<(), Fault> {

@@ -5,90 +5,17 @@ use std::{collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use super::{
-    Address,
-    address::escape,
+    Address, Resource,
     api::{Api, json, request},
     side_by_side,
 };
 use crate::{
     kubectl::Method,
-    model::{Error, Json, ObjectId, ObjectRef, Result, split_api_version},
+    model::{Code, Error, Json, ObjectId, ObjectRef, Result, split_api_version},
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
-
-#[derive(Debug, Clone, Default)]
-pub struct Resource {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-    pub plural: String,
-    /// The singular and the short names.
-    pub aliases: Vec<String>,
-    pub namespaced: bool,
-    pub has_status: bool,
-    /// It can be listed and deleted, so it is stored and can be a dependant.
-    pub collectable: bool,
-}
-
-impl Resource {
-    /// A kind of the core group, which needs no discovery.
-    pub fn core(kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
-        Arc::new(Self { version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced, ..Self::default() })
-    }
-
-    pub fn configmaps() -> Arc<Self> {
-        Self::core("ConfigMap", "configmaps", true)
-    }
-
-    /// A kind as a CRD will serve it.
-    pub fn defined_by(crd: &Value, version: &str) -> Option<Self> {
-        let served =
-            crd.list("/spec/versions").iter().find(|entry| entry["name"] == version && entry["served"] == true)?;
-        Some(Self {
-            group: crd.text("/spec/group").into(),
-            version: version.into(),
-            kind: crd.text("/spec/names/kind").into(),
-            plural: crd.text("/spec/names/plural").into(),
-            aliases: Vec::new(),
-            namespaced: crd.text("/spec/scope") == "Namespaced",
-            has_status: served.at("/subresources/status").is_object(),
-            collectable: true,
-        })
-    }
-
-    pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
-    }
-
-    /// As `kubectl api-resources` prints it: `deployments.apps`.
-    pub fn full_name(&self) -> String {
-        if self.group.is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.group) }
-    }
-
-    /// The collection in `namespace`, or across the cluster when that is empty.
-    pub(super) fn path(&self, namespace: &str) -> String {
-        let root = if self.group.is_empty() { "/api".into() } else { format!("/apis/{}", escape(&self.group)) };
-        let scope = if self.namespaced && !namespace.is_empty() {
-            format!("/namespaces/{}", escape(namespace))
-        } else {
-            String::new()
-        };
-        format!("{root}/{}{scope}/{}", escape(&self.version), escape(&self.plural))
-    }
-
-    fn answers_to(&self, spelling: &str) -> bool {
-        let spelling = spelling.to_ascii_lowercase();
-        let (name, group) = spelling.split_once('.').map_or((&*spelling, None), |(name, group)| (name, Some(group)));
-        let in_group =
-            group.is_none_or(|group| group == self.group || group == format!("{}.{}", self.version, self.group));
-        in_group
-            && (self.kind.eq_ignore_ascii_case(name)
-                || self.plural == name
-                || self.aliases.iter().any(|alias| alias == name))
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Discovery {
@@ -100,15 +27,15 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub(super) fn fetch(api: &Api) -> Result<Self> {
+    pub(super) fn fetch(api: &Api, concurrency: usize) -> Result<Self> {
         let mut discovery = Self::default();
         let fetch = |_, path: &&str| {
             json(&api.call(&crate::kubectl::Request { accept: AGGREGATED, ..request(Method::Get, path, None) })?)
         };
-        for root in side_by_side(&["/api", "/apis"], 2, fetch) {
+        for root in side_by_side(&["/api", "/apis"], concurrency, fetch) {
             let root = root?;
             if root["kind"] != "APIGroupDiscoveryList" {
-                return Err(Error::refused("server_too_old", "the server does not offer aggregated discovery")
+                return Err(Error::refused(Code::ServerTooOld, "the server does not offer aggregated discovery")
                     .hint("kubectl ceremony needs Kubernetes 1.27 or later"));
             }
             for group in root.list("/items") {
@@ -162,7 +89,7 @@ impl Discovery {
 
     pub fn unknown(&self, group: &str, kind: &str) -> Error {
         if self.unavailable.iter().any(|down| down == group) {
-            return Error::refused("api_unavailable", format!("the APIService of {group} does not answer"))
+            return Error::refused(Code::ApiUnavailable, format!("the APIService of {group} does not answer"))
                 .hint("mend it first: `kubectl get apiservices` shows which is not available");
         }
         let served: Vec<String> = self.versions(group, kind).iter().map(|resource| resource.api_version()).collect();
@@ -176,9 +103,9 @@ impl Discovery {
                 ),
                 None => "install its CRD first, or add the CRD to the manifests".into(),
             };
-            return Error::refused("unknown_kind", message).hint(hint);
+            return Error::refused(Code::UnknownKind, message).hint(hint);
         }
-        Error::refused("unknown_kind", format!("the cluster serves {kind} only as {}", served.join(", ")))
+        Error::refused(Code::UnknownKind, format!("the cluster serves {kind} only as {}", served.join(", ")))
             .hint("change the manifest's apiVersion")
     }
 

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{
     Address, Cluster, Fault,
-    address::escape,
     api::{json, request},
+    resource::escape,
 };
 use crate::kubectl::Method;
 

@@ -1,13 +1,14 @@
 //! Why a request did not succeed.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde_json::Value;
 
 use crate::{
+    diff::Redactor,
     document::Conflict,
     kubectl::Reply,
-    model::{Error, Json},
+    model::{Code, Error, Json},
 };
 
 #[derive(Debug, Clone)]
@@ -26,6 +27,8 @@ pub struct Status {
     kind: String,
     name: String,
     causes: Vec<Cause>,
+    /// Servers and webhooks quote what they reject, and what the object held before.
+    secrets: Arc<Redactor>,
 }
 
 #[derive(Debug, Clone)]
@@ -36,16 +39,19 @@ struct Cause {
 }
 
 impl Fault {
-    pub(super) fn of(reply: &Reply) -> Self {
+    pub(super) fn of(reply: &Reply, secrets: &Arc<Redactor>) -> Self {
         let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         if body["kind"] != "Status" {
             let text = String::from_utf8_lossy(&reply.body).trim().to_owned();
             // The proxy answers for a dead server in plain text.
             return match reply.status {
                 500 | 502 | 504 => Self::Unreachable(if text.is_empty() { "no answer".into() } else { shorten(&text) }),
-                code => {
-                    Self::Rejected(Box::new(Status { code, message: format!("{code} {text}"), ..Status::default() }))
-                }
+                code => Self::Rejected(Box::new(Status {
+                    code,
+                    message: format!("{code} {text}"),
+                    secrets: secrets.clone(),
+                    ..Status::default()
+                })),
             };
         }
         let cause = |cause: &Value| Cause {
@@ -60,6 +66,7 @@ impl Fault {
             kind: body.text("/details/kind").into(),
             name: body.text("/details/name").into(),
             causes: body.list("/details/causes").iter().map(cause).collect(),
+            secrets: secrets.clone(),
         }))
     }
 
@@ -79,36 +86,37 @@ impl Fault {
         // The server also answers 500 to an object that does not fit its schema, and then gives no reason.
         self.status().is_none_or(|status| match status.code {
             500 => !status.reason.is_empty() || !status.message.starts_with("failed to ") && !status.is_invalid(),
+            // A new quota admits nothing until its controller has counted.
+            403 => status.mentions("status unknown for quota"),
             code => matches!(code, 429 | 502..=504),
         })
     }
 
-    /// As an error whose text went through `redact` before it was shortened.
-    pub fn error(&self, redact: &dyn Fn(&str) -> String) -> Error {
+    pub fn error(&self) -> Error {
         let status = match self {
             Self::Rejected(status) => status,
             Self::Unreachable(why) => {
-                return Error::refused("unreachable", format!("the cluster cannot be reached: {why}"))
+                return Error::refused(Code::Unreachable, format!("the cluster cannot be reached: {why}"))
                     .hint("check the network and the API server, then try again");
             }
         };
-        let text = status.describe(redact);
+        let text = status.describe();
         match status.code {
-            401 => Error::refused("unauthorized", format!("the server did not accept the credentials: {text}"))
+            401 => Error::refused(Code::Unauthorized, format!("the server did not accept the credentials: {text}"))
                 .hint("log in again, or renew the credentials in the kubeconfig"),
-            403 if status.message.contains(" cannot ") => Error::refused("forbidden", text)
+            403 if status.message.contains(" cannot ") => Error::refused(Code::Forbidden, text)
                 .hint("ask for that permission; `kubectl auth can-i --list` shows yours"),
             _ if self.is_transient() => {
-                Error::refused("server_unavailable", text).hint("try again when the server or webhook answers")
+                Error::refused(Code::ServerUnavailable, text).hint("try again when the server or webhook answers")
             }
-            _ => Error::refused("rejected", text),
+            _ => Error::refused(Code::Rejected, text),
         }
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        fault.error(&str::to_owned)
+        fault.error()
     }
 }
 
@@ -160,8 +168,8 @@ impl Status {
     }
 
     /// The fields and reasons, without the values that the server echoes.
-    fn describe(&self, redact: &dyn Fn(&str) -> String) -> String {
-        let line = |text: &str| shorten(&redact(&without_echo(text)));
+    fn describe(&self) -> String {
+        let line = |text: &str| shorten(&self.secrets.redact(&without_echo(text)));
         let with_field = self.causes.iter().filter(|cause| !cause.field.is_empty());
         let causes: Vec<String> =
             with_field.map(|cause| format!("{}: {}", cause.field, line(&cause.message))).collect();
@@ -216,7 +224,7 @@ mod tests {
     use super::*;
 
     fn fault(status: u16, body: &str) -> Fault {
-        Fault::of(&Reply { status, body: body.into(), retry_after: None, warnings: vec![] })
+        Fault::of(&Reply { status, body: body.into(), retry_after: None, warnings: vec![] }, &Arc::default())
     }
 
     #[test]

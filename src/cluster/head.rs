@@ -2,20 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{Address, Cluster, Listing, Resource, address::escape, api::Api, reads::absent_or};
+use super::{Address, Cluster, Listing, Resource, api::Api};
 use crate::{
     document::{Head, Stored},
     kubectl::Method,
-    model::{Error, Json, ObjectId, Release, Result},
+    model::{Code, Error, Json, ObjectId, Release, Result},
 };
 
 pub const RELEASE_LABEL: &str = "kubectl-ceremony/release";
 pub(super) const RECORD_LABEL: &str = "kubectl-ceremony/record";
 const KEY: &str = "head.json";
-
-pub(super) fn configmaps(namespace: &str) -> String {
-    format!("/api/v1/namespaces/{}/configmaps", escape(namespace))
-}
 
 pub(super) fn configmap(namespace: &str, name: &str) -> Address {
     Address { id: ObjectId::new("", "ConfigMap", namespace, name), resource: Resource::configmaps() }
@@ -64,7 +60,7 @@ impl HeadSlot {
     pub fn head(&self) -> Result<Option<&Head>> {
         match &self.state {
             HeadState::Damaged(why) if why.contains("schema is \"ceremony/head/") => {
-                Err(Error::refused("head_too_new", format!("the head of {} is {why}", self.release))
+                Err(Error::refused(Code::HeadTooNew, format!("the head of {} is {why}", self.release))
                     .hint("a newer kubectl ceremony wrote it: upgrade"))
             }
             HeadState::Damaged(why) => Err(self.needs_rebuild(&format!("is damaged: {why}"))),
@@ -75,7 +71,7 @@ impl HeadSlot {
     pub fn needs_rebuild(&self, what: &str) -> Error {
         let Release { name, namespace } = &self.release;
         Error::refused(
-            "head_damaged",
+            Code::HeadDamaged,
             format!("the head of {} (ConfigMap {}) {what}", self.release, self.release.head_name()),
         )
         .hint(format!("run `kubectl ceremony rebuild {name} -n {namespace}` to restore it from its records"))
@@ -84,7 +80,7 @@ impl HeadSlot {
 
 pub(super) fn read(api: &Api, release: &Release) -> Result<HeadSlot> {
     let address = configmap(&release.namespace, &release.head_name());
-    Ok(HeadSlot::of(release, absent_or(&address, api.get(&address.path()))?.as_ref()))
+    Ok(HeadSlot::of(release, api.read(&address)?.as_ref()))
 }
 
 /// Tries to put `next` in the place of `slot`, and returns the head as it is afterwards, whoever's that is.
@@ -94,7 +90,7 @@ pub(super) fn swap(api: &Api, slot: &HeadSlot, next: &Head) -> Result<HeadSlot> 
     let mut body = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {KEY: text}, "metadata": {
         "name": release.head_name(), "labels": {RELEASE_LABEL: release.name, RECORD_LABEL: "head"},
     }});
-    let collection = configmaps(&release.namespace);
+    let collection = Resource::configmaps().path(&release.namespace);
     let sent = if slot.metadata.is_null() {
         api.send(Method::Post, &collection, &body)
     } else {
@@ -106,7 +102,7 @@ pub(super) fn swap(api: &Api, slot: &HeadSlot, next: &Head) -> Result<HeadSlot> 
         // A conflict may be with our own first try, whose reply was lost.
         Err(fault) if fault.has_code(409) || fault.has_code(404) && !slot.metadata.is_null() => read(api, release),
         Err(fault) if fault.is_transient() => {
-            Err(Error::refused("unreachable", format!("the head could not be written: {fault}")))
+            Err(Error::refused(Code::Unreachable, format!("the head could not be written: {fault}")))
         }
         Err(fault) => Err(Error::from(fault).about("the head could not be written")),
     }

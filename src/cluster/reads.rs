@@ -7,8 +7,8 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Address, Cluster, Fault, Resource,
-    address::escape,
-    api::{Api, JSON, json, request, unreadable},
+    api::{Api, JSON, request, unreadable},
+    resource::escape,
     side_by_side,
 };
 use crate::{
@@ -18,6 +18,8 @@ use crate::{
 
 const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE: usize = 500;
+/// How often a list whose `continue` token has expired starts again.
+const RESTARTS: usize = 5;
 /// Up to this many objects of one collection are read by name.
 const FEW: usize = 4;
 /// Listing goes on while it passes no more than this many strangers for each object that is wanted.
@@ -58,29 +60,39 @@ fn typed(raw: &RawValue, resource: &Resource) -> Result<Value, Fault> {
     Ok(fields.into())
 }
 
-/// Hands each item to `visit`, and returns the resource version to watch from.
-pub(super) fn scan(
+/// A whole collection, and the resource version to watch it from.
+pub(super) struct Listed<T> {
+    pub items: Vec<T>,
+    pub version: String,
+}
+
+/// Lists page by page, and keeps of each object what `keep` makes of it.
+pub(super) fn scan<T>(
     api: &Api,
     resource: &Resource,
     namespace: &str,
     listing: Listing<'_>,
-    mut visit: impl FnMut(Value),
-) -> Result<String, Fault> {
-    let mut token = String::new();
+    keep: impl Fn(Value) -> T,
+) -> Result<Listed<T>, Fault> {
+    let (mut items, mut token, mut restarts) = (Vec::new(), String::new(), 0);
     loop {
-        let page = page(api, &resource.path(namespace), listing, PAGE, &token)?;
-        page.items.iter().flatten().try_for_each(|raw| typed(raw, resource).map(&mut visit))?;
+        let page = match page(api, &resource.path(namespace), listing, PAGE, &token) {
+            // The server no longer has the snapshot that the earlier pages came from.
+            Err(fault) if fault.has_code(410) && !token.is_empty() && restarts < RESTARTS => {
+                items.clear();
+                token.clear();
+                restarts += 1;
+                continue;
+            }
+            page => page?,
+        };
+        for raw in page.items.iter().flatten() {
+            items.push(keep(typed(raw, resource)?));
+        }
         token = page.metadata.text("/continue").into();
         if token.is_empty() {
-            return Ok(page.metadata.text("/resourceVersion").into());
+            return Ok(Listed { items, version: page.metadata.text("/resourceVersion").into() });
         }
-    }
-}
-
-pub(super) fn absent_or(address: &Address, found: Result<Value, Fault>) -> Result<Option<Value>, Fault> {
-    match found {
-        Err(Fault::Rejected(status)) if status.is_absence_of(&address.resource.plural, &address.id.name) => Ok(None),
-        found => found.map(Some),
     }
 }
 
@@ -95,30 +107,26 @@ pub enum Lookup<'a> {
 impl Cluster {
     /// `None` only when the server says that this very object is not there.
     pub fn read(&self, address: &Address) -> Result<Option<Value>, Fault> {
-        absent_or(address, self.reader.get(&address.path()))
+        self.reader.read(address)
     }
 
     pub fn read_once(&self, address: &Address) -> Result<Option<Value>, Fault> {
-        absent_or(
-            address,
-            self.reader.once(&request(Method::Get, &address.path(), None)).and_then(|reply| json(&reply)),
-        )
+        self.reader.read_once(address)
     }
 
     pub fn list(&self, resource: &Resource, namespace: &str, listing: Listing<'_>) -> Result<Vec<Value>, Fault> {
-        let mut items = Vec::new();
-        self.scan(resource, namespace, listing, |item| items.push(item))?;
-        Ok(items)
+        self.list_as(resource, namespace, listing, |object| object)
     }
 
-    pub fn scan(
+    /// Keeps only what `keep` makes of each object, so that a large collection stays small in memory.
+    pub fn list_as<T>(
         &self,
         resource: &Resource,
         namespace: &str,
         listing: Listing<'_>,
-        visit: impl FnMut(Value),
-    ) -> Result<(), Fault> {
-        scan(&self.reader, resource, namespace, listing, visit).map(drop)
+        keep: impl Fn(Value) -> T,
+    ) -> Result<Vec<T>, Fault> {
+        Ok(scan(&self.reader, resource, namespace, listing, keep)?.items)
     }
 
     /// Reads each object afresh and hands it to `work`, side by side. Objects wait as text and are parsed one at
@@ -143,7 +151,8 @@ impl Cluster {
                 .collect();
         side_by_side(addresses, self.concurrency, |index, address| {
             let live = match found.get(&index) {
-                Some(raw) => raw.as_deref().map(|raw| typed(raw, &address.resource)).transpose(),
+                Some(Some(raw)) => typed(raw, &address.resource).inspect(|live| self.secrets.learn(live)).map(Some),
+                Some(None) => Ok(None),
                 None => self.read(address),
             };
             work(index, live)

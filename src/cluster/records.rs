@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::{
     Cluster, Listing, Resource,
-    head::{RECORD_LABEL, RELEASE_LABEL, configmap, configmaps},
+    head::{RECORD_LABEL, RELEASE_LABEL, configmap},
     side_by_side,
 };
 use crate::{
     document::{Document, Stored},
     kubectl::Method,
-    model::{Digest, Error, Json, Release, Result, limits},
+    model::{Code, Digest, Error, Json, Release, Result, limits},
 };
 
 /// Under a ConfigMap's 1 MiB, with room for a signature.
@@ -55,7 +55,7 @@ impl Cluster {
         let failed = |error: Error| error.about(format!("the {} could not be stored in the cluster", T::NOUN));
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
         let packed = encoder.write_all(document.bytes()).and_then(|()| encoder.finish());
-        let packed = packed.map_err(|error| failed(Error::refused("bad_document", error.to_string())))?;
+        let packed = packed.map_err(|error| failed(Error::refused(Code::BadDocument, error.to_string())))?;
         let chunks: Vec<&[u8]> = packed.chunks(CHUNK_BYTES).collect();
         for (index, chunk) in chunks.iter().enumerate().rev() {
             let name = release.record_name(document.digest(), index);
@@ -78,7 +78,7 @@ impl Cluster {
                     .flatten()
                     .is_some_and(|stored| stored["binaryData"] == body["binaryData"])
             };
-            match self.clerk().send(Method::Post, &configmaps(&release.namespace), &body) {
+            match self.head_api().send(Method::Post, &Resource::configmaps().path(&release.namespace), &body) {
                 Err(fault) if !is_there() => return Err(failed(fault.into())),
                 _ => {}
             }

@@ -2,19 +2,19 @@
 
 use serde_json::json;
 
-use super::{Cluster, Resource};
+use super::{
+    Cluster, Resource,
+    connection::{ACCESS_REVIEWS, IDENTITY_REVIEWS},
+};
 use crate::{
     kubectl::Method,
-    model::{Error, Json, Result},
+    model::{Code, Error, Json, Result},
 };
-
-pub(super) const IDENTITY: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
-pub(super) const ACCESS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 impl Cluster {
     pub fn actor(&self) -> Result<String> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        match self.clerk().send(Method::Post, IDENTITY, &review) {
+        match self.head_api().send(Method::Post, IDENTITY_REVIEWS, &review) {
             Ok(answer) => Ok(answer.text("/status/userInfo/username").into()),
             Err(fault) if fault.has_code(404) || fault.has_code(403) => Ok("(the server does not say)".into()),
             Err(fault) => Err(fault.into()),
@@ -25,13 +25,13 @@ impl Cluster {
     pub fn require(&self, verb: &str, resource: &Resource, namespace: &str, name: &str, purpose: &str) -> Result<()> {
         let attributes = json!({"verb": verb, "group": resource.group, "resource": resource.plural, "namespace": namespace, "name": name});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
-        if self.clerk().send(Method::Post, ACCESS, &review)?.at("/status/allowed") == true {
+        if self.head_api().send(Method::Post, ACCESS_REVIEWS, &review)?.at("/status/allowed") == true {
             return Ok(());
         }
         let place =
             if namespace.is_empty() { "at the cluster scope".into() } else { format!("in namespace {namespace}") };
         Err(Error::refused(
-            "forbidden",
+            Code::Forbidden,
             format!("you may not {verb} {} {place}, which is needed {purpose}", resource.full_name()),
         )
         .hint("ask for that permission; `kubectl auth can-i --list` shows yours"))

@@ -10,9 +10,14 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Cluster, Fault, Listing, Resource, address::escape, api::Api, reads::scan};
+use super::{
+    Cluster, Fault, Listing, Resource,
+    api::Api,
+    reads::{Listed, scan},
+    resource::escape,
+};
 use crate::{
-    model::{Error, Json, Result, parse_json},
+    model::{Code, Error, Json, Result, parse_json},
     readiness::{Event, Feed, Tracker},
 };
 
@@ -36,26 +41,36 @@ impl<'a> Watches<'a> {
     /// happens afterwards is missed.
     pub fn follow(&mut self, feeds: BTreeSet<Feed>) -> Result<()> {
         let new: Vec<Feed> = feeds.into_iter().filter(|feed| self.started.insert(feed.clone())).collect();
+        self.start(&new)
+    }
+
+    fn start(&self, feeds: &[Feed]) -> Result<()> {
         let discovery = self.cluster.discovery()?;
+        let (cluster, home, sender) = (self.cluster, self.home, &self.sender);
         let start = |_, feed: &Feed| {
             let Some(resource) = discovery.versions(&feed.group, &feed.kind).first().cloned() else {
                 let why = discovery.unknown(&feed.group, &feed.kind).message;
-                return drop(self.sender.send(Ok((feed.clone(), Event::Unavailable(why)))));
+                return drop(sender.send(Ok((feed.clone(), Event::Unavailable(why)))));
             };
-            let (api, home) = (self.cluster.reader.clone(), self.home.into());
-            let follower = Follower { api, home, resource, feed: feed.clone(), sender: self.sender.clone() };
+            let (api, home) = (cluster.reader.clone(), home.into());
+            let follower = Follower { api, home, resource, feed: feed.clone(), sender: sender.clone() };
             if let Some(version) = follower.list()
+                && cluster.backend.allows_background_work()
                 && let Err(error) = thread::Builder::new().spawn(move || follower.run(version))
             {
-                self.sender.send(Err(Error::refused("unreachable", format!("cannot start a watch: {error}")))).ok();
+                sender.send(Err(Error::refused(Code::Unreachable, format!("cannot start a watch: {error}")))).ok();
             }
         };
-        super::side_by_side(&new, self.cluster.concurrency, start);
+        super::side_by_side(feeds, self.cluster.concurrency, start);
         Ok(())
     }
 
     /// Waits up to `wait` for an event, hands the tracker all that have come, and starts the feeds that it then needs.
     pub fn feed(&mut self, tracker: &mut Tracker, mut wait: Duration) -> Result<()> {
+        if !self.cluster.backend.allows_background_work() {
+            self.cluster.clock.sleep(std::mem::take(&mut wait))?;
+            self.start(&Vec::from_iter(self.started.iter().cloned()))?;
+        }
         loop {
             for message in self.receiver.recv_timeout(wait).into_iter().chain(self.receiver.try_iter()) {
                 let (feed, event) = message?;
@@ -86,11 +101,8 @@ impl Follower {
     }
 
     fn list(&self) -> Option<String> {
-        let mut items = Vec::new();
-        match scan(&self.api, &self.resource, &self.feed.namespace, Listing::default(), |item| {
-            items.push(slim(item).into())
-        }) {
-            Ok(version) => self.tell(Event::Listed(items)).map(|()| version),
+        match scan(&self.api, &self.resource, &self.feed.namespace, Listing::default(), |item| slim(item).into()) {
+            Ok(Listed { items, version }) => self.tell(Event::Listed(items)).map(|()| version),
             // The admin of a namespace may read that one, but not list them.
             Err(fault) if fault.has_code(403) && self.resource.plural == "namespaces" => {
                 let own = self.api.get(&format!("/api/v1/namespaces/{}", escape(&self.home)));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Base, Choices, ClusterIdentity, Remarks, access::AccessPin};
-use crate::model::{Digest, Error, Release, Result};
+use crate::model::{Code, Digest, Error, Release, Result};
 
 /// One operation, with everything that it depends on named by path and digest.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -153,7 +153,7 @@ impl Command {
             command.check().map(|()| command)
         };
         parse().map_err(|why: String| {
-            Error::input("bad_command", format!("not a valid command file: {why}"))
+            Error::input(Code::BadCommand, format!("not a valid command file: {why}"))
                 .hint("write one with --emit-command on plan, apply, retire or audit")
         })
     }

@@ -1,4 +1,4 @@
-//! What each receipt hands to the next ceremony: the release's objects and its standing.
+//! What each receipt hands to the next ceremony: the release's objects and its status.
 
 use std::collections::BTreeSet;
 
@@ -74,10 +74,11 @@ pub enum State {
     Retiring,
 }
 
+/// Which lock a release runs, which ones it ran before, and the rules that bind its next ceremony.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Standing"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Standing {
+pub struct ReleaseStatus {
     /// The lock that was tried last, whatever came of it.
     pub lock: Option<LockRef>,
     /// Whether that lock's last rollout was `verified`.
@@ -104,7 +105,7 @@ pub struct Success {
     pub lock: LockRef,
 }
 
-impl Standing {
+impl ReleaseStatus {
     /// A version is remembered for good, so that it never names another lock. Other locks only serve rollback.
     const UNVERSIONED_KEPT: usize = 100;
 

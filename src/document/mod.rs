@@ -22,7 +22,7 @@ pub mod tests;
 
 pub use head::{Attempt, Head, Holder, Phase};
 pub use intent::{Footprint, Intent, Write};
-pub use inventory::{Entry, Locked, Standing, State, Success};
+pub use inventory::{Entry, Locked, ReleaseStatus, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};
 pub use plan::{Action, Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary};

@@ -58,6 +58,9 @@ pub struct Deployed {
 }
 
 impl Predecessor {
+    /// Its objects carry this until a release has taken their fields over.
+    pub const FIELD_MANAGER: &str = "qinglong3-catalog-lock";
+
     /// Whether QingLong's head vouches that `lock` succeeded.
     pub fn ran(&self, lock: &LockRef) -> bool {
         self.previous.iter().chain([&self.active]).any(|deployed| Some(deployed.lock_digest) == lock.qinglong)

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AbsenceProof, Action, Document, Entry, Kind, LockRef, Standing, Stored, Success, Target,
+    AbsenceProof, Action, Document, Entry, Kind, LockRef, ReleaseStatus, Stored, Success, Target,
     approval::Approval,
     encode,
     policy::{Finding, Governance},
@@ -12,7 +12,7 @@ use super::{
     rollout::Evidence,
     step::Step,
 };
-use crate::model::{Digest, Error, ObjectId, Release, Result};
+use crate::model::{Code, Digest, Error, ObjectId, Release, Result};
 
 /// How a ceremony ended, good or bad.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,7 +59,8 @@ pub struct Receipt {
     pub absence: Option<AbsenceProof>,
     /// The release's objects afterwards.
     pub inventory: Vec<Entry>,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub status: ReleaseStatus,
     /// What `rollback` would restore now.
     pub rollback: Option<Success>,
     /// Each child process that ran.
@@ -84,7 +85,7 @@ impl Receipt {
         let mut bytes = encode(&self)?;
         self.seal = Digest::of(&bytes);
         write_seal(&mut bytes, Digest::default(), self.seal)
-            .ok_or_else(|| Error::input("bad_document", "the receipt has no place for its seal"))?;
+            .ok_or_else(|| Error::input(Code::BadDocument, "the receipt has no place for its seal"))?;
         Ok(Stored::from_parts(self, bytes))
     }
 }
@@ -210,8 +211,9 @@ pub struct BreakGlass {
     pub actor: String,
     #[cfg_attr(test, schemars(with = "super::tests::Time"))]
     pub at: Timestamp,
-    /// What it stood in for, and so the follow-up that is owed.
-    pub owed: Vec<String>,
+    /// The rules that it stood in for, which need a follow-up.
+    #[serde(rename = "owed")]
+    pub waived: Vec<String>,
 }
 
 /// An attempt that did not finish, and how the next one came to hold the head.

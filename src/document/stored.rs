@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::model::{Digest, Error, Result, parse_json};
+use crate::model::{Code, Digest, Error, Result, parse_json};
 
 pub trait Document: Serialize + DeserializeOwned {
     const SCHEMA: &'static str;
@@ -35,7 +35,7 @@ impl<T: Document> Stored<T> {
 
     pub fn parse(bytes: Vec<u8>) -> Result<Self> {
         let malformed = |why: String| {
-            Error::input("bad_document", format!("not a valid {}: {why}", T::NOUN))
+            Error::input(Code::BadDocument, format!("not a valid {}: {why}", T::NOUN))
                 .hint(format!("use the {} exactly as it was written; it cannot be edited", T::NOUN))
         };
         let schema = schema_of(&bytes)?;
@@ -70,7 +70,7 @@ impl<T> Deref for Stored<T> {
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes =
-        serde_json::to_vec_pretty(value).map_err(|error| Error::input("bad_document", error.to_string()))?;
+        serde_json::to_vec_pretty(value).map_err(|error| Error::input(Code::BadDocument, error.to_string()))?;
     bytes.push(b'\n');
     Ok(bytes)
 }
@@ -88,11 +88,11 @@ pub fn schema_of(bytes: &[u8]) -> Result<String> {
         _ => None,
     };
     if let Some(cause) = cause {
-        return Err(Error::input("bad_document", format!("{cause} in transit, so its digest no longer fits"))
+        return Err(Error::input(Code::BadDocument, format!("{cause} in transit, so its digest no longer fits"))
             .hint("copy the original again as a binary file (in git, mark it `-text` in .gitattributes)"));
     }
     parse_json::<Labelled>(bytes).map(|labelled| labelled.schema).map_err(|error| {
-        Error::input("bad_document", format!("not a ceremony document: {}", describe(&error)))
+        Error::input(Code::BadDocument, format!("not a ceremony document: {}", describe(&error)))
             .hint("name a lock, plan, approval or receipt that kubectl ceremony wrote")
     })
 }

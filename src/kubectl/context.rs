@@ -14,8 +14,8 @@ use super::{
     kubeconfig::{Entry, Kubeconfig},
 };
 use crate::{
-    authority::{self, Authority},
-    model::{Digest, Error, Json, Result, limits::KUBECONFIG_BYTES},
+    model::{Code, Digest, Error, Json, Result, limits::KUBECONFIG_BYTES},
+    safe_fs::{self, Authority},
 };
 
 /// Fields of a kubeconfig entry.
@@ -62,7 +62,7 @@ impl Context {
     fn select(config: &Kubeconfig, wanted: Option<&str>) -> Result<Self> {
         let unknown = |message: String| {
             let names: Vec<&str> = config.contexts.keys().map(String::as_str).take(20).collect();
-            Error::input("context_unknown", message).hint(match names.as_slice() {
+            Error::input(Code::ContextUnknown, message).hint(match names.as_slice() {
                 [] => "the kubeconfig has no contexts; name another with --kubeconfig".to_owned(),
                 _ => format!("choose one with --context: {}", names.join(", ")),
             })
@@ -161,7 +161,7 @@ fn read_cluster(entry: &Entry) -> Result<(Value, Option<Digest>)> {
 fn read_user(entry: &Entry) -> Result<(Fields, Source)> {
     if !entry.fields["auth-provider"].is_null() {
         return Err(Error::refused(
-            "auth_provider",
+            Code::AuthProvider,
             "the context logs in with `auth-provider`, which cannot be pinned",
         )
         .hint("use an `exec` helper (kubelogin, gke-gcloud-auth-plugin), then `kubectl ceremony init --pin-helper`"));
@@ -185,11 +185,11 @@ fn read_user(entry: &Entry) -> Result<(Fields, Source)> {
 }
 
 pub(super) fn read_token(path: &Path) -> Result<Fields> {
-    let bytes = authority::read(path, Authority::Trusted, KUBECONFIG_BYTES)
+    let bytes = safe_fs::read(path, Authority::Trusted, KUBECONFIG_BYTES)
         .map_err(|error| error.about("the kubeconfig's `tokenFile`"))?;
     match std::str::from_utf8(&bytes).map(str::trim) {
         Ok(token) if !token.is_empty() => Ok(Fields::from_iter([("token".to_owned(), token.into())])),
-        _ => Err(Error::input("kubeconfig_invalid", format!("{} holds no token", path.display()))
+        _ => Err(Error::input(Code::KubeconfigInvalid, format!("{} holds no token", path.display()))
             .hint("write the token to it, or remove `tokenFile` from the kubeconfig")),
     }
 }
@@ -205,7 +205,7 @@ fn texts(entry: &Entry, keys: &[&str]) -> Result<Fields> {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::authority::fixture::{chmod, file, folder};
+    use crate::safe_fs::fixture::{chmod, file, folder};
 
     /// The context of a kubeconfig in `dir` with these cluster and user fields, in YAML's flow style.
     pub fn context(dir: &Path, cluster: &str, user: &str) -> Result<Context> {
@@ -245,7 +245,7 @@ pub(super) mod tests {
         chmod(&two.join("ca"), 0o666);
         let again = Context::from_bytes(&context.reduced_kubeconfig(), Path::new("/elsewhere/config"), name).unwrap();
         assert_eq!((reduced(&again), again.ca), (config, Some(Digest::of(b"pem"))));
-        assert_eq!(Context::load(Some(&two.join("b")), Some(name)).unwrap_err().code, "file_authority");
+        assert_eq!(Context::load(Some(&two.join("b")), Some(name)).unwrap_err().code, Code::FileAuthority);
     }
 
     #[test]

@@ -125,6 +125,7 @@ mod tests {
 
     use super::*;
     use crate::kubectl::context::tests::context;
+    use crate::model::Code;
 
     fn counted(issue: fn(u32) -> Result<Issued>) -> (Credentials, Arc<AtomicU32>) {
         let calls = Arc::new(AtomicU32::new(0));
@@ -164,7 +165,7 @@ mod tests {
     fn the_same_credentials_are_not_tried_twice_and_a_failure_is_shared() {
         let (fixed, _) = counted(|_| Ok(Issued::default()));
         assert_eq!(fixed.renew(&fixed.current().unwrap()), Ok(false));
-        let (failing, calls) = counted(|_| Err(Error::refused("helper_failed", "no")));
+        let (failing, calls) = counted(|_| Err(Error::refused(Code::HelperFailed, "no")));
         assert!(failing.current().is_err() && failing.current().is_err());
         assert_eq!(calls.load(Relaxed), 1);
     }

@@ -13,8 +13,8 @@ use super::{
     scratch::Scratch,
 };
 use crate::{
-    authority::{self, Authority},
-    model::{Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    safe_fs::{self, Authority},
 };
 
 #[derive(Clone)]
@@ -25,11 +25,11 @@ pub struct PinnedKubectl {
 
 impl PinnedKubectl {
     pub fn verify(path: &Path, expected: &Digest, authority: Authority) -> Result<Self> {
-        let bytes = authority::read(path, authority, EXECUTABLE_BYTES)?;
+        let bytes = safe_fs::read(path, authority, EXECUTABLE_BYTES)?;
         let digest = Digest::of(&bytes);
         if digest != *expected {
             let message = format!("{} is {digest}, not the pinned {expected}", path.display());
-            return Err(Error::refused("kubectl_changed", message)
+            return Err(Error::refused(Code::KubectlChanged, message)
                 .hint("find out why it changed; to pin another, run `kubectl ceremony init --repin`"));
         }
         Ok(Self { digest, bytes: Arc::new(Handover::new(Role::Program, &bytes, new_folder)?) })
@@ -47,7 +47,7 @@ impl PinnedKubectl {
                 queue.iter().for_each(|piece| _ = hasher.update(&piece));
                 hasher.finalize()
             });
-            authority::read_in_pieces(path, EXECUTABLE_BYTES, |piece| {
+            safe_fs::read_in_pieces(path, EXECUTABLE_BYTES, |piece| {
                 copy.write(&piece).map(|()| drop(pieces.send(piece)))
             })?;
             drop(pieces);
@@ -93,7 +93,7 @@ impl fmt::Debug for PinnedKubectl {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::authority::fixture::{file, folder};
+    use crate::safe_fs::fixture::{file, folder};
 
     #[test]
     fn only_the_verified_bytes_are_handed_over() {
@@ -104,7 +104,7 @@ mod tests {
         let cat = duct::cmd("cat", [pinned.bytes().path_in_child()]);
         assert_eq!(Handover::attach(&cat, [pinned.bytes()]).read().unwrap(), "pinned");
         let error = PinnedKubectl::verify(&path, &pinned.digest(), Authority::Private).unwrap_err();
-        assert_eq!(error.code, "kubectl_changed");
+        assert_eq!(error.code, Code::KubectlChanged);
     }
 
     #[test]
@@ -119,7 +119,7 @@ mod tests {
         for changed in [pinned.replacen('x', "y", 1), pinned[1..].to_owned() + "y", pinned.clone() + "x"] {
             std::fs::write(&path, changed).unwrap();
             let error = PinnedKubectl::verify_quickly(&path, &digest, &fingerprint).unwrap_err();
-            assert_eq!(error.code, "kubectl_changed");
+            assert_eq!(error.code, Code::KubectlChanged);
         }
     }
 }

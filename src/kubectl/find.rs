@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    authority::{self, Authority},
-    model::{Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    safe_fs::{self, Authority},
 };
 
 /// Programs that stand in for kubectl and choose another file to run, with how to learn which.
@@ -45,10 +45,10 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
         .or_else(|| env::var_os("KUBECTL_PATH").filter(|path| !path.is_empty()).map(PathBuf::from))
         .or_else(|| search_path(Path::new("kubectl")))
         .ok_or_else(|| {
-            Error::input("kubectl_missing", "there is no kubectl on PATH")
+            Error::input(Code::KubectlMissing, "there is no kubectl on PATH")
                 .hint("name one: kubectl ceremony init --kubectl PATH")
         })?;
-    let bytes = authority::read(&named, Authority::Trusted, EXECUTABLE_BYTES)?;
+    let bytes = safe_fs::read(&named, Authority::Trusted, EXECUTABLE_BYTES)?;
     let path = named.canonicalize().unwrap_or_else(|_| named.clone());
     let shim = SHIMS.iter().find(|(name, _)| path.ends_with(name));
     let what = if shim.is_some() || named.parent().is_some_and(|folder| folder.ends_with("shims")) {
@@ -62,7 +62,7 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
     };
     let real = shim.map_or("PATH", |(_, real)| real);
     Err(Error::refused(
-        "kubectl_not_binary",
+        Code::KubectlNotBinary,
         format!("{} is {what}, so pinning it would not pin kubectl", named.display()),
     )
     .hint(format!("name the real binary: kubectl ceremony init --kubectl {real}")))
@@ -81,7 +81,7 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
-    use crate::authority::fixture::{file, folder};
+    use crate::safe_fs::fixture::{file, folder};
 
     #[test]
     fn a_binary_is_found_through_its_link_and_stand_ins_are_refused() {

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     document::access::HelperPin,
-    model::{Error, Json, Result, limits::MIB},
+    model::{Code, Error, Json, Result, limits::MIB},
 };
 
 pub(super) const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
@@ -168,7 +168,7 @@ impl Exec {
     }
 
     fn failed(&self, problem: &str) -> Error {
-        Error::refused("helper_failed", format!("the credential helper `{}` {problem}", self.name())).hint(
+        Error::refused(Code::HelperFailed, format!("the credential helper `{}` {problem}", self.name())).hint(
             "log in again; if it needs a variable, pin that: `kubectl ceremony init --repin --pin-helper --helper-env NAME`",
         )
     }
@@ -210,7 +210,7 @@ mod tests {
             exec(json!({})).answer(b"hunter2"),
         ] {
             let error = wrong.err().unwrap();
-            assert!(error.code == "helper_failed" && !error.message.contains("hunter2"), "{error}");
+            assert!(error.code == Code::HelperFailed && !error.message.contains("hunter2"), "{error}");
         }
     }
 

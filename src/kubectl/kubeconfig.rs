@@ -11,9 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    authority::{self, Authority},
     manifest::decode_text,
-    model::{Error, Json, Result, limits::KUBECONFIG_BYTES},
+    model::{Code, Error, Json, Result, limits::KUBECONFIG_BYTES},
+    safe_fs::{self, Authority},
 };
 
 #[derive(Default)]
@@ -38,9 +38,9 @@ impl Kubeconfig {
         }
         match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => Self::read_existing(env::split_paths(&list).collect()),
-            None => match authority::home_folder() {
+            None => match safe_fs::home_folder() {
                 Some(home) => Self::read_existing(vec![home.join(".kube/config")]),
-                None => Err(Error::input("kubeconfig_missing", "there is no kubeconfig, as HOME is not set")
+                None => Err(Error::input(Code::KubeconfigMissing, "there is no kubeconfig, as HOME is not set")
                     .hint("name one with --kubeconfig or KUBECONFIG")),
             },
         }
@@ -51,7 +51,7 @@ impl Kubeconfig {
         paths.retain(|path| path != Path::new("/dev/null") && path.try_exists().unwrap_or(true));
         if paths.is_empty() {
             return Err(Error::input(
-                "kubeconfig_missing",
+                Code::KubeconfigMissing,
                 format!("there is no kubeconfig at {}", tried.join(" or ")),
             )
             .hint("name one with --kubeconfig or KUBECONFIG"));
@@ -62,7 +62,7 @@ impl Kubeconfig {
     fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut config = Self::default();
         for path in paths {
-            config.merge(&authority::read(path, Authority::Trusted, KUBECONFIG_BYTES)?, path)?;
+            config.merge(&safe_fs::read(path, Authority::Trusted, KUBECONFIG_BYTES)?, path)?;
         }
         Ok(config)
     }
@@ -114,7 +114,7 @@ fn parse_yaml(text: &str) -> Result<Value, Option<usize>> {
 }
 
 fn invalid(path: &Path, problem: &str) -> Error {
-    Error::input("kubeconfig_invalid", format!("{}: {problem}", path.display()))
+    Error::input(Code::KubeconfigInvalid, format!("{}: {problem}", path.display()))
         .hint("correct the kubeconfig; `kubectl config view` shows how kubectl reads it")
 }
 
@@ -156,7 +156,7 @@ impl Entry {
                 Ok(bytes) => Ok(Some(bytes)),
                 Err(_) => Err(self.invalid(&format!("`{key}-data` is not base64"))),
             },
-            (None, Some(path)) => authority::read(&self.resolve(&path), Authority::Trusted, KUBECONFIG_BYTES)
+            (None, Some(path)) => safe_fs::read(&self.resolve(&path), Authority::Trusted, KUBECONFIG_BYTES)
                 .map(Some)
                 .map_err(|error| error.about(format!("the kubeconfig's `{key}`"))),
             (None, None) => Ok(None),

@@ -16,6 +16,7 @@ mod record;
 mod runner;
 mod scratch;
 mod server;
+mod ssh_keygen;
 mod trampoline;
 mod transport;
 
@@ -26,6 +27,7 @@ pub use find::{find_kubectl, search_path};
 pub use http::{Disconnected, Method, Reply, Request};
 pub use pin::AccessChoices;
 pub use proxy::{Proxy, ProxyScope};
-pub use record::{Mask, StepSink, Unmasked};
+pub use record::{Mask, StepLog, Unmasked};
 pub use runner::{Invocation, Kubectl};
+pub use ssh_keygen::{SigningKey, sign};
 pub use trampoline::become_child_if_asked;

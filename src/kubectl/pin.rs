@@ -13,9 +13,9 @@ use super::{
     helper::{Exec, Variable},
 };
 use crate::{
-    authority::{self, Authority},
     document::access::{AccessPin, HelperPin},
-    model::{Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    safe_fs::{self, Authority},
 };
 
 const PROXY_VARIABLES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
@@ -38,7 +38,7 @@ impl Context {
         let mut pin = self.route();
         if pin.insecure && !choices.allow_insecure {
             let how = if self.skips_verification() { "has `insecure-skip-tls-verify`" } else { "uses plain HTTP" };
-            return Err(Error::refused("insecure_server", format!("context `{}` {how}, so anyone could pose as its server", self.name()))
+            return Err(Error::refused(Code::InsecureServer, format!("context `{}` {how}, so anyone could pose as its server", self.name()))
                 .hint("give it https and a certificate authority, or accept that with `kubectl ceremony init --allow-insecure`"));
         }
         if choices.proxy_env {
@@ -142,18 +142,18 @@ fn pin_helper(exec: &Exec, choices: &AccessChoices) -> Result<HelperPin> {
     let command = &exec.command;
     if !choices.pin_helper {
         return Err(Error::refused(
-            "helper_unpinned",
+            Code::HelperUnpinned,
             format!("the context logs in by running `{command}`, which is not pinned"),
         )
         .hint("pin it with `kubectl ceremony init --pin-helper`; it sees PATH, HOME and each `--helper-env NAME`"));
     }
     if choices.helper_env.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
-        return Err(Error::input("bad_variable_name", "--helper-env takes the name of a variable, without a value")
+        return Err(Error::input(Code::BadVariableName, "--helper-env takes the name of a variable, without a value")
             .hint("for example: --helper-env AWS_PROFILE"));
     }
     let found = if command.contains('/') { Some(PathBuf::from(command)) } else { search_path(Path::new(command)) };
     let path = found.ok_or_else(|| {
-        Error::input("helper_missing", format!("the credential helper `{command}` is not on PATH"))
+        Error::input(Code::HelperMissing, format!("the credential helper `{command}` is not on PATH"))
             .hint(exec.install_hint.clone().unwrap_or_else(|| "install it, or give its path in the kubeconfig".into()))
     })?;
     Ok(HelperPin {
@@ -170,7 +170,7 @@ pub(super) fn check_helper_bytes(pin: &HelperPin) -> Result<()> {
     let now = match helper_digest(&pin.path) {
         Ok(digest) if digest == pin.digest => return Ok(()),
         Ok(digest) => digest.to_string(),
-        Err(error) if error.code == "file_missing" => "gone".to_owned(),
+        Err(error) if error.code == Code::FileMissing => "gone".to_owned(),
         Err(error) => return Err(error),
     };
     let message = format!("the credential helper {} is {now}, and the pin has {}", pin.path.display(), pin.digest);
@@ -178,7 +178,7 @@ pub(super) fn check_helper_bytes(pin: &HelperPin) -> Result<()> {
 }
 
 fn helper_digest(path: &Path) -> Result<Digest> {
-    let bytes = authority::read(path, Authority::Trusted, EXECUTABLE_BYTES);
+    let bytes = safe_fs::read(path, Authority::Trusted, EXECUTABLE_BYTES);
     Ok(Digest::of(&bytes.map_err(|error| error.about("the credential helper"))?))
 }
 
@@ -221,7 +221,7 @@ fn without_userinfo(url: &str) -> String {
 fn mismatch(message: String, has_helper: bool, insecure: bool) -> Error {
     let helper = if has_helper { " --pin-helper" } else { "" };
     let insecure = if insecure { " --allow-insecure" } else { "" };
-    Error::refused("pin_mismatch", message)
+    Error::refused(Code::PinMismatch, message)
         .hint(format!("if that change is meant, run `kubectl ceremony init --repin{helper}{insecure}`"))
 }
 
@@ -229,8 +229,8 @@ fn mismatch(message: String, has_helper: bool, insecure: bool) -> Error {
 mod tests {
     use super::*;
     use crate::{
-        authority::fixture::{file, folder},
         kubectl::context::tests::context,
+        safe_fs::fixture::{file, folder},
     };
 
     const CLUSTER: &str = "server: 'https://a.test', certificate-authority-data: cGVt";
@@ -252,7 +252,7 @@ mod tests {
             (format!("{CLUSTER}, proxy-url: 'http://other.test/hunter2@p.test'"), "proxy-url is http://(malformed)"),
         ] {
             let error = cluster(&changed).hold_to(&pin).unwrap_err();
-            assert!(error.code == "pin_mismatch" && error.message.contains(named), "{error}");
+            assert!(error.code == Code::PinMismatch && error.message.contains(named), "{error}");
             assert!(error.hint.unwrap().contains("kubectl ceremony init --repin"));
         }
     }
@@ -286,7 +286,7 @@ mod tests {
         let pin = AccessPin { proxy_env: proxy("http://p.test"), ..context.route() };
         assert_eq!(context.hold_to_among(&pin, &with_password), Ok(with_password));
         assert_eq!(context.hold_to_among(&pin, &Variables::new()), Ok(proxy("http://p.test")));
-        assert_eq!(context.hold_to_among(&pin, &proxy("http://q.test")).unwrap_err().code, "pin_mismatch");
+        assert_eq!(context.hold_to_among(&pin, &proxy("http://q.test")).unwrap_err().code, Code::PinMismatch);
     }
 
     #[test]
@@ -297,14 +297,14 @@ mod tests {
                     args: [--client-secret=hunter2, prod, --password, hunter2], env: [{name: KEY, value: hunter2}]}";
         let with = |user: &str| context(&dir, CLUSTER, user).unwrap();
         assert!(with(user).pin(&AccessChoices::default()).unwrap_err().hint.unwrap().contains("--pin-helper"));
-        assert_eq!(with(user).hold_to(&with(user).route()).unwrap_err().code, "pin_mismatch");
+        assert_eq!(with(user).hold_to(&with(user).route()).unwrap_err().code, Code::PinMismatch);
         let pin = with(user).pin(&AccessChoices { pin_helper: true, ..AccessChoices::default() }).unwrap();
         assert!(!serde_json::to_string(&pin).unwrap().contains("hunter2"));
         assert!(with(&user.replace("hunter2", "rotated")).hold_to(&pin).is_ok());
         for (old, new) in [("prod", "test"), ("KEY", "LD_PRELOAD"), ("./login", "./other")] {
-            assert_eq!(with(&user.replace(old, new)).hold_to(&pin).unwrap_err().code, "pin_mismatch");
+            assert_eq!(with(&user.replace(old, new)).hold_to(&pin).unwrap_err().code, Code::PinMismatch);
         }
         file(&dir, "login", "#!/bin/sh\n# changed\n", 0o755);
-        assert_eq!(with(user).hold_to(&pin).unwrap_err().code, "pin_mismatch");
+        assert_eq!(with(user).hold_to(&pin).unwrap_err().code, Code::PinMismatch);
     }
 }

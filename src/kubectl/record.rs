@@ -1,17 +1,33 @@
 //! Turns what a child did into a step.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Mutex};
 
 use jiff::Timestamp;
 
 use super::child::Finished;
 use crate::{
     document::step::{Step, argv_digest},
-    model::Digest,
+    model::{Digest, locked},
 };
 
 pub trait StepSink: Send + Sync {
     fn record(&self, step: Step);
+}
+
+/// The children that have ended, until a journal takes them.
+#[derive(Default)]
+pub struct StepLog(Mutex<Vec<Step>>);
+
+impl StepLog {
+    pub fn take(&self) -> Vec<Step> {
+        std::mem::take(&mut locked(&self.0))
+    }
+}
+
+impl StepSink for StepLog {
+    fn record(&self, step: Step) {
+        locked(&self.0).push(step);
+    }
 }
 
 /// Hides Secret values. Nothing is digested or sized before it has been through this.

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     document::access::AccessPin,
-    model::{Error, Result, limits::MANIFEST_BYTES},
+    model::{Code, Error, Result, limits::MANIFEST_BYTES},
 };
 
 /// What comes back is the input, defaulted, indented and with its managed fields.
@@ -123,7 +123,7 @@ impl Kubectl {
 
     fn run_once(&self, program: Program, invocation: &Invocation) -> Result<Finished> {
         if invocation.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            return Err(Error::refused("cancelled", format!("{}: stopped before it began", invocation.purpose)));
+            return Err(Error::refused(Code::Cancelled, format!("{}: stopped before it began", invocation.purpose)));
         }
         let (child, begun) = self.start(program, invocation.purpose, &invocation.args, invocation.stdin)?;
         let finished =
@@ -175,7 +175,7 @@ impl Kubectl {
     }
 
     pub(super) fn credentials(&self) -> Result<&Credentials> {
-        self.0.credentials.as_ref().ok_or_else(|| Error::input("offline", "this command has no cluster to talk to"))
+        self.0.credentials.as_ref().ok_or_else(|| Error::input(Code::Offline, "this command has no cluster to talk to"))
     }
 
     pub(super) fn scratch(&self) -> &Scratch {
@@ -196,7 +196,7 @@ impl Program<'_> {
     }
 
     pub fn not_started(&self, cause: &io::Error) -> Error {
-        Error::refused("child_not_started", format!("cannot start {}: {cause}", self.name())).hint(
+        Error::refused(Code::ChildNotStarted, format!("cannot start {}: {cause}", self.name())).hint(
             "check that it is built for this machine; where running from memory is forbidden, \
              set CEREMONY_PORTABLE_EXEC=1 and a TMPDIR that allows programs",
         )

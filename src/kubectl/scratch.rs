@@ -10,7 +10,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// A socket's path holds about 100 bytes, and ours add at most 40 to this.
 const LONGEST_BASE: usize = 60;
@@ -36,7 +36,7 @@ impl Scratch {
             Some(Self { folder, names: AtomicU64::new(1) })
         };
         bases.into_iter().find_map(make).ok_or_else(|| {
-            Error::input("no_temporary_folder", "cannot make a temporary folder")
+            Error::input(Code::NoTemporaryFolder, "cannot make a temporary folder")
                 .hint(format!("set TMPDIR to a writable folder whose path has at most {LONGEST_BASE} bytes"))
         })
     }
@@ -56,7 +56,7 @@ mod tests {
     use std::os::unix::net::UnixListener;
 
     use super::*;
-    use crate::authority::fixture::folder;
+    use crate::safe_fs::fixture::folder;
 
     #[test]
     fn a_long_or_missing_base_is_passed_over_and_nothing_stays() {

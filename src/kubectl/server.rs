@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     document::step::Step,
-    model::{Error, Result},
+    model::{Code, Error, Result},
 };
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
@@ -70,7 +70,7 @@ impl Server {
             if !server.is_running() || began.elapsed() > START_DEADLINE {
                 let said = server.stop()?;
                 let said = if said.trim().is_empty() { "it said nothing" } else { said.trim() };
-                return Err(Error::refused("proxy_failed", format!("kubectl proxy did not start: {said}"))
+                return Err(Error::refused(Code::ProxyFailed, format!("kubectl proxy did not start: {said}"))
                     .hint("check that `kubectl version` works with this context"));
             }
             thread::sleep(Duration::from_millis(2));

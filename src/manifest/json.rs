@@ -9,6 +9,7 @@ use super::{
     scalar::Scalar,
     tree::Tree,
 };
+use crate::model::Code;
 
 pub enum Failure {
     /// Not JSON, though it may be YAML.
@@ -30,7 +31,7 @@ pub fn parse<'a>(text: &'a str, first_line: usize, tree: &mut Tree) -> Result<(&
             let cause = message.split_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
             Err(Failure::Syntax(Problem::new(
                 line,
-                "bad_json",
+                Code::BadJson,
                 format!("invalid JSON: {cause}"),
                 "check the commas, quotes and brackets at and above that line",
             )))

@@ -7,7 +7,7 @@ use super::{
     problem::{Parsed, Problem},
     tree::Node,
 };
-use crate::model::{LAST_APPLIED, ObjectId, limits, split_api_version};
+use crate::model::{Code, LAST_APPLIED, ObjectId, limits, split_api_version};
 
 const SERVER_SET: [&str; 8] = [
     "uid",
@@ -36,7 +36,7 @@ pub fn type_of<'a>(node: &'a Node, inherited: Option<Type<'a>>, file: &str) -> P
     }
     if node.get("sops").is_some_and(|sops| sops.get("mac").is_some()) {
         let hint = "decrypt it on the way in: `-f <(sops --decrypt FILE)`";
-        return Err(Problem::new(line, "encrypted_file", "this is encrypted with SOPS", hint));
+        return Err(Problem::new(line, Code::EncryptedFile, "this is encrypted with SOPS", hint));
     }
     let (api_version, kind) = (identifier(node, "apiVersion")?, identifier(node, "kind")?);
     let file_name = file.rsplit('/').next().unwrap_or(file).to_ascii_lowercase();
@@ -46,11 +46,11 @@ pub fn type_of<'a>(node: &'a Node, inherited: Option<Type<'a>>, file: &str) -> P
         (None, None) => file_name.split('.').next() == Some("kustomization"),
     };
     let leave_out = "name the manifests with -f and leave this file out; render a chart with `helm template`";
-    let stray = |cause| Err(Problem::new(line, "not_a_manifest", cause, leave_out));
+    let stray = |cause| Err(Problem::new(line, Code::NotAManifest, cause, leave_out));
     match (api_version, kind, inherited) {
         _ if is_kustomization => Err(Problem::new(
             line,
-            "not_a_manifest",
+            Code::NotAManifest,
             "this is a kustomization, not a manifest",
             "build its folder with -k DIR",
         )),
@@ -125,14 +125,19 @@ pub fn clean(node: &Node, declared: Type, findings: &mut Findings) -> Parsed<Val
 fn identify<'a>(node: &'a Node, declared: Type) -> Parsed<(&'a Node, ObjectId)> {
     let nameless = || {
         let hint = "give it a metadata.name: with generateName alone it could never be found again";
-        Problem::new(node.line, "nameless_object", format!("the {} has no metadata.name", declared.kind), hint)
+        Problem::new(node.line, Code::NamelessObject, format!("the {} has no metadata.name", declared.kind), hint)
     };
     let metadata = node.get("metadata").ok_or_else(nameless)?;
     let segment = |field| match identifier(metadata, field)? {
         Some(text) if !is_path_segment(text) => {
             let line = metadata.get(field).unwrap_or(metadata).line;
             let hint = "it may not be `.` or `..`, nor contain `/`, `%` or control characters";
-            Err(Problem::new(line, "bad_name", format!("metadata.{field} of the {} is not valid", declared.kind), hint))
+            Err(Problem::new(
+                line,
+                Code::BadName,
+                format!("metadata.{field} of the {} is not valid", declared.kind),
+                hint,
+            ))
         }
         sound => Ok(sound),
     };

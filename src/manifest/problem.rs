@@ -1,6 +1,6 @@
 //! Something wrong at a line of a file.
 
-use crate::model::{Error, limits};
+use crate::model::{Code, Error, limits};
 
 pub type Parsed<T> = Result<T, Problem>;
 
@@ -8,31 +8,31 @@ pub type Parsed<T> = Result<T, Problem>;
 #[derive(Debug)]
 pub struct Problem {
     pub line: usize,
-    code: &'static str,
+    code: Code,
     cause: String,
     hint: &'static str,
 }
 
 impl Problem {
-    pub fn new(line: usize, code: &'static str, cause: impl Into<String>, hint: &'static str) -> Self {
+    pub fn new(line: usize, code: Code, cause: impl Into<String>, hint: &'static str) -> Self {
         Self { line, code, cause: cause.into(), hint }
     }
 
     pub fn yaml(line: usize, cause: impl Into<String>, hint: &'static str) -> Self {
-        Self::new(line, "bad_yaml", cause, hint)
+        Self::new(line, Code::BadYaml, cause, hint)
     }
 
     pub fn object(line: usize, cause: impl Into<String>, hint: &'static str) -> Self {
-        Self::new(line, "bad_object", cause, hint)
+        Self::new(line, Code::BadObject, cause, hint)
     }
 
     pub fn limit(line: usize, cause: String, hint: &'static str) -> Self {
-        Self::new(line, "limit_exceeded", cause, hint)
+        Self::new(line, Code::LimitExceeded, cause, hint)
     }
 
     pub fn template(line: usize) -> Self {
         let hint = "render it first, as in `helm template ... | kubectl ceremony deploy NAME -f -`";
-        Self::new(line, "unrendered_template", "an unrendered {{ }} template", hint)
+        Self::new(line, Code::UnrenderedTemplate, "an unrendered {{ }} template", hint)
     }
 
     pub fn too_deep(line: usize) -> Self {
@@ -61,11 +61,11 @@ impl Problem {
     }
 
     pub fn is_syntax(&self) -> bool {
-        matches!(self.code, "bad_yaml" | "tab_indentation")
+        matches!(self.code, Code::BadYaml | Code::TabIndentation)
     }
 
     pub fn is_limit(&self) -> bool {
-        self.code == "limit_exceeded"
+        self.code == Code::LimitExceeded
     }
 
     pub fn in_file(self, file: &str) -> Error {

@@ -13,7 +13,7 @@ use super::{
     tree::{Node, Shape, Tree},
     yaml,
 };
-use crate::model::{Error, ObjectId, Result, limits};
+use crate::model::{Code, Error, ObjectId, Result, limits};
 
 /// Nobody reads more, and input that is all problems must not fill memory with them.
 const MOST_REPORTED: usize = 100;
@@ -70,7 +70,7 @@ impl Reader {
                 files => format!("there are no objects in the {} files given", files.len()),
             };
             let hint = "if a command made the input, check that it succeeded; `retire --all` removes a release";
-            return Err(Error::input("empty_input", message).hint(hint));
+            return Err(Error::input(Code::EmptyInput, message).hint(hint));
         }
         Ok(Manifests { objects: self.objects, warnings: self.warnings })
     }
@@ -164,7 +164,7 @@ impl Reader {
         let id = ObjectId::of(&object);
         if let Some(first) = self.places.get(&id) {
             let cause = format!("{id} is defined twice: it is also at {first}");
-            return Err(Problem::new(line, "duplicate_object", cause, "keep one definition of each object"));
+            return Err(Problem::new(line, Code::DuplicateObject, cause, "keep one definition of each object"));
         }
         self.places.insert(id, format!("{file}:{line}"));
         self.objects.push(Located { object, file: file.into(), line });

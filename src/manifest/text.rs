@@ -1,6 +1,6 @@
 //! Bytes, as editors and shells save them, to text.
 
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -9,7 +9,7 @@ pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
     let text = match bytes {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => return Err(unreadable(name, b"", "this is UTF-32 text")),
         [0x1F, 0x8B, ..] => {
-            return Err(Error::input("bad_encoding", format!("{name}:1: this is a gzip archive, not text"))
+            return Err(Error::input(Code::BadEncoding, format!("{name}:1: this is a gzip archive, not text"))
                 .hint("unpack it first"));
         }
         [0xFF, 0xFE, rest @ ..] => utf16(name, rest, u16::from_le_bytes)?,
@@ -54,7 +54,7 @@ fn unix_line_ends(text: String) -> String {
 
 fn unreadable(name: &str, before: &[u8], cause: &str) -> Error {
     let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-    Error::input("bad_encoding", format!("{name}:{line}: {cause}")).hint("save the file as UTF-8")
+    Error::input(Code::BadEncoding, format!("{name}:{line}: {cause}")).hint("save the file as UTF-8")
 }
 
 #[cfg(test)]

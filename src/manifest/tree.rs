@@ -13,7 +13,7 @@ use super::{
     problem::{Parsed, Problem},
     scalar::Scalar,
 };
-use crate::model::limits;
+use crate::model::{Code, limits};
 
 /// A small mapping takes far more memory than its text. Aliases pay this much more for each that they copy.
 const MAPPING_SURCHARGE: u64 = 24;
@@ -190,7 +190,7 @@ impl Open {
                 if let Some(first) = self.written.insert(name.clone(), line) {
                     let cause = format!("a duplicate key: the same key is on line {first}");
                     let hint = "keep one of them; if two objects ran together, put `---` between them";
-                    return Err(Problem::new(line, "duplicate_key", cause, hint));
+                    return Err(Problem::new(line, Code::DuplicateKey, cause, hint));
                 }
                 self.put(name, child);
             }

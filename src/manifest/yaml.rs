@@ -9,6 +9,7 @@ use super::{
     scalar::Scalar,
     tree::Tree,
 };
+use crate::model::Code;
 
 pub fn parse(document: &Document, tree: &mut Tree) -> Parsed<()> {
     if document.after_end {
@@ -91,7 +92,7 @@ fn explain(error: &ScanError, document: &Document) -> Problem {
     if let Some(below) = document.text.lines().skip(index).take(reach).position(tabbed) {
         return Problem::new(
             document.line + index + below,
-            "tab_indentation",
+            Code::TabIndentation,
             "a tab in the indentation",
             "YAML indents with spaces only",
         );

@@ -1,5 +1,7 @@
 //! The one error type.
 
+use super::Code;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What an error means for the cluster, and so which exit code it gets.
@@ -21,8 +23,7 @@ pub enum ErrorKind {
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
-    /// A stable `snake_case` word for scripts.
-    pub code: &'static str,
+    pub code: Code,
     /// The cause. Raw text: it is escaped when it is printed.
     pub message: String,
     /// The next step.
@@ -30,23 +31,23 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, code: Code, message: impl Into<String>) -> Self {
         Self { kind, code, message: message.into(), hint: None }
     }
 
-    pub fn finding(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn finding(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Finding, code, message)
     }
 
-    pub fn input(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn input(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, code, message)
     }
 
-    pub fn refused(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn refused(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Refused, code, message)
     }
 
-    pub fn failed(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn failed(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Failed, code, message)
     }
 

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Digest, Error, Json, Result};
+use super::{Code, Digest, Error, Json, Result};
 
 /// A release is a name in a home namespace.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ fn check_label(what: &str, text: &str, longest: usize) -> Result<()> {
     if allowed && (1..=longest).contains(&text.len()) && !text.starts_with('-') && !text.ends_with('-') {
         return Ok(());
     }
-    Err(Error::input("bad_name", format!("{text:?} is not a valid {what}"))
+    Err(Error::input(Code::BadName, format!("{text:?} is not a valid {what}"))
         .hint(format!("use up to {longest} lower-case letters, digits and inner hyphens")))
 }
 

@@ -1,5 +1,6 @@
 //! The vocabulary that every layer shares.
 
+mod code;
 mod digest;
 mod error;
 mod identity;
@@ -8,6 +9,7 @@ pub mod limits;
 mod packed;
 mod sync;
 
+pub use code::Code;
 pub use digest::{Digest, Hasher};
 pub use error::{Error, ErrorKind, Result};
 pub use identity::{ObjectId, ObjectRef, Release, check_namespace, check_release_name, split_api_version};

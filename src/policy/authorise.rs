@@ -11,7 +11,7 @@ use crate::{
         approval::Approval,
         policy::{ApprovalRules, Governance},
     },
-    model::{Digest, Error, Result},
+    model::{Code, Digest, Error, Result},
 };
 
 /// How far an approver's clock may run ahead of ours.
@@ -56,12 +56,12 @@ pub fn authorise(
     let production = rules.iter().any(|rules| rules.is_production());
     let mut unmet: Vec<Error> = quorums.iter().filter_map(Quorum::shortfall).collect();
     if production && approvers.is_empty() && unmet.is_empty() {
-        unmet.push(Error::refused("approvals", "tier production needs an approval, and there is none").hint(ASK));
+        unmet.push(Error::refused(Code::Approvals, "tier production needs an approval, and there is none").hint(ASK));
     }
     let shortfall = Error::all(unmet.clone()).err();
     if rules.iter().any(|rules| rules.gitops) {
         unmet.push(
-            Error::refused("gitops", "gitops: a reconciler should make this change")
+            Error::refused(Code::Gitops, "gitops: a reconciler should make this change")
                 .hint("commit the change for the reconciler, or in an emergency pass --break-glass REASON"),
         );
     }
@@ -70,7 +70,7 @@ pub fn authorise(
         problems.extend(unmet);
     }
     if production && no_wait {
-        problems.push(Error::refused("policy", "tier production forbids --no-wait").hint("leave out --no-wait"));
+        problems.push(Error::refused(Code::Policy, "tier production forbids --no-wait").hint("leave out --no-wait"));
     }
     Error::all(problems)?;
     Ok(Authorisation { approvers, waived, shortfall })
@@ -94,7 +94,7 @@ fn count(approval: &Approval, plan: &Digest, now: Timestamp, quorums: &mut [Quor
     let verdicts: Vec<Result<Signer>> = quorums.iter_mut().map(|quorum| quorum.count(approval, &key, now)).collect();
     let telling = verdicts.into_iter().min_by_key(|verdict| match verdict {
         Ok(_) => 0,
-        Err(error) if error.code == "bad_approval" => 1,
+        Err(error) if error.code == Code::BadApproval => 1,
         Err(_) => 2,
     });
     telling.unwrap_or_else(|| Ok(Signer { principal: UNLISTED.into(), fingerprint: signature::fingerprint(&key) }))
@@ -117,7 +117,7 @@ fn genuine(approval: &Approval, plan: &Digest, now: Timestamp) -> Result<KeyData
 }
 
 fn bad_approval(problem: String) -> Error {
-    Error::refused("bad_approval", problem).hint("leave that approval out, or have this plan approved again")
+    Error::refused(Code::BadApproval, problem).hint("leave that approval out, or have this plan approved again")
 }
 
 struct Quorum<'a> {
@@ -157,6 +157,6 @@ impl<'a> Quorum<'a> {
                 several => format!("; {} are the same person or key, and count once", several.join(" and ")),
             });
         }
-        Some(Error::refused("approvals", message).hint(ASK))
+        Some(Error::refused(Code::Approvals, message).hint(ASK))
     }
 }

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     manifest::{self, ImageName},
-    model::{Error, ObjectId, Result},
+    model::{Code, Error, ObjectId, Result},
 };
 
-const CODE: &str = "bad_images";
+const CODE: Code = Code::BadImages;
 
 #[derive(Debug, Clone)]
 pub struct ImageMap {

@@ -30,10 +30,10 @@ pub use parse::parse;
 pub use signature::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, verify_unlisted};
 pub use signers::{Signer, Signers};
 
-use crate::model::Error;
+use crate::model::{Code, Error};
 
 /// Every broken rule reads the same way: what, why, and the key that says so.
 fn violation(subject: impl std::fmt::Display, problem: impl std::fmt::Display, rule: &str) -> Error {
-    Error::refused("policy", format!("{subject}: {problem} (policy {rule})"))
+    Error::refused(Code::Policy, format!("{subject}: {problem} (policy {rule})"))
         .hint("change the release to fit the policy, or change the policy and lock again")
 }

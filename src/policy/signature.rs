@@ -2,7 +2,7 @@
 
 use ssh_key::{HashAlg, PublicKey, SshSig, public::KeyData};
 
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 pub const APPROVAL_NAMESPACE: &str = "kubectl-ceremony-approval";
 pub const RECEIPT_NAMESPACE: &str = "kubectl-ceremony-receipt";
@@ -18,7 +18,8 @@ pub fn verify_unlisted(namespace: &str, message: &[u8], armoured_signature: &str
 /// The key that signed this message for this purpose.
 pub fn signing_key(namespace: &str, message: &[u8], armoured: &str) -> Result<KeyData> {
     let bad = |problem: String| {
-        Error::refused("bad_signature", problem).hint("get an unchanged copy from the signer, or have it signed again")
+        Error::refused(Code::BadSignature, problem)
+            .hint("get an unchanged copy from the signer, or have it signed again")
     };
     let signature = (armoured.len() <= LONGEST).then(|| SshSig::from_pem(armoured.trim()).ok()).flatten();
     let signature = signature.ok_or_else(|| bad("the signature is not an armoured SSH signature".into()))?;

@@ -9,7 +9,7 @@ use super::{
     people, signature,
     yaml::{self, Fault, Read},
 };
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// Bounds on comparing every wildcard with every name.
 const MOST_PRINCIPALS: usize = 4096;
@@ -51,7 +51,7 @@ struct Options {
 
 impl Signers {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
-        const CODE: &str = "bad_signers";
+        const CODE: Code = Code::BadSigners;
         Self::read(&yaml::small_text(CODE, name, bytes)?).map_err(|fault| fault.in_file(CODE, name))
     }
 
@@ -94,7 +94,7 @@ impl Signers {
                 Some(objection) => problem = format!("the key of {} {objection}", line.principals),
             }
         }
-        Err(Error::refused("unknown_signer", problem).hint("have one of the allowed signers sign, with a valid key"))
+        Err(Error::refused(Code::UnknownSigner, problem).hint("have one of the allowed signers sign, with a valid key"))
     }
 
     /// How many different people could sign in this namespace.

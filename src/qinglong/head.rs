@@ -15,7 +15,7 @@ use crate::{
         command::exactly,
         qinglong::{Deployed, Predecessor, Provenance},
     },
-    model::{Digest, Error, Json, Result, word},
+    model::{Code, Digest, Error, Json, Result, word},
 };
 
 const SCHEMA: &str = "qinglong/kubernetes-deployment-head@v2";
@@ -88,7 +88,7 @@ impl Head {
         };
         read().map_err(|why: String| {
             Error::refused(
-                "qinglong_head_damaged",
+                Code::QinglongHeadDamaged,
                 format!("QingLong's head ({namespace}/{HEAD_NAME}) is not sound: {why}"),
             )
             .hint("restore that ConfigMap; or delete it, and --adopt takes over the lock's objects only")
@@ -131,7 +131,7 @@ impl Head {
             let Begun { kind, mutation_id, .. } = &self.transition;
             let (kind, namespace) = (word(kind), &self.namespace);
             Error::refused(
-                "qinglong_unfinished",
+                Code::QinglongUnfinished,
                 format!("QingLong's {kind} in namespace {namespace} is unfinished (mutation {mutation_id})"),
             )
             .hint("finish it first: run its apply command again with QingLong's own program")

@@ -6,10 +6,14 @@ use saphyr_parser::{Event, Parser};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Checked, HEAD_NAME, Item, Report, patterns, patterns::ROLES, require};
+use super::{
+    Checked, HEAD_NAME, Item, Report,
+    patterns::{self, ROLES},
+    require,
+};
 use crate::{
     document::{policy::ImageRole, qinglong::Provenance},
-    model::{Digest, Error, Json, ObjectId, Result, pointer_segment},
+    model::{Code, Digest, Error, Json, ObjectId, Result, pointer_segment},
 };
 
 const DEEPEST: usize = 64;
@@ -29,7 +33,7 @@ pub struct Bundle {
 }
 
 fn mismatch(why: String) -> Error {
-    Error::refused("qinglong_mismatch", format!("the manifest does not fit the lock report: {why}"))
+    Error::refused(Code::QinglongMismatch, format!("the manifest does not fit the lock report: {why}"))
         .hint("use the manifest and the report of one release, both unchanged")
 }
 

@@ -20,10 +20,10 @@ pub use receipt::Receipt;
 pub use report::Report;
 pub use transition::Position;
 
-use crate::model::{Error, Json, limits::MIB};
+use crate::model::{Code, Error, Json, limits::MIB};
 
 pub const HEAD_NAME: &str = "qinglong3-deployment-head";
-pub const FIELD_MANAGER: &str = "qinglong3-catalog-lock";
+pub const FIELD_MANAGER: &str = crate::document::qinglong::Predecessor::FIELD_MANAGER;
 /// QingLong has one release in a namespace and no name for it.
 pub const RELEASE_NAME: &str = "qinglong";
 pub const MANIFEST_BYTES: u64 = 8 * MIB;
@@ -46,6 +46,6 @@ fn require(holds: bool, otherwise: impl Into<String>) -> Checked {
 }
 
 fn malformed(noun: &str, why: &str) -> Error {
-    Error::input("bad_document", format!("not a valid QingLong {noun}: {why}"))
+    Error::input(Code::BadDocument, format!("not a valid QingLong {noun}: {why}"))
         .hint(format!("use the {noun} exactly as it was written"))
 }

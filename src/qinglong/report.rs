@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     document::qinglong::{Origin, Provenance},
-    model::{Digest, Error, Result},
+    model::{Code, Digest, Error, Result},
 };
 
 const SCHEMA: &str = "qinglong/kubernetes-deployment-lock@v2";
@@ -93,7 +93,7 @@ impl Report {
             required_images: written.required_images.clone(),
         };
         check_provenance(&provenance).and_then(|()| written.check(&ordered)).map_err(|why| {
-            Error::refused("qinglong_report", format!("the lock report is not sound: {why}"))
+            Error::refused(Code::QinglongReport, format!("the lock report is not sound: {why}"))
                 .hint("use the report exactly as the release published it")
         })?;
         Ok(Self { provenance, images: written.image_occurrences, counts: written.manifest })

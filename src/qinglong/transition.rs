@@ -10,7 +10,7 @@ use crate::{
         Receipt, State, Stored,
         qinglong::{Deployed, Predecessor},
     },
-    model::{Error, ObjectId, Result, word},
+    model::{Code, Error, ObjectId, Result, word},
 };
 
 /// QingLong's head moves only when a transition succeeds, so a failed ceremony does not count here.
@@ -42,11 +42,14 @@ impl Position {
     pub fn allows(&self, request: &Request, bundle: &Bundle, inventory: &HashSet<ObjectId>) -> Result<()> {
         if self.head != request.expected_head {
             let now = serde_json::to_string(&self.head).unwrap_or_default();
-            return Err(Error::refused("unexpected_head", format!("the head is not the `expectedHead`: it is {now}"))
-                .hint("find out what moved it; then run a new preflight against that head"));
+            return Err(Error::refused(
+                Code::UnexpectedHead,
+                format!("the head is not the `expectedHead`: it is {now}"),
+            )
+            .hint("find out what moved it; then run a new preflight against that head"));
         }
         self.check(request, bundle, inventory).map_err(|why| {
-            Error::refused("qinglong_transition", format!("this is no valid {}: {why}", word(&request.transition())))
+            Error::refused(Code::QinglongTransition, format!("this is no valid {}: {why}", word(&request.transition())))
                 .hint("check the command's transition, lock report and targets")
         })
     }
@@ -91,8 +94,8 @@ fn check_survivors(targets: &[Item], bundle: &Bundle, inventory: &HashSet<Object
 
 fn deployed(receipt: &Receipt) -> Option<Deployed> {
     let objects = receipt.inventory.iter().filter(|entry| entry.state != State::Kept).count();
-    let Some(success) = receipt.standing.succeeded.last() else {
-        return Some(Deployed { objects, ..receipt.standing.predecessor.as_ref()?.active.clone() });
+    let Some(success) = receipt.status.succeeded.last() else {
+        return Some(Deployed { objects, ..receipt.status.predecessor.as_ref()?.active.clone() });
     };
     let (lock, version) = (&success.lock, success.lock.version.clone().unwrap_or_default());
     Some(Deployed { lock_digest: lock.qinglong.unwrap_or(lock.digest), version, objects })

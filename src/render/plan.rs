@@ -66,7 +66,7 @@ fn rules(page: &mut Page, plan: &Plan) {
     if *recorded != proposed {
         page.line(Tone::Caution, format_args!("  ! it changes the rules to: {}", describe(&proposed)));
         let (before, after) = (serde_json::to_value(recorded).ok(), serde_json::to_value(&proposed).ok());
-        crate::change::diff(&before.unwrap_or_default(), &after.unwrap_or_default())
+        crate::diff::diff(&before.unwrap_or_default(), &after.unwrap_or_default())
             .iter()
             .for_each(|field| diff::field(page, field));
         let kept = crate::policy::carried_forward(recorded, &proposed, true);
@@ -93,10 +93,10 @@ fn change(page: &mut Page, change: &Change, full: bool) {
     if let Some(content) = change.content.as_ref().filter(|_| change.action == Action::Create) {
         let mut body = content.unpack();
         for identity in [&["kind"][..], &["metadata", "name"], &["metadata", "namespace"]] {
-            crate::change::FieldPath::of(identity).remove(&mut body);
+            crate::diff::FieldPath::of(identity).remove(&mut body);
         }
         if body["metadata"].as_object().is_some_and(|metadata| metadata.is_empty()) {
-            crate::change::FieldPath::of(&["metadata"]).remove(&mut body);
+            crate::diff::FieldPath::of(&["metadata"]).remove(&mut body);
         }
         let text = diff::yaml(&body);
         if folds && text.lines().count() > 5 * FOLD {

@@ -2,11 +2,11 @@
 
 use super::{Page, Tone};
 use crate::{
-    authority::quoted,
     document::{
         BreakGlass, Kind, Outcome, Receipt, Stored, WriteOutcome, condensed, policy::FindingState, rollout::Verdict,
     },
     model::word,
+    safe_fs::quoted,
 };
 
 /// In brief, what went as planned is listed up to this many lines.
@@ -30,7 +30,7 @@ pub fn verdict_tone(verdict: Verdict) -> Tone {
 
 pub fn break_glass(page: &mut Page, glass: &BreakGlass) {
     page.line(Tone::Bad, format_args!("  BREAK-GLASS by {} at {:.0}: {}", glass.actor, glass.at, glass.reason));
-    glass.owed.iter().for_each(|owed| page.line(Tone::Bad, format_args!("    follow-up owed: {owed}")));
+    glass.waived.iter().for_each(|owed| page.line(Tone::Bad, format_args!("    follow-up owed: {owed}")));
 }
 
 pub fn title(outcome: Outcome, kind: Kind, release: impl std::fmt::Display, generation: u64) -> String {

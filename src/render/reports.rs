@@ -5,7 +5,7 @@ use super::{
     receipt::{break_glass, tone, verdict_tone},
 };
 use crate::{
-    ceremony::{Audit, Basis, Generation, Status, Verification},
+    commands::{Audit, Basis, Generation, Status, Verification},
     document::{FieldChange, rollout::Verdict},
     model::{Result, word},
 };
@@ -152,7 +152,10 @@ pub fn verifications(results: &[(String, Result<Verification>)]) -> Page {
             Ok(found) => found,
             Err(error) => {
                 page.block(Tone::Bad, &label, &error.message);
-                rows.push((Tone::Bad, [context, "-", "-", "-", "-", "-", error.code].map(String::from).to_vec()));
+                rows.push((
+                    Tone::Bad,
+                    [context, "-", "-", "-", "-", "-", &error.code.to_string()].map(String::from).to_vec(),
+                ));
                 continue;
             }
         };

@@ -11,12 +11,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Page, Tone, page::escape, plan, receipt::verdict_tone};
 use crate::{
-    ceremony::{Diagnosis, Observer},
     cluster::Stop,
     document::{
         Plan, Stored,
         rollout::{Evidence, Verdict},
     },
+    engine::{Diagnosis, Observer},
     model::{ObjectId, Result, locked},
 };
 

@@ -2,7 +2,7 @@
 
 use super::{Page, Tone};
 use crate::{
-    ceremony::{Check, Health, Pruning, Reason, StoredLock},
+    commands::{Check, Health, Pruning, Reason, StoredLock},
     model::word,
 };
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use crate::{
     document::{Attempt, Outcome, Sweep, step::Step},
-    model::{Digest, Error, ObjectId, Release, Result, locked},
+    model::{Code, Digest, Error, ObjectId, Release, Result, locked},
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ impl Journal {
 }
 
 fn unwritable(path: &std::path::Path, cause: &dyn std::fmt::Display) -> Error {
-    Error::refused("journal_unwritable", format!("cannot write the journal {}: {cause}", path.display()))
+    Error::refused(Code::JournalUnwritable, format!("cannot write the journal {}: {cause}", path.display()))
         .hint("make room on that disk")
 }
 

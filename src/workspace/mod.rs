@@ -1,10 +1,16 @@
 //! The private folder with pins, documents and journals.
 
-mod glance;
 mod journal;
+mod peek;
+mod pinned_context;
+pub mod pinned_inputs;
+mod settings;
 mod store;
 mod usage;
 
 pub use journal::{Event, Journal, Past};
+pub use pinned_context::{Given, PinnedContext};
+pub use pinned_inputs::Inputs;
+pub use settings::Settings;
 pub use store::{Workspace, carry_in};
 pub use usage::StillLocks;

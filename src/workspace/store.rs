@@ -9,9 +9,9 @@ use std::{
 
 use super::usage::GATE;
 use crate::{
-    authority::{self, Authority, PrivateDir},
     document::{Document, Pin, Stored},
-    model::{Digest, Error, Result, limits},
+    model::{Code, Digest, Error, Result, limits},
+    safe_fs::{self, Authority, PrivateDir},
 };
 
 const SHELVES: [&str; 7] = ["approval", "journal", "lock", "pin", "plan", "program", "receipt"];
@@ -29,7 +29,7 @@ impl Workspace {
         let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let state = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
         folder.map(Path::to_owned).or_else(|| Some(state()?.join("kubectl-ceremony"))).ok_or_else(|| {
-            Error::input("no_workspace", "there is no HOME to keep the workspace in")
+            Error::input(Code::NoWorkspace, "there is no HOME to keep the workspace in")
                 .hint("pass --dir or set CEREMONY_DIR")
         })
     }
@@ -47,9 +47,7 @@ impl Workspace {
 
     /// Whatever is not private in the workspace at `path`.
     pub fn faults(path: &Path) -> Vec<Error> {
-        path.canonicalize()
-            .map(|real| authority::faults_in(&real, &[GATE], &SHELVES.map(shelf_name)))
-            .unwrap_or_default()
+        path.canonicalize().map(|real| safe_fs::faults_in(&real, &[GATE], &SHELVES.map(shelf_name))).unwrap_or_default()
     }
 
     pub(super) fn shelf(&self, noun: &str) -> Result<PrivateDir> {
@@ -78,7 +76,7 @@ impl Workspace {
         let Some(bytes) = self.using::<T, _>(digest, read)? else { return Ok(None) };
         if Digest::of(&bytes) != digest {
             let message = format!("{} was changed: it is no longer {digest}", shelf.path().join(name).display());
-            return Err(Error::refused("document_changed", message)
+            return Err(Error::refused(Code::DocumentChanged, message)
                 .hint("put back a good copy, or remove it: a receipt is then fetched again, and a lock is asked for with --lock"));
         }
         Stored::parse(bytes).map(Some)
@@ -123,7 +121,7 @@ impl Workspace {
 
 /// Reads a document from outside the workspace. Any file will do, since its digest is what binds it.
 pub fn carry_in<T: Document>(path: &Path) -> Result<Stored<T>> {
-    let bytes = authority::read(path, Authority::Plain, limits::DOCUMENT_BYTES)?;
+    let bytes = safe_fs::read(path, Authority::Plain, limits::DOCUMENT_BYTES)?;
     Stored::parse(bytes).map_err(|error| error.about(path.display()))
 }
 

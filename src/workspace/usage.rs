@@ -8,7 +8,7 @@ use std::fs::File;
 use super::{Workspace, store::file_name};
 use crate::{
     document::{Document, Lock},
-    model::{Digest, Error, Result, locked},
+    model::{Code, Digest, Error, Result, locked},
 };
 
 pub(super) const GATE: &str = "prune.flock";
@@ -34,7 +34,7 @@ impl Workspace {
     pub fn still_locks(&self) -> Result<StillLocks<'_>> {
         let gate = self.gate()?;
         gate.lock().map_err(|cause| {
-            Error::refused("workspace_unlockable", format!("cannot lock {GATE} in the workspace: {cause}"))
+            Error::refused(Code::WorkspaceUnlockable, format!("cannot lock {GATE} in the workspace: {cause}"))
                 .hint("keep the workspace on a filesystem that has file locks")
         })?;
         Ok(StillLocks { workspace: self, _gate: gate })

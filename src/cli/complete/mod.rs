@@ -14,9 +14,10 @@ use line::{Line, spellings};
 
 use super::Cli;
 use crate::{
-    authority::home_folder,
-    ceremony::{COMPLETER, Settings, recall},
+    commands::{COMPLETER, suggestions},
     render::escape,
+    safe_fs::home_folder,
+    workspace::Settings,
 };
 
 enum Offer {
@@ -76,9 +77,9 @@ fn values(line: &Line<'_>, arg: &Arg) -> Offer {
     let names = match (arg.get_id().as_str(), arg.get_value_hint()) {
         (_, ValueHint::DirPath) => return Offer::Folders,
         (_, ValueHint::AnyPath | ValueHint::FilePath) => return Offer::Files,
-        ("contexts", _) => recall::contexts(&settings(line)),
-        ("namespace", _) => recall::namespaces(&settings(line)),
-        ("name", _) => recall::release_names(&settings(line), line.value("all_namespaces").is_some()),
+        ("contexts", _) => suggestions::contexts(&settings(line)),
+        ("namespace", _) => suggestions::namespaces(&settings(line)),
+        ("name", _) => suggestions::release_names(&settings(line), line.value("all_namespaces").is_some()),
         _ => arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
     };
     Offer::Words(names.into_iter().map(|name| (name, String::new())).collect())

@@ -12,11 +12,11 @@ use crate::{
     document::policy::{
         Absence, ApprovalRules, ImageRole, ImageRules, ObjectRules, PodSecurity, Policy, SourceRules, Span, Tier,
     },
-    model::{Digest, ObjectRef, Result, check_namespace},
+    model::{Code, Digest, ObjectRef, Result, check_namespace},
 };
 
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Policy> {
-    yaml::read_file("bad_policy", name, bytes, policy)
+    yaml::read_file(Code::BadPolicy, name, bytes, policy)
 }
 
 fn policy(node: &Node) -> Read<Policy> {

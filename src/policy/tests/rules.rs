@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::policy;
 use crate::{
-    model::{Digest, Error, ErrorKind, ObjectId},
+    model::{Code, Digest, Error, ErrorKind, ObjectId},
     policy::{GitState, LockFacts, check_lock, check_placement, check_retirement},
 };
 
@@ -14,7 +14,7 @@ fn expect(problems: Vec<Error>, expected: &[&str]) {
     assert_eq!(problems.len(), expected.len(), "{problems:#?}");
     for (problem, words) in problems.iter().zip(expected) {
         assert!(problem.message.contains(words), "{:?} lacks {words:?}", problem.message);
-        assert_eq!((problem.kind, problem.code), (ErrorKind::Refused, "policy"));
+        assert_eq!((problem.kind, problem.code), (ErrorKind::Refused, Code::Policy));
     }
 }
 

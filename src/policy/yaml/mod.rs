@@ -5,7 +5,7 @@ mod read;
 
 use std::rc::Rc;
 
-use crate::model::{Error, Result, limits};
+use crate::model::{Code, Error, Result, limits};
 
 #[derive(Debug, Clone)]
 pub struct Node {
@@ -56,14 +56,14 @@ impl Fault {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    pub fn in_file(self, code: &'static str, name: &str) -> Error {
+    pub fn in_file(self, code: Code, name: &str) -> Error {
         Error::input(code, format!("{name}:{}: {}", self.line, self.message))
             .hint(self.hint.unwrap_or_else(|| "correct that line; docs/policy.md describes the format".into()))
     }
 }
 
 /// The text of a policy, signers or images file.
-pub fn small_text(code: &'static str, name: &str, bytes: &[u8]) -> Result<String> {
+pub fn small_text(code: Code, name: &str, bytes: &[u8]) -> Result<String> {
     if bytes.len() as u64 > limits::POLICY_BYTES {
         let limit = limits::POLICY_BYTES / limits::MIB;
         return Err(Error::input(code, format!("{name} is over the limit of {limit} MiB"))
@@ -73,7 +73,7 @@ pub fn small_text(code: &'static str, name: &str, bytes: &[u8]) -> Result<String
 }
 
 /// Hands the file's one document to `read`, and names the file in whatever goes wrong.
-pub fn read_file<T>(code: &'static str, name: &str, bytes: &[u8], read: impl FnOnce(&Node) -> Read<T>) -> Result<T> {
+pub fn read_file<T>(code: Code, name: &str, bytes: &[u8], read: impl FnOnce(&Node) -> Read<T>) -> Result<T> {
     let text = small_text(code, name, bytes)?;
     load::document(&text).and_then(|root| read(&root)).map_err(|fault| fault.in_file(code, name))
 }

@@ -18,7 +18,10 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    document::rollout::{Evidence, Verdict, Verdict::*},
+    document::rollout::{
+        Evidence,
+        Verdict::{self, *},
+    },
     model::{Json, ObjectId},
 };
 

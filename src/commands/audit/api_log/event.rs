@@ -1,0 +1,185 @@
+//! The API server's audit log, read a line at a time.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
+
+use flate2::bufread::MultiGzDecoder;
+use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::model::{Code, Error, Result, limits};
+
+/// At the RequestResponse level, one event can hold a whole list.
+const LONGEST_LINE: u64 = 256 * limits::MIB;
+/// The other subresources, such as `exec` and `token`, leave their object as it is.
+const WRITTEN_THROUGH: [&str; 8] =
+    ["", "scale", "status", "finalize", "eviction", "resize", "ephemeralcontainers", "binding"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Event<'a> {
+    #[serde(rename = "auditID", default)]
+    audit_id: String,
+    stage: String,
+    verb: String,
+    #[serde(rename = "requestURI")]
+    request_uri: String,
+    user: User,
+    impersonated_user: Option<User>,
+    user_agent: Option<String>,
+    object_ref: Option<Place>,
+    response_status: Option<Status>,
+    request_received_timestamp: Timestamp,
+    #[serde(borrow)]
+    request_object: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    #[serde(default)]
+    username: String,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    #[serde(default)]
+    code: u16,
+}
+
+/// An object as the log names it: by resource, not by kind.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Place {
+    pub api_group: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    /// Empty for `deletecollection`.
+    pub name: String,
+}
+
+/// A request that changed something, or timed out and may have.
+pub struct Write {
+    pub id: String,
+    pub at: Timestamp,
+    pub verb: String,
+    pub place: Place,
+    /// The impersonated user where there is one, as in a receipt.
+    pub user: String,
+    pub impersonator: Option<String>,
+    pub agent: Option<String>,
+    pub manager: Option<String>,
+    pub timed_out: bool,
+}
+
+impl Write {
+    pub fn deletes(&self) -> bool {
+        self.verb.starts_with("delete")
+    }
+
+    /// Deletes and ownership edits name no field manager, so only the user agent tells ours from kubectl's.
+    pub fn may_be_from_this_program(&self) -> bool {
+        self.manager.is_none() && self.agent.as_ref().is_none_or(|agent| agent.starts_with("kubectl-ceremony/"))
+    }
+}
+
+impl Event<'_> {
+    fn parameter(&self, name: &str) -> Option<String> {
+        let (_, query) = self.request_uri.split_once('?')?;
+        let (_, value) = query.split('&').filter_map(|pair| pair.split_once('=')).find(|(key, _)| *key == name)?;
+        Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
+    }
+
+    fn is_dry_run(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Options {
+            #[serde(rename = "dryRun", default)]
+            dry_run: Vec<String>,
+        }
+        // A DELETE with a body ignores its query.
+        let body = self.request_object.filter(|_| self.verb.starts_with("delete"));
+        match body.and_then(|body| serde_json::from_str::<Options>(body.get()).ok()) {
+            Some(options) => !options.dry_run.is_empty(),
+            None => self.parameter("dryRun").is_some_and(|value| value == "All"),
+        }
+    }
+
+    fn into_write(self) -> Option<Write> {
+        let code = self.response_status.as_ref()?.code;
+        let writes = ["create", "update", "patch", "delete", "deletecollection"].contains(&self.verb.as_str());
+        if !writes || self.stage != "ResponseComplete" || !matches!(code, 200..300 | 504) || self.is_dry_run() {
+            return None;
+        }
+        let manager = self.parameter("fieldManager");
+        let mut place = self.object_ref.filter(|place| WRITTEN_THROUGH.contains(&place.subresource.as_str()))?;
+        // The log puts a Namespace inside itself.
+        if place.api_group.is_empty() && place.resource == "namespaces" {
+            place.namespace.clear();
+        }
+        let (user, impersonator) = match self.impersonated_user {
+            Some(assumed) => (assumed.username, Some(self.user.username)),
+            None => (self.user.username, None),
+        };
+        let (id, at, verb, agent) = (self.audit_id, self.request_received_timestamp, self.verb, self.user_agent);
+        Some(Write { id, at, verb, place, user, impersonator, agent, manager, timed_out: code == 504 })
+    }
+}
+
+/// What the files that were read have covered.
+#[derive(Default)]
+pub struct Extent {
+    pub events: u64,
+    pub span: Option<(Timestamp, Timestamp)>,
+    pub notes: Vec<String>,
+}
+
+impl Extent {
+    /// A line that cannot be read could be the write that matters, so only an unfinished last one is passed over.
+    pub fn read(&mut self, path: &Path, mut visit: impl FnMut(Write)) -> Result<()> {
+        let unreadable = |cause: std::io::Error| {
+            Error::input(Code::FileUnreadable, format!("cannot read {}: {cause}", path.display()))
+                .hint("name the file that the API server's --audit-log-path writes, or a copy of it")
+        };
+        let (mut reader, mut line) = (open(path).map_err(unreadable)?, Vec::new());
+        for number in 1u64.. {
+            line.clear();
+            let length = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
+            if length == 0 {
+                break;
+            }
+            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let is_last = !line.ends_with(b"\n") && (length as u64) < LONGEST_LINE;
+            match serde_json::from_slice::<Event<'_>>(text) {
+                _ if text.is_empty() => {}
+                Ok(event) => {
+                    let at = event.request_received_timestamp;
+                    self.span = Some(self.span.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+                    self.events += 1;
+                    event.into_write().into_iter().for_each(&mut visit);
+                }
+                Err(cause) if cause.is_eof() && is_last && number > 1 => {
+                    self.notes.push(format!("the last line of {} is unfinished, and was left out", path.display()));
+                }
+                Err(_) => {
+                    let message = format!("{}:{number}: not an audit event of at most 256 MiB", path.display());
+                    return Err(Error::input(Code::BadApiLog, message).hint(
+                        "give one audit.k8s.io/v1 Event a line, as UTF-8 JSON; `jq -c` can take them out of a wrapper",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Rotated logs are often gzipped.
+fn open(path: &Path) -> std::io::Result<Box<dyn BufRead>> {
+    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+    let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+    Ok(if is_gzip { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+}

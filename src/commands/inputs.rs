@@ -1,0 +1,92 @@
+//! Finding and reading the files that `-f` names.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    model::{Code, Error, Result, limits},
+    safe_fs::{self, Authority},
+};
+
+pub(super) struct Input {
+    /// For messages: as the operator would type it.
+    pub shown: String,
+    /// For the lock: the same wherever the files are.
+    pub name: String,
+    /// `None` for a pipe.
+    pub path: Option<PathBuf>,
+    pub bytes: Vec<u8>,
+}
+
+/// Hands each input to `visit`, folders in the order of their file names.
+pub(super) fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)) -> Result<()> {
+    for argument in arguments {
+        if argument.as_os_str() == "-" {
+            let bytes = safe_fs::read_stdin(limits::MANIFEST_BYTES)?;
+            visit(Input { shown: "(stdin)".into(), name: "-".into(), path: None, bytes });
+            continue;
+        }
+        if argument.to_str().is_some_and(|text| text.starts_with("http://") || text.starts_with("https://")) {
+            return Err(Error::input(
+                Code::RemoteInput,
+                format!("{} is a URL, and locking is offline", argument.display()),
+            )
+            .hint("download the file, review it, and pass its path"));
+        }
+        let (root, files) = if argument.is_dir() {
+            (argument.as_path(), files_in(argument, recursive)?)
+        } else {
+            (argument.parent().unwrap_or(argument), vec![argument.clone()])
+        };
+        for file in files {
+            let bytes = safe_fs::read(&file, Authority::Plain, limits::MANIFEST_BYTES)?;
+            let path = file.canonicalize().ok().filter(|path| path.is_file());
+            let name = if path.is_some() {
+                file.strip_prefix(root).unwrap_or(&file).display().to_string()
+            } else {
+                "-".into()
+            };
+            visit(Input { shown: file.display().to_string(), name, path, bytes });
+        }
+    }
+    Ok(())
+}
+
+fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    walk(folder, recursive, &mut HashSet::new(), &mut files)?;
+    if files.is_empty() {
+        let hint = if recursive { "check the path" } else { "check the path, or add -R to read its subfolders" };
+        return Err(Error::input(Code::NoManifests, format!("{} has no .yaml, .yml or .json file", folder.display()))
+            .hint(hint));
+    }
+    Ok(files)
+}
+
+fn walk(folder: &Path, recursive: bool, visited: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<()> {
+    let unreadable = |cause| safe_fs::unreadable(folder, cause);
+    // Links can lead back to a folder that was already read.
+    if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
+        return Ok(());
+    }
+    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(unreadable)?;
+    paths.sort();
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        if path.is_dir() {
+            // `.git` and the `..data` of a mounted volume are not the release's.
+            if recursive && !name.starts_with('.') {
+                walk(&path, true, visited, files)?;
+            }
+        } else if [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end))
+            && !name.starts_with("._")
+            && !name.starts_with(".#")
+        {
+            files.push(path);
+        }
+    }
+    Ok(())
+}

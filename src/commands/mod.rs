@@ -1,0 +1,37 @@
+//! What each command does. The work itself is in the layers below.
+
+mod approve;
+mod audit;
+mod completer;
+#[cfg(test)]
+mod damage_test;
+mod doctor;
+mod git;
+mod history;
+mod init;
+mod inputs;
+mod kustomize;
+mod lock;
+mod prune;
+mod reported;
+mod rollback;
+mod status;
+pub mod suggestions;
+mod takeover;
+mod unattended;
+mod verify;
+
+pub use approve::approve;
+pub use audit::{Audit, AuditOptions, Basis, Examined, examine, read_command};
+pub use completer::{COMPLETER, link_completer};
+pub use doctor::{Check, DoctorOptions, Health, doctor};
+pub use history::{Generation, history};
+pub use init::{InitOptions, init};
+pub use kustomize::Kustomization;
+pub use lock::{LockOptions, lock};
+pub use prune::{PruneOptions, Pruning, Reason, StoredLock};
+pub use rollback::rollback_lock;
+pub use status::{Status, releases, status};
+pub use takeover::find as find_inheritance;
+pub use unattended::{Emitter, Made, Ran, run};
+pub use verify::{Verification, verify};

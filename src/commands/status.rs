@@ -1,0 +1,78 @@
+//! Where a release stands, as its head and its last receipt say.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{
+    cluster::{HeadSlot, HeadState},
+    document::{BreakGlass, Entry, Head, Holder, Outcome, Success},
+    engine::{Session, state::ReleaseState},
+    model::{Digest, Release, Result, word},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub name: String,
+    pub namespace: String,
+    pub generation: u64,
+    /// The head's phase, or `damaged`.
+    pub phase: String,
+    pub version: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub lock: Option<Digest>,
+    pub receipt: Option<Digest>,
+    pub holder: Option<Holder>,
+    #[serde(flatten)]
+    pub detail: Option<Detail>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Detail {
+    pub actor: String,
+    pub finished_at: Timestamp,
+    pub failure: Option<String>,
+    pub unproved: Vec<String>,
+    pub break_glass: Option<BreakGlass>,
+    pub rollback: Option<Success>,
+    pub inventory: Vec<Entry>,
+}
+
+impl Status {
+    fn of(slot: &HeadSlot, detail: Option<Detail>) -> Self {
+        let head: Option<&Head> = slot.sound();
+        let lock = head.and_then(|head| head.lock.clone());
+        Self {
+            name: slot.release.name.clone(),
+            namespace: slot.release.namespace.clone(),
+            generation: head.map_or(0, |head| head.generation),
+            phase: if let HeadState::Sound(head) = &slot.state { word(&head.phase) } else { "damaged".into() },
+            lock: lock.as_ref().map(|lock| lock.digest),
+            version: lock.and_then(|lock| lock.version),
+            outcome: head.and_then(|head| head.outcome),
+            receipt: head.and_then(|head| head.receipt),
+            holder: head.and_then(|head| head.holder.clone()),
+            detail,
+        }
+    }
+}
+
+pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
+    let state = ReleaseState::known(session, release)?;
+    let detail = state.last.as_ref().map(|last| Detail {
+        actor: last.actor.clone(),
+        finished_at: last.finished_at,
+        failure: last.failure.as_ref().map(|failure| failure.message.clone()),
+        unproved: last.unproved.clone(),
+        break_glass: last.authorisation.break_glass.clone(),
+        rollback: last.rollback.clone(),
+        inventory: last.inventory.clone(),
+    });
+    Ok(Status::of(&state.slot, detail))
+}
+
+/// The releases in `namespace`, or everywhere when that is empty.
+pub fn releases(session: &Session<'_>, namespace: &str) -> Result<Vec<Status>> {
+    Ok(session.cluster.heads(namespace)?.iter().map(|slot| Status::of(slot, None)).collect())
+}

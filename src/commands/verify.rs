@@ -1,0 +1,253 @@
+//! Whether a release is, right now, what its last receipt left: drift, rollouts and the policy's checks.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    cluster::{Fault, Lookup},
+    diff::{self, Drift},
+    document::{
+        Choices, Entry, Outcome, State,
+        policy::{Finding, FindingState},
+        rollout::{Evidence, Verdict},
+    },
+    engine::{
+        Session, assertions, diagnose,
+        inspect::{self, Inspection},
+        plan::{Assessor, Item, Verdict as Assessed, place},
+        state::{ReleaseState, find_lock},
+    },
+    model::{Error, Json, ObjectId, Release, Result, word},
+    readiness::{self, Subject},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verification {
+    pub generation: u64,
+    pub version: Option<String>,
+    pub last_outcome: Option<Outcome>,
+    pub objects: usize,
+    pub drift: Vec<Drifted>,
+    pub rollouts: Vec<Evidence>,
+    pub checks: Vec<Finding>,
+    /// What is wrong beyond those: an unfinished ceremony, an object that cannot be read.
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Drifted {
+    pub object: ObjectId,
+    pub drift: Drift,
+    /// Everyone else who manages a field of it.
+    pub managers: Vec<String>,
+    /// Known only with the lock.
+    pub fields: Vec<DriftedField>,
+}
+
+#[derive(Serialize)]
+pub struct DriftedField {
+    pub path: String,
+    pub live: Option<Value>,
+    pub locked: Option<Value>,
+    pub manager: Option<String>,
+}
+
+impl Verification {
+    pub fn unready(&self) -> impl Iterator<Item = &Evidence> {
+        self.rollouts.iter().filter(|evidence| {
+            matches!(evidence.verdict, Verdict::Pending | Verdict::Violated) || evidence.lacks_pods()
+        })
+    }
+
+    pub fn broken_checks(&self) -> impl Iterator<Item = &Finding> {
+        self.checks.iter().filter(|finding| finding.state != FindingState::Holds)
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.drift.is_empty()
+            && self.problems.is_empty()
+            && self.unready().next().is_none()
+            && self.broken_checks().next().is_none()
+    }
+}
+
+/// What is pending is watched for up to `timeout`.
+pub fn verify(
+    session: &Session<'_>,
+    release: &Release,
+    given: Option<&Path>,
+    timeout: Duration,
+) -> Result<Verification> {
+    let (state, deadline) = (ReleaseState::known(session, release)?, Instant::now() + timeout);
+    let status = state.status();
+    let lock = match (&status.lock, given) {
+        (Some(current), Some(_)) => Some(find_lock(&session.workspace, current, given)?),
+        (Some(current), None) => session.workspace.find(current.digest)?,
+        (None, _) => None,
+    };
+    let mut found = Verification {
+        generation: state.base().generation,
+        version: status.lock.as_ref().and_then(|lock| lock.version.clone()),
+        last_outcome: state.last.as_ref().map(|last| last.outcome),
+        objects: state.inventory().len(),
+        drift: Vec::new(),
+        rollouts: Vec::new(),
+        checks: Vec::new(),
+        problems: Vec::new(),
+        notes: Vec::new(),
+    };
+    let holder = state.head().and_then(|head| head.holder.as_ref());
+    found.problems.extend(holder.map(|holder| format!("ceremony {} is running or unfinished", holder.ceremony)));
+    let unsuccessful = found.last_outcome.filter(|outcome| !outcome.is_success());
+    found.notes.extend(
+        unsuccessful
+            .map(|outcome| format!("the last ceremony ended as {}: this compares with what it left", word(&outcome))),
+    );
+    // Only the lock knows which values to hide.
+    let secrets_unknown = lock.is_none() && state.inventory().iter().any(|entry| entry.object.is_secret());
+    if lock.is_none() {
+        let withheld = if secrets_unknown { ", events and logs are withheld" } else { "" };
+        found.notes.push(format!(
+            "the lock is not here, so drift is shown by object{withheld} and no check on a Secret runs; pass --lock"
+        ));
+    }
+
+    let choices = Choices { force_conflicts: true, ..Choices::default() };
+    let assessor = lock.as_ref().map(|lock| Assessor::new(&session.cluster, &state, lock, &choices));
+    let discovery = session.cluster.discovery()?;
+    let items = lock
+        .as_ref()
+        .map(|lock| place(lock, &release.namespace, &discovery))
+        .transpose()?
+        .map(|(items, _)| items)
+        .unwrap_or_default();
+    let subjects = compare(session, &state, assessor.as_ref(), &items, &mut found)?;
+
+    // After a failed deploy the policy that stands is still the earlier lock's.
+    let locked =
+        lock.as_ref().filter(|lock| lock.public_policy() == status.policy).and_then(|lock| lock.policy.as_ref());
+    let checks = locked.or(status.policy.as_ref()).map_or(&[][..], |policy| &policy.checks);
+    let mut inspection = Inspection::new(&session.cluster, release, subjects);
+    loop {
+        found.rollouts = inspection.judge()?;
+        inspect::redact(&session.cluster, &mut found.rollouts);
+        session.observer.rollouts(&found.rollouts);
+        found.checks = assertions::evaluate(session, release, checks)?;
+        let rolling = found.rollouts.iter().any(|evidence| evidence.verdict == Verdict::Pending);
+        let waiting = found.checks.iter().any(|finding| finding.state == FindingState::Pending);
+        if !rolling && !waiting || Instant::now() >= deadline {
+            if !secrets_unknown {
+                diagnose::explain(session, &found.unready().collect::<Vec<_>>());
+            }
+            return Ok(found);
+        }
+        session.cluster.clock.sleep(Duration::from_millis(500))?;
+    }
+}
+
+/// Fills in the drift, and returns the objects whose rollout is to be judged.
+fn compare(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    assessor: Option<&Assessor<'_>>,
+    items: &[Item<'_>],
+    found: &mut Verification,
+) -> Result<Vec<Subject>> {
+    let (entries, manager) = (state.inventory(), state.slot.release.field_manager());
+    let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
+    let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
+    let looks = session.cluster.read_named(names, |index, lookup| {
+        let entry = &entries[index];
+        let (address, live) = match lookup {
+            Lookup::Read(address, live) => (address, live),
+            Lookup::Failed(fault @ Fault::Unreachable(_)) => return Err(fault),
+            Lookup::Failed(fault) => return Ok(Err(Error::from(fault).about(&entry.object))),
+            Lookup::Unserved(error) => return Ok(Err(error)),
+        };
+        let locked = assessor.zip(items.get(&entry.object).copied().filter(|item| item.locked == entry.locked));
+        let judged = |live: &&Value| entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating();
+        let subject = live
+            .as_ref()
+            .filter(judged)
+            .filter(|live| readiness::needs_proof_of(live, address.resource.has_status))
+            .map(|live| {
+                let (id, uid, generation) = (entry.object.clone(), entry.uid.clone(), live.int("/metadata/generation"));
+                Subject { id, uid, generation, before: None, spec_changed: false, written: false }
+            });
+        Ok(Ok((drifted(entry, live, &manager, locked), subject)))
+    })?;
+    let mut subjects = Vec::new();
+    for look in looks {
+        match look? {
+            Ok(((drifted, doubt), subject)) => {
+                found.notes.extend(doubt);
+                found.drift.extend(drifted);
+                subjects.extend(subject);
+            }
+            Err(problem) => found.problems.push(problem.message),
+        }
+    }
+    let kept = state.inventory().iter().filter(|entry| entry.state == State::Kept).map(|entry| &entry.object);
+    found.notes.extend(kept.filter(|id| found.drift.iter().any(|drifted| drifted.object == **id)).map(|id| {
+        format!("{id} was kept and is in no lock, so a deploy will not repair it: put it back in the manifests, or retire it")
+    }));
+    Ok(subjects)
+}
+
+/// The drift, and a note on what is left in doubt.
+fn drifted(
+    entry: &Entry,
+    live: Option<Value>,
+    manager: &str,
+    locked: Option<(&Assessor<'_>, &Item<'_>)>,
+) -> (Option<Drifted>, Option<String>) {
+    let mut drift = match (diff::drift(entry, live.as_ref(), manager), entry.state) {
+        (Some(Drift::Missing | Drift::Terminating), State::Finished) => return (None, None),
+        (Some(now @ (Drift::Missing | Drift::Recreated)), State::Retiring) => {
+            let since = if now == Drift::Missing { "its absence is not proved" } else { "someone has made it again" };
+            return (None, Some(format!("{} was retired, but {since}; `retire` repeats the proof", entry.object)));
+        }
+        (drift, _) => drift,
+    };
+    let others = live.iter().flat_map(|live| diff::other_managers(live, manager));
+    let managers: std::collections::BTreeSet<String> = others.map(Into::into).collect();
+    let (mut fields, mut doubt) = (Vec::new(), None);
+    // With the lock the server has the last word, and sees a Secret's values too.
+    if let (None | Some(Drift::Changed), Some((assessor, item))) = (drift, locked) {
+        match assessor.assess(item, live).map(|assessment| assessment.verdict) {
+            Ok(Assessed::Steady(_)) => drift = None,
+            Ok(Assessed::Changing(intended)) => {
+                let change = intended.change;
+                let overlaps = |a: &str, b: &str| a.starts_with(b) || b.starts_with(a);
+                fields.extend(change.diff.into_iter().map(|field| {
+                    DriftedField {
+                        manager: change
+                            .forced
+                            .iter()
+                            .find(|conflict| overlaps(&conflict.path, &field.path))
+                            .map(|conflict| conflict.manager.clone()),
+                        path: field.path,
+                        live: field.before,
+                        locked: field.after,
+                    }
+                }));
+                drift = (!fields.is_empty()).then_some(Drift::Changed);
+            }
+            Ok(Assessed::Rejected(fault, _)) => doubt = Some(assessor.error(item, &fault)),
+            Err(error) => doubt = Some(error),
+        }
+    }
+    let managers = managers.into_iter().collect();
+    (
+        drift.map(|drift| Drifted { object: entry.object.clone(), drift, managers, fields }),
+        doubt.map(|error| format!("not compared by field: {}", error.message)),
+    )
+}

@@ -1,0 +1,169 @@
+//! From a checked proposal to a held head: authorise, store the intent, take the head.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{
+    Ceremony, RunOptions,
+    conduct::{Candidate, new_id},
+};
+use crate::{
+    cluster::{Address, Dispatched, Listing, Permit, Precondition, Resource},
+    diff,
+    document::{Action, Authorisation, BreakGlass, Change, Document, Intent, Plan, PlanRef, Stored, Write},
+    engine::{
+        Session,
+        plan::{Item, Outlook, Proposal},
+        state::ReleaseState,
+    },
+    model::{Code, Error, Json, ObjectId, Result},
+    policy, release,
+};
+
+/// Refuses a plan that the rules, or these options, do not allow.
+pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Result<Authorisation> {
+    if !options.wait && plan.lock.is_some() && !plan.retirements.is_empty() {
+        return Err(Error::refused(
+            Code::NeedsWait,
+            "this plan retires objects once the rollout is proved, and --no-wait proves none",
+        )
+        .hint("leave out --no-wait, or plan with --keep-removed and run `retire` later"));
+    }
+    let (recorded_rules, proposed_rules, at) = (plan.recorded_rules.clone(), plan.proposed_rules(), Timestamp::now());
+    let rules = [&recorded_rules, &proposed_rules];
+    let granted = policy::authorise(
+        &rules,
+        &plan.digest(),
+        &options.approvals,
+        at,
+        options.break_glass.is_some(),
+        !options.wait,
+    )?;
+    if let Some(shortfall) = granted.shortfall.filter(|_| plan.choices.change_rules) {
+        return Err(shortfall
+            .about("this plan has --change-rules, so break-glass cannot stand in for its approvals")
+            .hint("collect the approvals, or plan without --change-rules, which keeps the recorded rules"));
+    }
+    let needed = options.break_glass.clone().filter(|_| !granted.waived.is_empty());
+    Ok(Authorisation {
+        at: Some(at),
+        recorded_rules,
+        proposed_rules,
+        approvals: options.approvals.clone(),
+        approvers: granted.approvers.iter().map(ToString::to_string).collect(),
+        break_glass: needed.map(|reason| BreakGlass { reason, actor: actor.into(), at, waived: granted.waived }),
+        declared_by: None,
+        changes_rules: plan.choices.change_rules,
+    })
+}
+
+pub fn begin<'a>(
+    session: &'a Session<'a>,
+    state: &ReleaseState,
+    plan: &Stored<Plan>,
+    proposal: &Proposal<'_>,
+    (actor, authorisation): (String, Authorisation),
+    options: &'a RunOptions,
+) -> Result<Ceremony<'a>> {
+    let (cluster, release, ceremony) = (&session.cluster, &plan.release, new_id()?);
+    let write = |(item, outlook): (&Item<'_>, &Outlook)| {
+        let Outlook::Changing(intended) = outlook else { return None };
+        let action = intended.change.action;
+        let mut reading = intended.reading.clone();
+        reading.iter_mut().for_each(|reading| reading.ceremony = ceremony.clone());
+        Some(Write {
+            object: item.id().clone(),
+            api_version: item.api_version().into(),
+            action,
+            locked: item.locked.clone(),
+            before: intended.before.clone(),
+            expected: intended.expected,
+            reading,
+            ephemeral: item.is_ephemeral() && action.creates(),
+        })
+    };
+    let intent = Stored::new(Intent {
+        schema: Intent::SCHEMA.into(),
+        release: release.clone(),
+        kind: plan.kind,
+        base: plan.base,
+        predecessor: state.taking_over(),
+        inherited: state.inherited.iter().flat_map(|takeover| takeover.inventory.clone()).collect(),
+        started_at: Timestamp::now(),
+        plan: Some(PlanRef { digest: plan.digest(), created_at: plan.created_at }),
+        lock: plan.lock.clone(),
+        interrupted_lock: None,
+        policy: plan.policy.clone(),
+        wait: options.wait,
+        remarks: options.remarks.clone(),
+        authorisation,
+        writes: proposal.items.iter().zip(&proposal.outlooks).filter_map(write).collect(),
+        removals: proposal.plan.removals().cloned().collect(),
+        ceremony,
+    })?;
+    let candidate = Candidate::prepare(session, &intent, actor, options)?;
+    let next = release::take(state.head(), release, plan.base, candidate.holder(&intent))?;
+    cluster.check_stop()?;
+    check_quota(session, state, &proposal.plan)?;
+    create_home(session, proposal)?;
+    cluster.store(release, plan.base.generation.saturating_add(1), &intent, None)?;
+    let digest = intent.digest();
+    candidate.seize(session, state, &state.slot, next, intent, options).inspect_err(|error| {
+        if [Code::HeadHeld, Code::StalePlan].contains(&error.code) {
+            cluster.discard_records(release, |record| record.digest == digest).ok();
+        }
+    })
+}
+
+/// A ceremony that could not store its receipt could neither finish nor be aborted.
+fn check_quota(session: &Session<'_>, state: &ReleaseState, plan: &Plan) -> Result<()> {
+    let home = &plan.release.namespace;
+    let is_new = |change: &&Change| {
+        change.action == Action::Create && change.object.is("", "ConfigMap") && change.object.namespace == *home
+    };
+    let needed = plan.changes.iter().filter(is_new).count() + 2 + usize::from(state.head().is_none());
+    let listing = Listing { once: true, ..Listing::default() };
+    let quotas = session.cluster.list(&Resource::core("ResourceQuota", "resourcequotas", true), home, listing);
+    for (quota, key) in quotas.iter().flatten().flat_map(|quota| [(quota, "configmaps"), (quota, "count/configmaps")]) {
+        let count = |side: &str| quota["status"][side][key].as_str()?.parse::<usize>().ok();
+        if let Some(free) =
+            count("hard").zip(count("used")).map(|(hard, used)| hard.saturating_sub(used)).filter(|free| *free < needed)
+        {
+            let message = format!(
+                "quota {} leaves room for {free} ConfigMap(s) in {home}, and this ceremony needs {needed} with its records",
+                quota.name()
+            );
+            return Err(Error::refused(Code::Quota, message)
+                .hint("raise the quota: a release keeps up to 43 for its head and records"));
+        }
+    }
+    Ok(())
+}
+
+/// The head lives in the home namespace, so that alone is written before the head is taken.
+fn create_home(session: &Session<'_>, proposal: &Proposal<'_>) -> Result<()> {
+    let (plan, cluster) = (&proposal.plan, &session.cluster);
+    let (id, manager) = (ObjectId::of_namespace(&plan.release.namespace), plan.release.field_manager());
+    let in_lock = plan.changes.iter().any(|change| change.object == id && change.action == Action::Create);
+    let object = match proposal.items.iter().find(|item| *item.id() == id) {
+        Some(item) if in_lock => item.to_send(),
+        _ if plan.creates_namespace => {
+            diff::with_a_field(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}}))
+        }
+        _ => return Ok(()),
+    };
+    let sent = cluster.apply(
+        Permit::to_create_the_home_namespace(&cluster.clock),
+        [(object, Precondition::Absent)],
+        &manager,
+        false,
+    )?;
+    let Dispatched::Doubtful { complaint, .. } = sent else { return Ok(()) };
+    match cluster.read(&Address { id: id.clone(), resource: Resource::core("Namespace", "namespaces", false) })? {
+        Some(live) if !in_lock || diff::footprint(&live, &manager).managed => Ok(()),
+        Some(_) => Err(release::stale(format!("{id} was created by someone else meanwhile"))),
+        None => {
+            Err(Error::refused(Code::Rejected, format!("{id} could not be created: {complaint}")).hint("try again"))
+        }
+    }
+}

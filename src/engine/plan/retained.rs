@@ -1,0 +1,74 @@
+//! Fields that left the manifests but will stay on the object. A diff cannot show them, since nothing changes.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{
+    assess::Assessor,
+    place::{Item, in_namespace},
+};
+use crate::{
+    diff::{self, FieldPath, FieldSet},
+    document::{Lock, Retained},
+    model::{Digest, ObjectId},
+    workspace::Workspace,
+};
+
+/// `applied` is the dry run's answer, and `predicted` the object as it will be.
+pub fn fields(
+    assessor: &Assessor<'_>,
+    item: &Item<'_>,
+    live: &Value,
+    applied: &Value,
+    predicted: &Value,
+) -> Vec<Retained> {
+    let still_ours = FieldSet::managed_by(applied, &assessor.manager);
+    // Another manager may have taken a field while it was still in the manifests: only the last lock shows those.
+    let mut left =
+        assessor.earlier.get(item.id()).map(|earlier| diff::removed_paths(earlier, &item.placed())).unwrap_or_default();
+    left.extend(
+        FieldSet::managed_by(live, &assessor.manager).claims().into_iter().filter(|path| !still_ours.reaches(path)),
+    );
+    let mut staying: Vec<FieldPath> = Vec::new();
+    for path in left {
+        let stays = path.find(item.source()).is_none()
+            && path.find(predicted).is_some_and(|value| path.find(live) == Some(value));
+        if stays && !staying.iter().any(|outer| path.starts_with(outer)) {
+            staying.push(path);
+        }
+    }
+    let retained = |path: FieldPath| {
+        let mut owners = diff::owners_of(applied, &path);
+        owners.retain(|owner| *owner != assessor.manager);
+        let reason = match owners.is_empty() {
+            true => "the server sets it again, as a default or from a twin field".into(),
+            false => format!("{} manages it", owners.join(" and ")),
+        };
+        Retained { object: item.id().clone(), path: path.to_string(), reason }
+    };
+    staying.into_iter().map(retained).collect()
+}
+
+/// The earlier form of each item that has changed since lock `last`, if the workspace has that lock.
+pub fn earlier_forms(
+    assessor: &Assessor<'_>,
+    workspace: &Workspace,
+    last: Digest,
+    items: &[Item<'_>],
+) -> HashMap<ObjectId, Value> {
+    let changed =
+        |item: &&Item<'_>| assessor.entry(item.id()).is_some_and(|entry| entry.locked.digest != item.locked.digest);
+    let wanted: std::collections::HashSet<&ObjectId> = items.iter().filter(changed).map(Item::id).collect();
+    let lock = if wanted.is_empty() { None } else { workspace.find::<Lock>(last).ok().flatten() };
+    let earlier = |object: &Value| {
+        let written = ObjectId::of(object);
+        let own = if written.namespace.is_empty() { &assessor.release.namespace } else { &written.namespace };
+        let mut places =
+            [own.as_str(), ""].into_iter().map(|namespace| ObjectId { namespace: namespace.into(), ..written.clone() });
+        let id = places.find(|id| wanted.contains(id))?;
+        let placed = in_namespace(object, &id.namespace);
+        Some((id, placed))
+    };
+    lock.iter().flat_map(|lock| &lock.objects).filter_map(earlier).collect()
+}

@@ -1,0 +1,43 @@
+//! Signing through `ssh-keygen`, so that agents and hardware keys work.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    model::{Code, Error, Result},
+    policy::{self, RECEIPT_NAMESPACE},
+};
+
+pub struct SigningKey(PathBuf);
+
+impl SigningKey {
+    /// Signs once now, so that a key that cannot sign is found out before the first write.
+    pub fn tried(path: &Path) -> Result<Self> {
+        sign(path, "kubectl-ceremony-trial", b"trial")?;
+        Ok(Self(path.to_owned()))
+    }
+
+    pub fn sign_receipt(&self, receipt: &[u8]) -> Result<String> {
+        sign(&self.0, RECEIPT_NAMESPACE, receipt)
+    }
+}
+
+pub fn sign(key: &Path, namespace: &str, message: &[u8]) -> Result<String> {
+    let cannot = |why: &str| {
+        Error::input(Code::CannotSign, format!("{} cannot sign: {}", key.display(), why.trim()))
+            .hint("name a private key, or the public key of one that ssh-agent holds; OpenSSH 8.1 or later is needed")
+    };
+    // It keeps the caller's environment and terminal, for the agent, a passphrase or a touch.
+    let command = duct::cmd!("ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key).stdin_bytes(message);
+    let output = command
+        .stdout_capture()
+        .stderr_capture()
+        .unchecked()
+        .run()
+        .map_err(|cause| cannot(&format!("ssh-keygen did not run: {cause}")))?;
+    if !output.status.success() {
+        return Err(cannot(&String::from_utf8_lossy(&output.stderr)));
+    }
+    let signature = String::from_utf8_lossy(&output.stdout).into_owned();
+    policy::verify_unlisted(namespace, message, &signature).map_err(|error| cannot(&error.message))?;
+    Ok(signature)
+}
