@@ -8,7 +8,13 @@ mod render;
 
 mod commands;
 
+mod compat;
+
+mod unattended;
+
 mod engine;
+
+mod audit;
 
 mod cluster;
 
@@ -17,8 +23,6 @@ mod workspace;
 mod kubectl;
 
 mod safe_fs;
-
-mod qinglong;
 
 mod release;
 

@@ -5,7 +5,8 @@ use super::{
     emit::{EmitFlag, emitted},
 };
 use crate::{
-    commands::{self, Audit, AuditOptions, Examined},
+    audit::{Audit, AuditOptions},
+    commands::{self, Examined},
     model::{Code, Digest, Error, Result},
     render,
 };
@@ -43,10 +44,10 @@ impl Args {
         let options = AuditOptions { expect, signers, api_logs, controllers };
         let command = apply_command.as_deref().map(commands::read_command).transpose()?;
         if let Some(emitter) = emit.emitter()? {
-            return Ok(emitted(&emitter, emitter.audit(&path, &options, command.as_deref())?));
+            return Ok(emitted(&emitter, commands::emit_audit(&emitter, &path, &options, command.as_deref())?));
         }
-        let Examined { audit, old_names } = commands::examine(&path, &options, command.as_deref())?;
-        report(&audit)?.with_fields(old_names)
+        let Examined { audit, compat_fields } = commands::examine(&path, &options, command.as_deref())?;
+        report(&audit)?.with_fields(compat_fields)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{App, Report, signals};
+use super::{App, Report};
 use crate::{
-    commands::Emitter,
-    document::{Choices, Lock, Stored},
+    cluster::Rights,
+    engine::Request,
     model::{Release, Result},
     render::{Page, Tone},
     safe_fs::quoted,
+    unattended::Emitter,
     workspace::PinnedContext,
 };
 
@@ -28,15 +29,13 @@ impl EmitFlag {
 pub fn emit_preflight(
     app: &App,
     emitter: &Emitter,
-    (pinned_context, release): (PinnedContext, &Release),
-    wanted: (Option<&Stored<Lock>>, Choices),
+    pinned_context: &PinnedContext,
+    release: &Release,
+    request: Request<'_>,
     output: Option<&Path>,
 ) -> Result<Report> {
-    signals::catch(&app.terminal.stop);
-    Ok(emitted(
-        emitter,
-        emitter.preflight(pinned_context, release, wanted, output, (&app.terminal, &app.terminal.stop))?,
-    ))
+    let session = app.connect(pinned_context.clone(), Rights::Read)?;
+    Ok(emitted(emitter, emitter.preflight(&session, pinned_context, release, request, output)?))
 }
 
 pub fn emitted(emitter: &Emitter, command: Vec<u8>) -> Report {

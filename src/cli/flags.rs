@@ -105,7 +105,7 @@ impl SourceFlags {
     pub fn options(self, settings: Settings) -> LockOptions {
         let Self { files, kustomize, recursive, version, policy, images, qinglong_report } = self;
         let kustomization = kustomize.map(|folder| Kustomization { folder, settings });
-        LockOptions { files, recursive, kustomization, version, policy, images, qinglong_report }
+        LockOptions { files, recursive, kustomization, version, policy, images, report: qinglong_report }
     }
 }
 

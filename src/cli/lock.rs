@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{App, Report, flags::SourceFlags};
-use crate::{commands, model::Result, render, safe_fs::Output};
+use crate::{commands, compat, model::Result, render, safe_fs::Output};
 
 /// Turn manifests into a lock: one file with the release's exact objects (offline)
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let out = self.out.as_deref().map(Output::reserve).transpose()?;
-        let name = self.name.as_deref().unwrap_or(crate::qinglong::RELEASE_NAME);
+        let name = self.name.as_deref().unwrap_or(compat::RELEASE_NAME);
         let lock = commands::lock(name, &self.source.options(app.globals.settings()?), &app.terminal)?;
         let kept = app.globals.settings()?.workspace()?.keep(&lock)?;
         out.map(|out| out.write(lock.bytes())).transpose()?;

@@ -37,7 +37,7 @@ use report::Report;
 
 use crate::{
     cluster::Rights,
-    commands::find_inheritance,
+    compat::find_inheritance,
     engine::Session,
     model::{Code, Error, Release, Result},
     render::Terminal,

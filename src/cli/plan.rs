@@ -35,16 +35,11 @@ impl Args {
         let ending = Ending::Save(self.out.as_deref().map(Output::reserve).transpose()?);
         let (lock, pinned_context) = (carry_in::<Lock>(&self.lock)?, app.pinned_context()?);
         let release = pinned_context.release(&lock.name)?;
+        let request = Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() };
         if let Some(emitter) = emitter {
-            let wanted = (Some(&lock), self.choices.choices());
-            return emit_preflight(app, &emitter, (pinned_context, &release), wanted, self.out.as_deref());
+            return emit_preflight(app, &emitter, &pinned_context, &release, request, self.out.as_deref());
         }
         let session = ending.connect(app, pinned_context, &release)?;
-        ending.reach(
-            app,
-            &session,
-            &release,
-            Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() },
-        )
+        ending.reach(app, &session, &release, request)
     }
 }

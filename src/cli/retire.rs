@@ -51,11 +51,12 @@ impl Args {
             allow_protected: self.allow_protected,
             ..Choices::default()
         };
+        let request = Request { kind: Kind::Retire, lock: None, choices: &choices };
         if let Some(emitter) = emitter {
             let output = if let Ending::Save(Some(out)) = &ending { Some(out.path()) } else { None };
-            return emit_preflight(app, &emitter, (pinned_context, &release), (None, choices), output);
+            return emit_preflight(app, &emitter, &pinned_context, &release, request, output);
         }
         let session = ending.connect(app, pinned_context, &release)?;
-        ending.reach(app, &session, &release, Request { kind: Kind::Retire, lock: None, choices: &choices })
+        ending.reach(app, &session, &release, request)
     }
 }

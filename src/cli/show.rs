@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{App, Report, flags::Format};
 use crate::{
+    compat,
     document::{Document, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
     model::{Code, Error, Result, limits},
-    qinglong,
     render::{self, Page, PublicSummary, Tone},
     safe_fs::{self, Authority},
 };
@@ -40,8 +40,11 @@ impl Args {
 
     fn report(&self, bytes: Vec<u8>, markdown: bool) -> Result<Report> {
         let schema = schema_of(&bytes)?;
-        if qinglong::Receipt::is_its_schema(&schema) && !(self.images || self.public || markdown) {
-            let page = render::qinglong_receipt(&qinglong::Receipt::parse(&bytes)?);
+        if compat::Receipt::is_its_schema(&schema) && !(self.images || self.public || markdown) {
+            let receipt = compat::Receipt::parse(&bytes)?;
+            let mut page = Page::default();
+            page.line(Tone::Strong, receipt.title());
+            receipt.describe(|label, value| page.field(label, value));
             return Ok(Report::new(bytes, move || page));
         }
         let noun = schema.split('/').nth(1).unwrap_or_default();

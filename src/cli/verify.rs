@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{App, Report, signals};
 use crate::{
     cluster::{Rights, side_by_side},
-    commands::{self, Verification, find_inheritance},
+    commands::{self, Verification},
+    compat::find_inheritance,
     document::policy::Span,
     engine::Session,
     model::{Code, Error, Result},

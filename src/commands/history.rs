@@ -6,15 +6,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
+    audit::{CHAIN_FILE, PLANS_FOLDER},
     document::{BreakGlass, Kind, Outcome, Plan, Receipt, Stored},
     engine::{Session, state::ReleaseState},
     model::{Code, Digest, Error, Release, Result, limits},
     safe_fs::{self, Authority, Output},
 };
-
-/// Names the two ends of an exported chain, so that a missing first or last receipt is noticed too.
-pub(super) const CHAIN_FILE: &str = "CHAIN";
-pub(super) const PLANS_FOLDER: &str = "plans";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

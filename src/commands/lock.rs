@@ -13,6 +13,7 @@ use super::{
     kustomize,
 };
 use crate::{
+    compat::ReportedManifest,
     diff::{Hook, Rank},
     document::{Document, Lock, Source, Stored, policy::Policy},
     engine::Observer,
@@ -30,7 +31,8 @@ pub struct LockOptions {
     pub version: Option<String>,
     pub policy: Option<PathBuf>,
     pub images: Option<PathBuf>,
-    pub qinglong_report: Option<PathBuf>,
+    /// The predecessor's lock report of the one file.
+    pub report: Option<PathBuf>,
 }
 
 struct Read {
@@ -48,8 +50,9 @@ impl From<Input> for Read {
 
 pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Result<Stored<Lock>> {
     check_release_name(name)?;
-    if let Some(report) = &options.qinglong_report {
-        return super::reported::lock(name, options, report, observer);
+    if let Some(report) = &options.report {
+        return ReportedManifest::read(&options.files, report)?
+            .lock(|file, version| lock_file(name, file, version, options.policy.clone(), observer));
     }
     check_version(options.version.as_deref())?;
     let small = |path: &Path| safe_fs::read(path, Authority::Plain, limits::POLICY_BYTES);
@@ -94,11 +97,23 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
         version: options.version.clone(),
         sources: read.into_iter().map(|read| read.source).collect(),
         commit,
-        qinglong: None,
+        provenance: None,
         images: images.into_iter().collect(),
         policy,
         objects,
     })
+}
+
+pub(super) fn lock_file(
+    name: &str,
+    file: &Path,
+    version: &str,
+    policy: Option<PathBuf>,
+    observer: &dyn Observer,
+) -> Result<Stored<Lock>> {
+    let options =
+        LockOptions { files: vec![file.to_owned()], version: Some(version.into()), policy, ..LockOptions::default() };
+    lock(name, &options, observer)
 }
 
 fn check_version(version: Option<&str>) -> Result<()> {

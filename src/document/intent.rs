@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks, Retirement, policy::Policy,
-    qinglong::Predecessor, rollout::Reading,
+    predecessor::Predecessor, rollout::Reading,
 };
 use crate::model::{Digest, ObjectId, Release};
 
@@ -18,7 +18,7 @@ pub struct Intent {
     pub ceremony: String,
     pub kind: Kind,
     pub base: Base,
-    /// The QingLong head that this takes over from.
+    /// The predecessor's head that this takes over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
     /// With a predecessor, the inventory to start from: no receipt has it yet.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     LockRef, Sighting, is_default,
     policy::{Absence, Governance, Policy},
-    qinglong::Predecessor,
+    predecessor::Predecessor,
 };
 use crate::model::{Digest, ObjectId};
 
@@ -92,7 +92,7 @@ pub struct ReleaseStatus {
     pub policy: Option<Policy>,
     #[serde(default, skip_serializing_if = "Governance::is_empty")]
     pub rules: Governance,
-    /// The QingLong head that the release took over from, whose locks count as having succeeded.
+    /// The predecessor's head that the release took over from, whose locks count as having succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Document, Stored, policy::Policy, qinglong::Provenance};
+use super::{Document, Stored, policy::Policy, predecessor::Provenance};
 use crate::model::{Digest, Json, ObjectId, check_release_name};
 
 /// A release's exact objects. The only document that may hold Secret values.
@@ -25,8 +25,8 @@ pub struct Lock {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     /// The QingLong release that it was made from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub qinglong: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "qinglong")]
+    pub provenance: Option<Provenance>,
     /// Every image that its objects name.
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,14 +77,14 @@ pub struct LockRef {
     pub digest: Digest,
     pub version: Option<String>,
     /// The `lockDigest` by which QingLong knows it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub qinglong: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "qinglong")]
+    pub report_digest: Option<Digest>,
 }
 
 impl Stored<Lock> {
     pub fn reference(&self) -> LockRef {
-        let qinglong = self.qinglong.as_ref().map(|report| report.lock_digest);
-        LockRef { digest: self.digest(), version: self.version.clone(), qinglong }
+        let report_digest = self.provenance.as_ref().map(|report| report.lock_digest);
+        LockRef { digest: self.digest(), version: self.version.clone(), report_digest }
     }
 
     /// The policy as plans and receipts may carry it: without what could give a Secret away.

@@ -10,7 +10,7 @@ mod lock;
 mod pin;
 mod plan;
 pub mod policy;
-pub mod qinglong;
+mod predecessor;
 mod receipt;
 mod retirement;
 pub mod rollout;
@@ -26,6 +26,7 @@ pub use inventory::{Entry, Locked, ReleaseStatus, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};
 pub use plan::{Action, Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary};
+pub use predecessor::{Deployed, Origin, Predecessor, Provenance};
 pub use receipt::{
     Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled, Vacancy,
     WriteOutcome,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Document, LockRef, Retirement, Target, is_default,
     policy::{Governance, Policy},
-    qinglong::Predecessor,
+    predecessor::Predecessor,
 };
 use crate::model::{Digest, ObjectId, ObjectRef, Packed, Release};
 
@@ -26,7 +26,7 @@ pub struct Plan {
     /// The digest of the kubectl that made it.
     pub kubectl: Digest,
     pub base: Base,
-    /// The QingLong head that this takes over from.
+    /// The predecessor's head that this takes over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
     /// `None` for a retirement.

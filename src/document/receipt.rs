@@ -8,7 +8,7 @@ use super::{
     approval::Approval,
     encode,
     policy::{Finding, Governance},
-    qinglong::Predecessor,
+    predecessor::Predecessor,
     rollout::Evidence,
     step::Step,
 };
@@ -26,7 +26,7 @@ pub struct Receipt {
     pub generation: u64,
     /// The digest of the receipt before it.
     pub previous: Option<Digest>,
-    /// The QingLong head that this took over from.
+    /// The predecessor's head that this took over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
     /// The id that `--ceremony` takes.

@@ -19,4 +19,4 @@ pub use observer::{Diagnosis, Observer};
 pub use rebuild::rebuild;
 pub use recover::{ResumeFrom, abort, resume};
 pub use request::{Inheritance, Request};
-pub use session::{FIRST_CONTACT, Session};
+pub use session::{FIRST_CONTACT, FindInheritance, Session};

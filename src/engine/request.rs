@@ -1,6 +1,6 @@
 //! What a plan is asked for.
 
-use crate::document::{Choices, Entry, Kind, Lock, Stored, qinglong::Predecessor};
+use crate::document::{Choices, Entry, Kind, Lock, Predecessor, Stored};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {

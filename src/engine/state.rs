@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Inheritance, Session};
 use crate::{
     cluster::{HeadSlot, Record},
-    document::{Base, Entry, Head, Intent, Lock, LockRef, Receipt, ReleaseStatus, Stored, qinglong::Predecessor},
+    document::{Base, Entry, Head, Intent, Lock, LockRef, Predecessor, Receipt, ReleaseStatus, Stored},
     model::{Code, Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
 };
@@ -13,7 +13,7 @@ use crate::{
 pub struct ReleaseState {
     pub slot: HeadSlot,
     pub last: Option<Stored<Receipt>>,
-    /// What a plan with `--adopt` inherits from QingLong.
+    /// What a plan with `--adopt` inherits from the predecessor.
     pub inherited: Option<Inheritance>,
 }
 

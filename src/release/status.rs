@@ -17,7 +17,7 @@ fn semantic(lock: &LockRef) -> Option<Version> {
 pub fn check_version(status: &ReleaseStatus, release: &Release, lock: &LockRef, kind: Kind) -> Result<()> {
     if kind == Kind::Rollback {
         let known = status.succeeded.iter().any(|success| success.lock == *lock)
-            || status.predecessor.as_ref().is_some_and(|head| head.ran(lock));
+            || status.predecessor.as_ref().is_some_and(|head| head.ran(lock.report_digest));
         let never = || Error::refused(Code::NoRollbackTarget, format!("lock {lock} never succeeded for {release}"));
         return if known { Ok(()) } else { Err(never().hint("deploy it instead")) };
     }
@@ -76,7 +76,7 @@ mod tests {
     use crate::model::Digest;
 
     fn lock(content: &str, version: &str) -> LockRef {
-        LockRef { digest: Digest::of(content.as_bytes()), version: Some(version.into()), qinglong: None }
+        LockRef { digest: Digest::of(content.as_bytes()), version: Some(version.into()), report_digest: None }
     }
 
     #[test]

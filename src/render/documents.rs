@@ -2,7 +2,7 @@
 
 use super::{Page, Tone};
 use crate::{
-    document::{Lock, Pin, Stored, approval::Approval},
+    document::{Lock, Pin, Provenance, Stored, approval::Approval},
     model::{Error, ObjectId},
 };
 
@@ -21,8 +21,11 @@ pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
     );
     page.field("digest", lock.digest());
     lock.commit.iter().for_each(|commit| page.field("commit", commit));
-    if let Some(report) = &lock.qinglong {
-        page.field("qinglong", format_args!("{} from commit {}", report.lock_digest, report.release.source_revision));
+    if let Some(report) = &lock.provenance {
+        page.field(
+            Provenance::LABEL,
+            format_args!("{} from commit {}", report.lock_digest, report.release.source_revision),
+        );
     }
     lock.policy.iter().for_each(|_| page.field("policy", "embedded"));
     if full {

@@ -3,7 +3,8 @@
 use super::{Page, Tone};
 use crate::{
     document::{
-        BreakGlass, Kind, Outcome, Receipt, Stored, WriteOutcome, condensed, policy::FindingState, rollout::Verdict,
+        BreakGlass, Kind, Outcome, Predecessor, Receipt, Stored, WriteOutcome, condensed, policy::FindingState,
+        rollout::Verdict,
     },
     model::word,
     safe_fs::quoted,
@@ -51,7 +52,10 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
     page.line(tone(receipt.outcome), title(receipt.outcome, receipt.kind, &receipt.release, receipt.generation));
     receipt.lock.iter().for_each(|lock| page.field("lock", lock));
     if let Some(head) = &receipt.predecessor {
-        page.field("took over", format_args!("QingLong's generation {} ({})", head.generation, head.deployment_digest));
+        page.field(
+            "took over",
+            format_args!("{}'s generation {} ({})", Predecessor::NAME, head.generation, head.deployment_digest),
+        );
     }
     page.field("by", format_args!("{} at {:.0}", receipt.actor, receipt.finished_at));
     let remarks = &receipt.remarks;

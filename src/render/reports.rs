@@ -5,7 +5,8 @@ use super::{
     receipt::{break_glass, tone, verdict_tone},
 };
 use crate::{
-    commands::{Audit, Basis, Generation, Status, Verification},
+    audit::{Audit, Basis},
+    commands::{Generation, Status, Verification},
     document::{FieldChange, rollout::Verdict},
     model::{Result, word},
 };

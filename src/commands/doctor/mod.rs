@@ -6,9 +6,10 @@ mod workstation;
 
 use serde::Serialize;
 
-use super::{find_inheritance, init::skew};
+use super::init::skew;
 use crate::{
     cluster::{Rights, Stop},
+    compat::find_inheritance,
     document::{Lock, Stored},
     engine::{Observer, Session, state::ReleaseState},
     model::{Code, Error, Release, Result},

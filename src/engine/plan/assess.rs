@@ -10,7 +10,7 @@ use crate::{
     cluster::{Cluster, Fault, Precondition, RELEASE_LABEL},
     diff::{self, FieldPath, FieldSet},
     document::{
-        Action, Change, Choices, Conflict, Entry, Footprint, Lock, Retained, State, Stored, qinglong::Predecessor,
+        Action, Change, Choices, Conflict, Entry, Footprint, Lock, Predecessor, Retained, State, Stored,
         rollout::Reading,
     },
     engine::state::ReleaseState,
@@ -204,7 +204,7 @@ impl<'a> Assessor<'a> {
                     "that release must let it go first: `kubectl ceremony retire {name} -n {namespace} --orphan {id}`"
                 )))
             }
-            // What was inherited from QingLong is in the inventory before its fields are taken over.
+            // What was inherited from the predecessor is in the inventory before its fields are taken over.
             None if self.lists(id, live) => {
                 Ok(!diff::managers(live).any(|entry| entry["manager"] == Predecessor::FIELD_MANAGER))
             }
