@@ -1,6 +1,6 @@
 //! The engine behind `kubectl ceremony`. The command line is the interface; the modules are private.
 //!
-//! Layers, from the top. Imports point down this list only, and nothing below `safe_fs` does I/O.
+//! Layers, from the top. Imports point down this list only, form no circle, and nothing below `safe_fs` does I/O.
 
 mod cli;
 

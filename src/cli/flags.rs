@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
+use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 
-use super::report::ReceiptCopy;
+use super::report::{Format, ReceiptCopy};
 use crate::{
     commands::{Kustomization, LockOptions},
     document::{Choices, Remarks, policy::Span},
@@ -14,13 +14,6 @@ use crate::{
     render::Terminal,
     workspace::Settings,
 };
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Markdown,
-}
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]

@@ -5,7 +5,6 @@ use std::{io::Write, process::ExitCode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::flags::Format;
 use crate::{
     document::{Receipt, Stored, encode},
     engine::{Conclusion, Observer},
@@ -14,6 +13,13 @@ use crate::{
     safe_fs::{Output, signature_path},
     workspace::Workspace,
 };
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
 
 fn exit_code(error: Option<&Error>) -> ExitCode {
     ExitCode::from(error.map_or(0, |error| match error.kind {
@@ -28,7 +34,7 @@ fn exit_code(error: Option<&Error>) -> ExitCode {
 pub struct Report {
     /// Made only if it is printed: a large plan takes a while.
     text: Box<dyn FnOnce() -> Page>,
-    /// The document that `-o json` prints. With an error, its fields stand beside `error`.
+    /// The document that `-o json` prints. With an error, `error` is added to its fields.
     json: Vec<u8>,
     error: Option<Error>,
     /// The exit code speaks of the cluster, so failing to print must not change it.

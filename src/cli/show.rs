@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{App, Report, flags::Format};
+use super::{App, Report, report::Format};
 use crate::{
     compat,
     document::{Document, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},

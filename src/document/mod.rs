@@ -1,6 +1,7 @@
 //! The data of every stored document, with its invariants.
 
 pub mod access;
+mod action;
 pub mod approval;
 pub mod command;
 mod head;
@@ -20,12 +21,13 @@ mod stored;
 #[cfg(test)]
 pub mod tests;
 
+pub use action::Action;
 pub use head::{Attempt, Head, Holder, Phase};
 pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, ReleaseStatus, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};
-pub use plan::{Action, Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary};
+pub use plan::{Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary};
 pub use predecessor::{Deployed, Origin, Predecessor, Provenance};
 pub use receipt::{
     Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled, Vacancy,

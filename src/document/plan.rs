@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{
-    Document, LockRef, Retirement, Target, is_default,
+    Action, Document, LockRef, Retirement, Target, is_default,
     policy::{Governance, Policy},
     predecessor::Predecessor,
 };
@@ -175,25 +175,6 @@ impl Summary {
     pub fn of(changes: &[Change], unchanged: usize, retirements: &[Retirement]) -> Self {
         let create = changes.iter().filter(|change| change.action == Action::Create).count();
         Self { create, update: changes.len() - create, unchanged, retire: retirements.len() }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Create,
-    Update,
-    Adopt,
-    Replace,
-    Delete,
-    Orphan,
-}
-
-impl Action {
-    /// Whether it makes a new object, with a new uid.
-    pub fn creates(self) -> bool {
-        matches!(self, Self::Create | Self::Replace)
     }
 }
 

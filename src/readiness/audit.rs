@@ -1,6 +1,6 @@
 //! Checks, offline, that stored evidence supports its verdict.
 
-use super::kinds::Kind;
+use super::kind::Kind;
 use crate::document::rollout::{Evidence, Reading, State, Verdict};
 
 /// Whether this is a Job that was seen to complete.

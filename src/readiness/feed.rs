@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::{kinds::Kind, outcome::Outcome, seen::Seen};
+use super::{kind::Kind, outcome::Outcome, seen::Seen};
 use crate::model::{Digest, Json, ObjectId, Packed};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,6 +40,9 @@ pub enum Event {
     Unavailable(String),
 }
 
+/// What to keep of each object. The rules decide that.
+type Reduce = fn(Kind, &Value) -> Seen;
+
 #[derive(Debug, Default)]
 pub struct Collection {
     listed: bool,
@@ -73,8 +76,8 @@ impl Collection {
         self.templates.get(&(uid.to_owned(), generation)).copied()
     }
 
-    fn put(&mut self, kind: Kind, object: &Value) {
-        let (name, seen) = (object.name(), Seen::of(kind, object));
+    fn put(&mut self, kind: Kind, object: &Value, reduce: Reduce) {
+        let (name, seen) = (object.name(), reduce(kind, object));
         self.remove(kind, name);
         self.gone.remove(object.uid());
         if let Some(owner) = &seen.owner {
@@ -94,21 +97,21 @@ impl Collection {
         self.gone.insert(seen.reading.uid.clone(), (kind == Kind::Job).then_some(seen));
     }
 
-    fn observe(&mut self, kind: Kind, event: Event) {
+    fn observe(&mut self, kind: Kind, event: Event, reduce: Reduce) {
         match event {
             Event::Listed(objects) => {
                 for name in self.by_name.keys().cloned().collect::<Vec<_>>() {
                     self.remove(kind, &name);
                 }
-                objects.iter().for_each(|object| self.put(kind, &object.unpack()));
+                objects.iter().for_each(|object| self.put(kind, &object.unpack(), reduce));
                 (self.listed, self.unavailable) = (true, None);
             }
-            Event::Changed(object) => self.put(kind, &object),
+            Event::Changed(object) => self.put(kind, &object, reduce),
             Event::Deleted(object) => {
                 if self.named(object.name()).is_some_and(|seen| seen.reading.uid == object.uid()) {
                     self.remove(kind, object.name());
                 }
-                self.gone.insert(object.uid().into(), (kind == Kind::Job).then(|| Seen::of(kind, &object)));
+                self.gone.insert(object.uid().into(), (kind == Kind::Job).then(|| reduce(kind, &object)));
             }
             Event::Unavailable(reason) => self.unavailable = Some(reason),
         }
@@ -119,8 +122,8 @@ impl Collection {
 pub struct Store(HashMap<Feed, Collection>);
 
 impl Store {
-    pub fn observe(&mut self, feed: &Feed, event: Event) {
-        self.0.entry(feed.clone()).or_default().observe(Kind::named(&feed.group, &feed.kind), event);
+    pub fn observe(&mut self, feed: &Feed, event: Event, reduce: Reduce) {
+        self.0.entry(feed.clone()).or_default().observe(Kind::named(&feed.group, &feed.kind), event, reduce);
     }
 
     /// Whatever was heard, however partial or old.

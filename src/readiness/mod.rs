@@ -2,7 +2,9 @@
 
 mod audit;
 mod case;
+mod conditions;
 mod feed;
+mod kind;
 mod kinds;
 mod outcome;
 mod pods;
@@ -14,8 +16,7 @@ mod workload;
 pub use audit::{audit, job_finished};
 pub use case::Subject;
 pub use feed::{Event, Feed};
-pub use kinds::{needs_proof, needs_proof_of};
-pub use seen::reading;
+pub use kinds::{needs_proof, needs_proof_of, reading};
 pub use tracker::{Tracker, not_awaited};
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::seen::{condition, explanation, time};
+use super::conditions::{condition, explanation, time};
 use crate::{
     document::rollout::RunningImage,
     model::{Digest, Json},
@@ -90,7 +90,7 @@ impl Pod {
         }
     }
 
-    /// An evicted or terminating pod is excused: its controller replaces it.
+    /// An evicted or terminating pod is no failure: its controller replaces it.
     pub fn is_live(&self) -> bool {
         !self.ended && !self.terminating
     }

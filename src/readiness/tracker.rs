@@ -11,7 +11,8 @@ use super::{
     audit,
     case::{Case, Memory, Round, Subject},
     feed::{Event, Feed, Store},
-    kinds::{Kind, job},
+    kind::Kind,
+    kinds::{self, job},
     outcome::{Outcome, Ruling},
     seen::Seen,
 };
@@ -78,14 +79,14 @@ impl Tracker {
         for Tracked { subject, kind, feed, .. } in &self.tracked {
             feeds.insert(feed.clone());
             if let Some(seen) = self.store.heard(feed).and_then(|heard| heard.named(&subject.id.name)) {
-                feeds.extend(kind.needs(seen, &feed.namespace));
+                feeds.extend(kinds::needs(*kind, seen, &feed.namespace));
             }
         }
         feeds
     }
 
     pub fn observe(&mut self, feed: &Feed, event: Event) {
-        self.store.observe(feed, event);
+        self.store.observe(feed, event, kinds::reduce);
     }
 
     /// The ConfigMaps and Secrets that stuck pods needed in the last round and that are not known to exist.
@@ -173,7 +174,7 @@ fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template:
         return Ok(Outcome::pending("not_read_yet", format!("reading generation {}", subject.generation)));
     }
     if seen.reading.template_digest == template {
-        return kind.judge(case, seen);
+        return kinds::judge(kind, case, seen);
     }
     let doubt = match template {
         None => {
@@ -186,7 +187,7 @@ fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template:
     }
     // A controller that restarts workloads when their ConfigMap changes does this. The rollout is not ours to
     // claim, but it may be ours to answer for.
-    let (Ok(outcome) | Err(outcome)) = kind.judge(case, seen);
+    let (Ok(outcome) | Err(outcome)) = kinds::judge(kind, case, seen);
     Ok(if outcome.verdict == Verdict::Ready { doubt } else { outcome })
 }
 

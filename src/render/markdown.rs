@@ -2,7 +2,6 @@
 
 use super::{
     Page, Tone,
-    public::Tally,
     receipt::{title, undo},
 };
 use crate::{
@@ -28,6 +27,24 @@ pub(super) fn heading_and_facts(title: &str, facts: &[(&str, String)]) -> Page {
     page.gap();
     facts.iter().for_each(|(label, value)| page.line(Tone::Plain, format_args!("- **{label}**: {}", literal(value))));
     page
+}
+
+#[derive(serde::Serialize)]
+pub(super) struct Tally {
+    confirmed: usize,
+    pub total: usize,
+}
+
+impl Tally {
+    pub(super) fn of<T>(all: &[T], is_confirmed: impl Fn(&T) -> bool) -> Self {
+        Self { confirmed: all.iter().filter(|each| is_confirmed(each)).count(), total: all.len() }
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} of {} confirmed", self.confirmed, self.total)
+    }
 }
 
 fn section(page: &mut Page, title: &str, lines: impl IntoIterator<Item = String>) {

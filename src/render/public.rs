@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Page, markdown,
+    Page,
+    markdown::{self, Tally},
     receipt::{title, tone},
 };
 use crate::{
@@ -35,24 +36,6 @@ pub struct PublicSummary {
     not_proved: usize,
     seal_intact: bool,
     receipt: Digest,
-}
-
-#[derive(Serialize)]
-pub(super) struct Tally {
-    confirmed: usize,
-    total: usize,
-}
-
-impl Tally {
-    pub(super) fn of<T>(all: &[T], is_confirmed: impl Fn(&T) -> bool) -> Self {
-        Self { confirmed: all.iter().filter(|each| is_confirmed(each)).count(), total: all.len() }
-    }
-}
-
-impl std::fmt::Display for Tally {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} of {} confirmed", self.confirmed, self.total)
-    }
 }
 
 impl PublicSummary {

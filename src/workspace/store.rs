@@ -7,13 +7,14 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::usage::GATE;
 use crate::{
     document::{Document, Pin, Stored},
     model::{Code, Digest, Error, Result, limits},
     safe_fs::{self, Authority, PrivateDir},
 };
 
+/// The file that `prune` locks while it works.
+pub(super) const GATE: &str = "prune.flock";
 const SHELVES: [&str; 7] = ["approval", "journal", "lock", "pin", "plan", "program", "receipt"];
 
 #[derive(Clone)]

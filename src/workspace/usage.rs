@@ -5,13 +5,14 @@
 
 use std::fs::File;
 
-use super::{Workspace, store::file_name};
+use super::{
+    Workspace,
+    store::{GATE, file_name},
+};
 use crate::{
     document::{Document, Lock},
     model::{Code, Digest, Error, Result, locked},
 };
-
-pub(super) const GATE: &str = "prune.flock";
 
 impl Workspace {
     fn gate(&self) -> Result<File> {

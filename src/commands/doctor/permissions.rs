@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Checkup, Problem, Topic};
+use super::checkup::{Checkup, Problem, Topic};
 use crate::{
     cluster::{Address, Cluster, Resource, side_by_side},
     document::{Entry, Lock, Stored},

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Problem;
+use super::checkup::Problem;
 use crate::{
     document::Pin,
     kubectl::{AccessChoices, Context, find_kubectl},

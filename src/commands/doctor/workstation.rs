@@ -1,6 +1,9 @@
 //! The checks that need no cluster.
 
-use super::{Checkup, Problem, Repin, Topic};
+use super::{
+    checkup::{Checkup, Problem, Topic},
+    repin::Repin,
+};
 use crate::{
     document::Pin,
     kubectl::PinnedKubectl,
@@ -9,7 +12,7 @@ use crate::{
     workspace::{PinnedContext, Settings, Workspace},
 };
 
-/// Returns the pinned_context if it may be contacted.
+/// Returns the context if it may be contacted.
 pub(super) fn examine(checkup: &mut Checkup, settings: &Settings, aim: &str) -> Option<(PinnedContext, Repin)> {
     let workspace = check_workspace(checkup, settings);
     let context = settings.context().map_err(|error| checkup.fail(Topic::Kubeconfig, error)).ok()?;

@@ -3,6 +3,7 @@
 mod needs;
 
 use needs::Needs;
+pub use needs::Reason;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -16,21 +17,6 @@ pub struct PruneOptions {
     /// How many locks to keep before each release's last success.
     pub keep: usize,
     pub unplanned: bool,
-}
-
-/// Why a lock stays or goes, the weightiest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    Current,
-    Unfinished,
-    RollbackTarget,
-    Planned,
-    Recent,
-    LastVerified,
-    InUse,
-    Unplanned,
-    Old,
 }
 
 #[derive(Serialize)]

@@ -3,13 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use serde::Serialize;
 
-use super::Reason;
 use crate::{
     document::{Base, Document, Outcome, Plan, Receipt, ReleaseStatus, Stored},
     model::{Code, Digest, Error, Result},
     workspace::{Past, Workspace},
 };
+
+/// Why a lock stays or goes, the weightiest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Current,
+    Unfinished,
+    RollbackTarget,
+    Planned,
+    Recent,
+    LastVerified,
+    InUse,
+    Unplanned,
+    Old,
+}
 
 /// Where a receipt stands in its release's chain, and what it says of locks.
 struct Link {

@@ -6,8 +6,9 @@ use crate::{
     document::rollout::{Reading, State},
     model::Json,
     readiness::{
+        conditions::{condition, explanation},
         outcome::Outcome,
-        seen::{Seen, condition, explanation},
+        seen::Seen,
     },
 };
 

@@ -6,8 +6,9 @@ use crate::{
     document::rollout::{Reading, State},
     readiness::{
         case::Case,
+        conditions::{condition, explanation},
         outcome::Outcome,
-        seen::{Seen, condition, explanation},
+        seen::Seen,
     },
 };
 

@@ -7,8 +7,9 @@ use crate::{
     model::Json,
     readiness::{
         case::Case,
+        conditions::{condition, explanation, time},
         outcome::Outcome,
-        seen::{Seen, condition, explanation, time},
+        seen::Seen,
     },
 };
 

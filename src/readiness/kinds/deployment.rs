@@ -7,9 +7,10 @@ use crate::{
     model::Json,
     readiness::{
         case::Case,
+        conditions::{condition, explanation, time},
         feed::Feed,
         outcome::{Outcome, Ruling},
-        seen::{Seen, condition, explanation, template_digest, time},
+        seen::{Seen, template_digest},
         workload,
     },
 };

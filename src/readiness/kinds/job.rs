@@ -7,10 +7,11 @@ use crate::{
     model::Json,
     readiness::{
         case::Case,
+        conditions::{condition, explanation, time},
         feed::Feed,
         outcome::{Outcome, Ruling},
         pods::{self, Activity, Pod},
-        seen::{Seen, condition, explanation, time},
+        seen::Seen,
         trouble,
     },
 };

@@ -1,5 +1,5 @@
 //! A file per kind. Each has `read`, which fills in a reading; `judge`, its rule; and where the rule needs
-//! more than the reading, `facts`.
+//! more than the reading, `facts`. A new one also gets a variant of [`Kind`], and a line in each `match` here.
 
 mod api_service;
 mod claim;
@@ -14,38 +14,22 @@ mod replica_set;
 mod service;
 mod stateful_set;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
     case::Case,
     feed::Feed,
+    kind::Kind,
     outcome::{Outcome, Ruling},
+    pods::Pod,
     seen::Seen,
     workload::has_pods,
 };
-use crate::{document::rollout::Reading, model::ObjectId};
-
-/// The groups, before `.k8s.io`, that the API server itself serves. Others, such as `gateway.networking`, are custom.
-const BUILT_IN: &[&str] = &[
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "authentication",
-    "authorization",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-    "storagemigration",
-];
+use crate::{
+    document::rollout::Reading,
+    model::{Json, ObjectId},
+};
 
 /// Whether reading the object back is not proof enough.
 pub fn needs_proof(id: &ObjectId, has_status_subresource: bool) -> bool {
@@ -62,116 +46,103 @@ pub fn needs_proof_of(object: &Value, has_status_subresource: bool) -> bool {
     needs_proof(&id, has_status_subresource) && (Kind::of(&id) != Kind::Service || service::is_balanced(object))
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-    ReplicaSet,
-    Job,
-    Pod,
-    Claim,
-    Service,
-    Crd,
-    ApiService,
-    Namespace,
-    Custom,
-    StorageClass,
-    ControllerRevision,
-    Plain,
+pub fn reading(ceremony: &str, sequence: u64, at: Timestamp, object: &Value) -> Reading {
+    Reading { ceremony: ceremony.into(), sequence, at, ..unstamped(Kind::of(&ObjectId::of(object)), object) }
 }
 
-impl Kind {
-    pub fn of(id: &ObjectId) -> Self {
-        Self::named(&id.group, &id.kind)
-    }
+fn unstamped(kind: Kind, object: &Value) -> Reading {
+    let mut reading = Reading {
+        ceremony: String::new(),
+        sequence: 0,
+        at: Timestamp::UNIX_EPOCH,
+        uid: object.uid().into(),
+        generation: object.int("/metadata/generation"),
+        observed_generation: object["status"]["observedGeneration"].as_i64(),
+        template_digest: None,
+        counters: None,
+        state: None,
+        since: None,
+    };
+    read(kind, object, &mut reading);
+    reading
+}
 
-    pub fn named(group: &str, kind: &str) -> Self {
-        match (group, kind) {
-            ("apps", "Deployment") => Self::Deployment,
-            ("apps", "StatefulSet") => Self::StatefulSet,
-            ("apps", "DaemonSet") => Self::DaemonSet,
-            ("apps", "ReplicaSet") => Self::ReplicaSet,
-            ("apps", "ControllerRevision") => Self::ControllerRevision,
-            ("batch", "Job") => Self::Job,
-            ("", "Pod") => Self::Pod,
-            ("", "PersistentVolumeClaim") => Self::Claim,
-            ("", "Service") => Self::Service,
-            ("", "Namespace") => Self::Namespace,
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => Self::Crd,
-            ("apiregistration.k8s.io", "APIService") => Self::ApiService,
-            ("storage.k8s.io", "StorageClass") => Self::StorageClass,
-            _ if !group.contains('.') => Self::Plain,
-            _ if group.strip_suffix(".k8s.io").is_some_and(|group| BUILT_IN.contains(&group)) => Self::Plain,
-            _ => Self::Custom,
-        }
+/// Keeps of an object only what a verdict can depend on.
+pub fn reduce(kind: Kind, object: &Value) -> Seen {
+    let controller = object.list("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true);
+    Seen {
+        owner: controller.map(|owner| owner.text("/uid").into()),
+        terminating: object.is_terminating(),
+        reading: unstamped(kind, object),
+        facts: facts(kind, object),
+        pod: (kind == Kind::Pod).then(|| Box::new(Pod::of(object))),
     }
+}
 
-    pub fn read(self, object: &Value, reading: &mut Reading) {
-        match self {
-            Self::Deployment => deployment::read(object, reading),
-            Self::StatefulSet => stateful_set::read(object, reading),
-            Self::DaemonSet => daemon_set::read(object, reading),
-            Self::ControllerRevision => daemon_set::read_revision(object, reading),
-            Self::ReplicaSet => replica_set::read(object, reading),
-            Self::Job => job::read(object, reading),
-            Self::Pod => pod::read(object, reading),
-            Self::Claim => claim::read(object, reading),
-            Self::Service => service::read(object, reading),
-            Self::Crd => crd::read(object, reading),
-            Self::ApiService => api_service::read(object, reading),
-            Self::Namespace => namespace::read(object, reading),
-            Self::Custom => custom::read(object, reading),
-            Self::StorageClass | Self::Plain => {}
-        }
+fn read(kind: Kind, object: &Value, reading: &mut Reading) {
+    match kind {
+        Kind::Deployment => deployment::read(object, reading),
+        Kind::StatefulSet => stateful_set::read(object, reading),
+        Kind::DaemonSet => daemon_set::read(object, reading),
+        Kind::ControllerRevision => daemon_set::read_revision(object, reading),
+        Kind::ReplicaSet => replica_set::read(object, reading),
+        Kind::Job => job::read(object, reading),
+        Kind::Pod => pod::read(object, reading),
+        Kind::Claim => claim::read(object, reading),
+        Kind::Service => service::read(object, reading),
+        Kind::Crd => crd::read(object, reading),
+        Kind::ApiService => api_service::read(object, reading),
+        Kind::Namespace => namespace::read(object, reading),
+        Kind::Custom => custom::read(object, reading),
+        Kind::StorageClass | Kind::Plain => {}
     }
+}
 
-    pub fn facts(self, object: &Value) -> Value {
-        match self {
-            Self::Deployment => deployment::facts(object),
-            Self::StatefulSet => stateful_set::facts(object),
-            Self::DaemonSet => daemon_set::facts(object),
-            Self::ControllerRevision => daemon_set::revision_facts(object),
-            Self::ReplicaSet => replica_set::facts(object),
-            Self::Job => job::facts(object),
-            Self::Pod => pod::facts(object),
-            Self::Claim => claim::facts(object),
-            Self::StorageClass => claim::class_facts(object),
-            Self::Crd => crd::facts(object),
-            Self::ApiService => api_service::facts(object),
-            Self::Custom => custom::facts(object),
-            Self::Service | Self::Namespace | Self::Plain => Value::Null,
-        }
+fn facts(kind: Kind, object: &Value) -> Value {
+    match kind {
+        Kind::Deployment => deployment::facts(object),
+        Kind::StatefulSet => stateful_set::facts(object),
+        Kind::DaemonSet => daemon_set::facts(object),
+        Kind::ControllerRevision => daemon_set::revision_facts(object),
+        Kind::ReplicaSet => replica_set::facts(object),
+        Kind::Job => job::facts(object),
+        Kind::Pod => pod::facts(object),
+        Kind::Claim => claim::facts(object),
+        Kind::StorageClass => claim::class_facts(object),
+        Kind::Crd => crd::facts(object),
+        Kind::ApiService => api_service::facts(object),
+        Kind::Custom => custom::facts(object),
+        Kind::Service | Kind::Namespace | Kind::Plain => Value::Null,
     }
+}
 
-    /// The feeds, beyond its own, that the rule will ask for.
-    pub fn needs(self, seen: &Seen, namespace: &str) -> Vec<Feed> {
-        let pods = Feed::pods(namespace);
-        match self {
-            Self::Deployment if has_pods(seen) && !seen.is("paused") => vec![pods, deployment::replica_sets(namespace)],
-            Self::DaemonSet if has_pods(seen) => vec![pods, daemon_set::revisions(namespace)],
-            Self::StatefulSet | Self::ReplicaSet if has_pods(seen) => vec![pods],
-            Self::Job if !seen.is("suspended") => vec![pods],
-            Self::Claim if claim::may_await_consumer(seen) => vec![claim::classes()],
-            _ => Vec::new(),
-        }
+/// The feeds, beyond its own, that the rule will ask for.
+pub fn needs(kind: Kind, seen: &Seen, namespace: &str) -> Vec<Feed> {
+    let pods = Feed::pods(namespace);
+    match kind {
+        Kind::Deployment if has_pods(seen) && !seen.is("paused") => vec![pods, deployment::replica_sets(namespace)],
+        Kind::DaemonSet if has_pods(seen) => vec![pods, daemon_set::revisions(namespace)],
+        Kind::StatefulSet | Kind::ReplicaSet if has_pods(seen) => vec![pods],
+        Kind::Job if !seen.is("suspended") => vec![pods],
+        Kind::Claim if claim::may_await_consumer(seen) => vec![claim::classes()],
+        _ => Vec::new(),
     }
+}
 
-    pub fn judge(self, case: &mut Case, seen: &Seen) -> Ruling {
-        match self {
-            Self::Deployment => deployment::judge(case, seen),
-            Self::StatefulSet => stateful_set::judge(case, seen),
-            Self::DaemonSet => daemon_set::judge(case, seen),
-            Self::ReplicaSet => replica_set::judge(case, seen),
-            Self::Job => job::judge(case, seen),
-            Self::Pod => pod::judge(case, seen),
-            Self::Claim => Ok(claim::judge(case, seen)),
-            Self::Service => Ok(service::judge(seen)),
-            Self::Crd => Ok(crd::judge(case, seen)),
-            Self::ApiService => Ok(api_service::judge(seen)),
-            Self::Namespace => Ok(namespace::judge(seen)),
-            Self::Custom => Ok(custom::judge(case, seen)),
-            Self::StorageClass | Self::ControllerRevision | Self::Plain => Ok(Outcome::ready("read back")),
-        }
+pub fn judge(kind: Kind, case: &mut Case, seen: &Seen) -> Ruling {
+    match kind {
+        Kind::Deployment => deployment::judge(case, seen),
+        Kind::StatefulSet => stateful_set::judge(case, seen),
+        Kind::DaemonSet => daemon_set::judge(case, seen),
+        Kind::ReplicaSet => replica_set::judge(case, seen),
+        Kind::Job => job::judge(case, seen),
+        Kind::Pod => pod::judge(case, seen),
+        Kind::Claim => Ok(claim::judge(case, seen)),
+        Kind::Service => Ok(service::judge(seen)),
+        Kind::Crd => Ok(crd::judge(case, seen)),
+        Kind::ApiService => Ok(api_service::judge(seen)),
+        Kind::Namespace => Ok(namespace::judge(seen)),
+        Kind::Custom => Ok(custom::judge(case, seen)),
+        Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => Ok(Outcome::ready("read back")),
     }
 }

@@ -7,9 +7,10 @@ use crate::{
     model::{Digest, Json},
     readiness::{
         case::Case,
+        conditions::{condition, explanation, time},
         outcome::{Outcome, Ruling},
         pods,
-        seen::{Seen, condition, explanation, time},
+        seen::Seen,
         trouble, workload,
     },
 };

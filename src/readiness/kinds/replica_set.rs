@@ -7,9 +7,10 @@ use crate::{
     model::Json,
     readiness::{
         case::Case,
+        conditions::{condition, explanation},
         outcome::{Outcome, Ruling},
         pods::{self, Pod},
-        seen::{Seen, condition, explanation, template_digest},
+        seen::{Seen, template_digest},
         trouble, workload,
     },
 };

@@ -105,7 +105,7 @@ fn a_partition_that_holds_back_every_pod_proves_nothing() {
 }
 
 #[test]
-fn an_evicted_pod_is_excused() {
+fn an_evicted_pod_is_no_failure() {
     let mut objects = recorded("healthy", FIRST);
     let crashed = recorded("crash", FIRST).remove(2);
     let mut evicted = edited(&crashed, "/metadata/ownerReferences", objects[2]["metadata"]["ownerReferences"].clone());

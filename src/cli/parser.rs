@@ -1,0 +1,82 @@
+//! The list of commands. A new command gets a file, a variant here, and a line in `run`.
+
+use clap::{Parser, Subcommand};
+
+use super::{
+    App, Report, abort, apply, approve, audit, completion, deploy, doctor, flags::Globals, history, init, lock, plan,
+    prune, rebuild, resume, retire, rollback, run, show, status, verify,
+};
+use crate::model::Result;
+
+/// Apply exactly the reviewed plan, prove the rollout, and keep a receipt that can be audited offline.
+#[derive(Parser)]
+#[command(
+    name = "kubectl-ceremony",
+    bin_name = "kubectl ceremony",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  kubectl ceremony init
+  kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
+
+Exit codes: 0 done; 1 verify, audit or doctor found something; 2 wrong usage or input;
+3 refused, cluster untouched; 4 failed, with a receipt; 5 unfinished: resume or abort."
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub globals: Globals,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Init(init::Args),
+    Lock(lock::Args),
+    Plan(plan::Args),
+    Show(show::Args),
+    Approve(approve::Args),
+    Apply(apply::Args),
+    Deploy(deploy::Args),
+    Rollback(rollback::Args),
+    Retire(retire::Args),
+    Resume(resume::Args),
+    Abort(abort::Args),
+    Rebuild(rebuild::Args),
+    Status(status::Args),
+    History(history::Args),
+    Verify(verify::Args),
+    Audit(audit::Args),
+    Run(run::Args),
+    Doctor(doctor::Args),
+    Prune(prune::Args),
+    Completion(completion::Args),
+}
+
+impl Command {
+    pub fn run(self, app: &App) -> Result<Report> {
+        match self {
+            Self::Init(args) => args.run(app),
+            Self::Lock(args) => args.run(app),
+            Self::Plan(args) => args.run(app),
+            Self::Show(args) => args.run(app),
+            Self::Approve(args) => args.run(app),
+            Self::Apply(args) => args.run(app),
+            Self::Deploy(args) => args.run(app),
+            Self::Rollback(args) => args.run(app),
+            Self::Retire(args) => args.run(app),
+            Self::Resume(args) => args.run(app),
+            Self::Abort(args) => args.run(app),
+            Self::Rebuild(args) => args.run(app),
+            Self::Status(args) => args.run(app),
+            Self::History(args) => args.run(app),
+            Self::Verify(args) => args.run(app),
+            Self::Audit(args) => args.run(app),
+            Self::Run(args) => args.run(app),
+            Self::Doctor(args) => args.run(app),
+            Self::Prune(args) => args.run(app),
+            Self::Completion(args) => args.run(app),
+        }
+    }
+}
