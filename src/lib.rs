@@ -16,17 +16,25 @@ mod engine;
 
 mod audit;
 
+mod source;
+
 mod cluster;
 
 mod workspace;
 
 mod kubectl;
 
+mod kubeconfig;
+
+mod process;
+
 mod safe_fs;
 
 mod release;
 
 mod policy;
+
+mod signing;
 
 mod readiness;
 
@@ -35,6 +43,8 @@ mod diff;
 mod document;
 
 mod manifest;
+
+mod text;
 
 mod model;
 

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     model::{Code, Error, Result, limits},
-    policy::{self, RECEIPT_NAMESPACE, Signers},
     safe_fs::{self, Authority},
+    signing::{self, RECEIPT_NAMESPACE, Signers},
 };
 
 pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
@@ -79,7 +79,7 @@ fn signer(file: &File, signers: Option<&Signers>) -> Result<Option<String>> {
             signers.verify(RECEIPT_NAMESPACE, receipt.bytes(), &signature, receipt.finished_at)?.to_string()
         }
         None => {
-            format!("an unchecked key ({})", policy::verify_unlisted(RECEIPT_NAMESPACE, receipt.bytes(), &signature)?)
+            format!("an unchecked key ({})", signing::verify_unlisted(RECEIPT_NAMESPACE, receipt.bytes(), &signature)?)
         }
     }))
 }

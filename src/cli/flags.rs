@@ -6,12 +6,13 @@ use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 
 use super::report::{Format, ReceiptCopy};
 use crate::{
-    commands::{Kustomization, LockOptions},
+    commands::LockOptions,
     document::{Choices, Remarks, policy::Span},
     engine::RunOptions,
-    kubectl::SigningKey,
     model::{Code, Error, ObjectRef, Result},
+    process::SigningKey,
     render::Terminal,
+    source::kustomize::Kustomization,
     workspace::Settings,
 };
 

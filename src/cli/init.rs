@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::{App, Report, signals};
 use crate::{
     commands::{self, InitOptions},
-    kubectl::AccessChoices,
+    kubeconfig::AccessChoices,
     model::{Digest, Result},
     render,
 };

@@ -45,7 +45,7 @@ use crate::{
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    if let Some(code) = complete::complete_if_asked().or_else(crate::kubectl::become_child_if_asked) {
+    if let Some(code) = complete::complete_if_asked().or_else(crate::process::become_child_if_asked) {
         return code;
     }
     let Cli { mut globals, command } = match Cli::try_parse() {

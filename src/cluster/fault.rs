@@ -147,7 +147,7 @@ impl Status {
         self.code == 422 && WORDINGS.iter().any(|wording| self.mentions(wording))
     }
 
-    /// For a create that was tried under another name beside the old object: whether the real one would fail too.
+    /// For a create that was tried under another name while the old object exists: whether the real one would fail too.
     pub fn forbids_any_create(&self) -> bool {
         let incidental = |cause: &Cause| cause.field == "metadata.name" || cause.message.contains("already allocated");
         let only_incidental = !self.causes.is_empty() && self.causes.iter().all(incidental);

@@ -12,14 +12,15 @@ use super::{
 use crate::{
     diff::{Redactor, mask_json},
     document::step::Step,
-    kubectl::{Disconnected, Invocation, Kubectl, Mask, PinnedKubectl, Proxy, ProxyScope, Reply, Request, Unmasked},
+    kubectl::{Disconnected, Kubectl, Proxy, ProxyScope, Reply, Request},
     model::{Packed, Result, parse_json},
+    process::{Invocation, Launch, Mask, PinnedProgram, Unmasked},
     safe_fs::Authority,
 };
 
 impl Backend for Kubectl {
     fn open(&self, scope: ProxyScope) -> Result<Box<dyn Channel>> {
-        Ok(Box::new(self.proxy(scope)?))
+        Ok(Box::new(Proxy::start(self.clone(), scope)?))
     }
 
     fn log_in(&self) -> Result<()> {
@@ -65,7 +66,7 @@ impl Backend for Kubectl {
     }
 
     fn probe(&self, probe: &Probe<'_>, stop: &Stop) -> Result<Option<i32>> {
-        let program = PinnedKubectl::verify(probe.program, &probe.digest, Authority::Private)?;
+        let program = PinnedProgram::verify(probe.program, &probe.digest, Authority::Private)?;
         let invocation = Invocation {
             purpose: &format!("absence probe {}", probe.name),
             args: Vec::new(),
@@ -74,7 +75,16 @@ impl Backend for Kubectl {
             mask: &Unmasked,
             cancel: Some(stop.forced()),
         };
-        Ok(self.run_pinned(&program, probe.name, invocation)?.status)
+        let launch = Launch {
+            program: &program,
+            name: probe.name,
+            // A probe may call kubectl.
+            variables: [("KUBERC".into(), "off".into())].into(),
+            kubeconfig: None,
+            in_scratch: true,
+            may_have_children: true,
+        };
+        Ok(self.runner().run(&launch, &invocation)?.status)
     }
 
     fn time(&self) -> Arc<dyn Time> {

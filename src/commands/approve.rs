@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use crate::{
     document::{Plan, Stored, approval::Approval},
-    kubectl::sign,
     model::Result,
-    policy::APPROVAL_NAMESPACE,
+    process::sign,
+    signing::APPROVAL_NAMESPACE,
 };
 
 pub fn approve(plan: &Stored<Plan>, key: &Path, reason: Option<String>) -> Result<Stored<Approval>> {

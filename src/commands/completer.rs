@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    kubectl::search_path,
     model::{Code, Error, Result},
+    process::search_path,
 };
 
 /// kubectl looks for this on PATH. Called by this name, the program completes.

@@ -10,8 +10,8 @@ use proptest::{
 
 use crate::{
     document::{Lock, Plan, Receipt, Stored, tests::golden},
-    kubectl::Context,
-    policy::Signers,
+    kubeconfig::Context,
+    signing::Signers,
 };
 
 const KUBECONFIG: &str = "current-context: lab

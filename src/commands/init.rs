@@ -8,8 +8,10 @@ use crate::{
     cluster::{Cluster, Rights, Stop},
     document::{ClusterIdentity, Document, Pin, Stored},
     engine::{FIRST_CONTACT, Observer},
-    kubectl::{AccessChoices, Invocation, Kubectl, PinnedKubectl, StepLog, Unmasked, find_kubectl},
+    kubeconfig::AccessChoices,
+    kubectl::{Kubectl, find_kubectl},
     model::{Code, Digest, Error, Json, Result, limits},
+    process::{Invocation, PinnedProgram, StepLog, Unmasked},
     safe_fs::{self, Authority},
     workspace::Settings,
 };
@@ -45,8 +47,8 @@ pub fn init(settings: &Settings, options: &InitOptions, observer: &dyn Observer,
     }
     let (name, namespace) = (context.name().to_owned(), settings.namespace_in(&context));
     let copy = workspace.keep_program(candidate.digest, &candidate.bytes)?;
-    let kubectl_fingerprint = PinnedKubectl::fingerprint(&candidate.bytes);
-    let executable = PinnedKubectl::verify_quickly(&copy, &candidate.digest, &kubectl_fingerprint)?;
+    let kubectl_fingerprint = PinnedProgram::fingerprint(&candidate.bytes);
+    let executable = PinnedProgram::verify_quickly(&copy, &candidate.digest, &kubectl_fingerprint)?;
     let kubectl = Kubectl::new(executable, context, &access, Arc::new(StepLog::default()))?;
     let kubectl_version = client_version(&kubectl).map_err(|error| error.about(candidate.path.display()))?;
     let cluster = Cluster::connect(Box::new(kubectl), Rights::Read, 1, stop.clone())?;

@@ -7,11 +7,6 @@ use std::{
 
 use serde_json::Value;
 
-use super::{
-    Kustomization, git,
-    inputs::{self, Input},
-    kustomize,
-};
 use crate::{
     compat::ReportedManifest,
     diff::{Hook, Rank},
@@ -21,6 +16,11 @@ use crate::{
     model::{Code, Digest, Error, ObjectId, Release, Result, check_release_name, limits},
     policy::{self, ImageMap, LockFacts},
     safe_fs::{self, Authority},
+    source::{
+        files::{self, Input},
+        git,
+        kustomize::{self, Kustomization},
+    },
 };
 
 #[derive(Debug, Clone, Default)]
@@ -65,7 +65,7 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
     // A folder may hold its own policy and images files.
     let settings: Vec<PathBuf> =
         options.policy.iter().chain(&options.images).filter_map(|path| path.canonicalize().ok()).collect();
-    inputs::each(&options.files, options.recursive, |input| {
+    files::each(&options.files, options.recursive, |input| {
         if input.path.as_ref().is_none_or(|path| !settings.contains(path)) {
             reader.read(&input.shown, &input.bytes);
             read.push(Read::from(input));

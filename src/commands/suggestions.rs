@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::{
     document::{Receipt, Target},
-    kubectl::Context,
+    kubeconfig::Context,
     model::Release,
     workspace::{Past, Settings, Workspace},
 };

@@ -6,8 +6,9 @@ use super::{Inheritance, Observer, Request};
 use crate::{
     cluster::{Cluster, Rights, Stop},
     document::{Entry, Pin},
-    kubectl::{Kubectl, StepLog},
+    kubectl::Kubectl,
     model::{Release, Result},
+    process::StepLog,
     workspace::{Inputs, PinnedContext, Workspace},
 };
 

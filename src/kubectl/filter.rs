@@ -7,6 +7,13 @@ use super::http::Method;
 /// Linux allows one argument 128 KiB.
 const ARGUMENT_BYTES: usize = 120 * 1024;
 
+#[derive(Clone)]
+pub struct ProxyScope {
+    pub purpose: String,
+    pub methods: Vec<Method>,
+    pub paths: Paths,
+}
+
 /// Decoded paths, without a query.
 #[derive(Debug, Clone)]
 pub enum Paths {

@@ -2,12 +2,12 @@
 
 use std::{
     env, fmt,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use crate::{
     model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    process::search_path,
     safe_fs::{self, Authority},
 };
 
@@ -66,14 +66,6 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
         format!("{} is {what}, so pinning it would not pin kubectl", named.display()),
     )
     .hint(format!("name the real binary: kubectl ceremony init --kubectl {real}")))
-}
-
-/// Relative entries are passed over, so that the current folder never supplies a program.
-pub fn search_path(name: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(name))
-        .find(|path| path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0))
 }
 
 #[cfg(test)]

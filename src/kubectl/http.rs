@@ -63,21 +63,21 @@ pub struct Disconnected(pub String);
 
 pub(super) struct Client {
     agent: Agent,
-    state: Arc<ReleaseState>,
+    log: Arc<TrafficLog>,
 }
 
 impl Client {
     pub fn new(socket: PathBuf) -> Self {
-        Self { agent: transport::agent(socket), state: Arc::default() }
+        Self { agent: transport::agent(socket), log: Arc::default() }
     }
 
     pub fn send(&self, request: &Request) -> Result<Reply, Disconnected> {
-        self.state.request(request);
+        self.log.request(request);
         let reply = self.call(request, Some(request.timeout)).and_then(read_reply);
         let status = reply.as_ref().map_or_else(|_| "unanswered".to_owned(), |reply| reply.status.to_string());
-        self.state.reply(request.path, &status, reply.as_ref().map_or(&[], |reply| &reply.body));
+        self.log.reply(request.path, &status, reply.as_ref().map_or(&[], |reply| &reply.body));
         if request.method == Method::Delete {
-            locked(&self.state.entries).deletes.push(format!("DELETE {} {status}", request.path));
+            locked(&self.log.entries).deletes.push(format!("DELETE {} {status}", request.path));
         }
         reply
     }
@@ -86,18 +86,18 @@ impl Client {
     pub fn stream(&self, path: &str, keep: Box<dyn Send>) -> Result<(u16, Box<dyn BufRead + Send>), Disconnected> {
         let request =
             Request { method: Method::Get, path, accept: "application/json", body: None, timeout: Duration::MAX };
-        self.state.request(&request);
+        self.log.request(&request);
         let response = self.call(&request, None)?;
         let status = response.status().as_u16();
-        self.state.reply(path, &status.to_string(), b"");
+        self.log.reply(path, &status.to_string(), b"");
         let source = BufReader::new(response.into_body().into_reader());
-        let state = Arc::clone(&self.state);
-        let events = Events { source, line: Cursor::default(), path: path.to_owned(), state, _keep: keep };
+        let log = Arc::clone(&self.log);
+        let events = Events { source, line: Cursor::default(), path: path.to_owned(), log, _keep: keep };
         Ok((status, Box::new(BufReader::new(events))))
     }
 
     pub fn traffic(&self) -> Traffic {
-        let entries = locked(&self.state.entries);
+        let entries = locked(&self.log.entries);
         Traffic {
             requests: entries.count,
             requests_digest: entries.requests.digest(),
@@ -169,7 +169,7 @@ fn disconnected(cause: ureq::Error) -> Disconnected {
 
 /// Running digests of one line for each request and reply, in the order in which they passed.
 #[derive(Default)]
-struct ReleaseState {
+struct TrafficLog {
     entries: Mutex<Entries>,
 }
 
@@ -181,7 +181,7 @@ struct Entries {
     deletes: Vec<String>,
 }
 
-impl ReleaseState {
+impl TrafficLog {
     fn request(&self, request: &Request) {
         let line = Self::line(request.path, request.method.as_str(), request.body.map_or(&[], |(_, bytes)| bytes));
         let mut entries = locked(&self.entries);
@@ -209,7 +209,7 @@ struct Events {
     source: BufReader<BodyReader<'static>>,
     line: Cursor<Vec<u8>>,
     path: String,
-    state: Arc<ReleaseState>,
+    log: Arc<TrafficLog>,
     _keep: Box<dyn Send>,
 }
 
@@ -218,7 +218,7 @@ impl Read for Events {
         if self.line.fill_buf()?.is_empty() {
             let mut line = Vec::new();
             if self.source.read_until(b'\n', &mut line)? > 0 {
-                self.state.reply(&self.path, "event", &line);
+                self.log.reply(&self.path, "event", &line);
             }
             self.line = Cursor::new(line);
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    filter::{Paths, Shards},
+    filter::{ProxyScope, Shards},
     http::{Disconnected, Method, Reply, Request, decoded_path},
     runner::Kubectl,
     server::Server,
@@ -17,13 +17,6 @@ use crate::{
 };
 
 const UNAUTHORIZED: u16 = 401;
-
-#[derive(Clone)]
-pub struct ProxyScope {
-    pub purpose: String,
-    pub methods: Vec<Method>,
-    pub paths: Paths,
-}
 
 pub struct Proxy {
     kubectl: Kubectl,
@@ -36,7 +29,8 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    pub(super) fn start(kubectl: Kubectl, scope: ProxyScope) -> Result<Self> {
+    /// Returns once the proxy listens.
+    pub fn start(kubectl: Kubectl, scope: ProxyScope) -> Result<Self> {
         let shards = Shards::of(&scope.paths);
         let serving = shards.patterns.iter().map(|_| Mutex::default()).collect();
         let proxy = Self { kubectl, scope, shards, serving, started: Mutex::default() };

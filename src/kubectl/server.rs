@@ -13,17 +13,14 @@ use std::{
 };
 
 use super::{
-    child::{Child, Finished},
-    filter::rejected_methods,
-    handover::Handover,
+    filter::{ProxyScope, rejected_methods},
     http::Client,
-    proxy::ProxyScope,
-    record::{Begun, StepSink, Unmasked},
-    runner::{Kubectl, Program},
+    runner::Kubectl,
 };
 use crate::{
     document::step::Step,
     model::{Code, Error, Result},
+    process::{Begun, Child, Finished, Handover, StepSink, Unmasked, not_started},
 };
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
@@ -42,7 +39,8 @@ pub(super) struct Server {
 impl Server {
     /// Returns once it listens.
     pub fn start(kubectl: &Kubectl, scope: &ProxyScope, paths: &str, kubeconfig: Arc<Handover>) -> Result<Self> {
-        let name = kubectl.scratch().fresh_name("socket");
+        let runner = kubectl.runner();
+        let name = runner.scratch().fresh_name("socket");
         let args = [
             "proxy".to_owned(),
             format!("--unix-socket={name}"),
@@ -53,9 +51,8 @@ impl Server {
             "--reject-paths=^$".to_owned(),
             format!("--reject-methods={}", rejected_methods(&scope.methods)),
         ];
-        let (child, begun) =
-            kubectl.start(Program::Kubectl { kubeconfig: Some(&kubeconfig) }, &scope.purpose, &args, b"")?;
-        let socket = kubectl.scratch().path().join(name);
+        let (child, begun) = runner.start(&kubectl.launch(Some(&kubeconfig)), &scope.purpose, &args, b"")?;
+        let socket = runner.scratch().path().join(name);
         let server = Self {
             client: Client::new(socket.clone()),
             kubeconfig: Arc::downgrade(&kubeconfig),
@@ -63,7 +60,7 @@ impl Server {
             begun,
             socket,
             stopped: AtomicBool::new(false),
-            sink: Arc::clone(kubectl.sink()),
+            sink: Arc::clone(runner.sink()),
         };
         let began = Instant::now();
         while UnixStream::connect(&server.socket).is_err() {
@@ -92,7 +89,7 @@ impl Server {
         if self.stopped.swap(true, Ordering::Relaxed) {
             return Ok(String::new());
         }
-        let finished = self.child.stop().map_err(|cause| Program::Kubectl { kubeconfig: None }.not_started(&cause))?;
+        let finished = self.child.stop().map_err(|cause| not_started("kubectl", &cause))?;
         let _ = fs::remove_file(&self.socket);
         self.sink.record(self.step(&finished));
         Ok(String::from_utf8_lossy(&finished.stderr).into_owned())

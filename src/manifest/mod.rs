@@ -1,6 +1,6 @@
 //! Text to objects, read as kubectl reads them.
 //!
-//! `text` decodes bytes. `json`, or `documents`, `dialect` and `yaml` in turn, feed a `tree`, which enforces the
+//! `json`, or `documents`, `dialect` and `yaml` in turn, feed a `tree`, which enforces the
 //! limits. `reader` flattens lists and has `object` check and clean each entry.
 
 mod dialect;
@@ -13,12 +13,10 @@ mod reader;
 mod scalar;
 #[cfg(test)]
 mod tests;
-mod text;
 mod tree;
 mod values;
 mod yaml;
 
 pub use images::{ImageName, images};
 pub use reader::{Located, Reader};
-pub use text::decode_text;
 pub use values::values;

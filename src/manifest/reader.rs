@@ -9,11 +9,13 @@ use super::{
     json::{self, Failure},
     object::{self, Findings, Type},
     problem::{Parsed, Problem},
-    text::decode_text,
     tree::{Node, Shape, Tree},
     yaml,
 };
-use crate::model::{Code, Error, ObjectId, Result, limits};
+use crate::{
+    model::{Code, Error, ObjectId, Result, limits},
+    text::decode_text,
+};
 
 /// Nobody reads more, and input that is all problems must not fill memory with them.
 const MOST_REPORTED: usize = 100;

@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::{documents, text::decode_text, tree::Tree, yaml};
-use crate::model::{Result, limits};
+use super::{documents, tree::Tree, yaml};
+use crate::{
+    model::{Result, limits},
+    text::decode_text,
+};
 
 /// The documents of a file.
 pub fn values(name: &str, bytes: &[u8]) -> Result<Vec<Value>> {

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use ssh_key::public::KeyData;
 
-use super::{APPROVAL_NAMESPACE, Signer, Signers, signature};
 use crate::{
     document::{
         approval::Approval,
         policy::{ApprovalRules, Governance},
     },
     model::{Code, Digest, Error, Result},
+    signing::{self, APPROVAL_NAMESPACE, Signer, Signers},
 };
 
 /// How far an approver's clock may run ahead of ours.
@@ -29,7 +29,7 @@ pub struct Authorisation {
     pub shortfall: Option<Error>,
 }
 
-/// All of `rules` must be met. Break-glass excuses approvals that are missing, never ones that are wrong.
+/// All of `rules` must be met. Break-glass stands in for approvals that are missing, never ones that are wrong.
 pub fn authorise(
     rules: &[&Governance],
     plan: &Digest,
@@ -97,7 +97,7 @@ fn count(approval: &Approval, plan: &Digest, now: Timestamp, quorums: &mut [Quor
         Err(error) if error.code == Code::BadApproval => 1,
         Err(_) => 2,
     });
-    telling.unwrap_or_else(|| Ok(Signer { principal: UNLISTED.into(), fingerprint: signature::fingerprint(&key) }))
+    telling.unwrap_or_else(|| Ok(Signer { principal: UNLISTED.into(), fingerprint: signing::fingerprint(&key) }))
 }
 
 /// The key that signed the approval, after the checks that need no rules.
@@ -105,7 +105,7 @@ fn genuine(approval: &Approval, plan: &Digest, now: Timestamp) -> Result<KeyData
     if approval.schema != Approval::SCHEMA {
         return Err(bad_approval(format!("its schema is {:?}, not {}", approval.schema, Approval::SCHEMA)));
     }
-    let key = signature::signing_key(APPROVAL_NAMESPACE, &approval.statement(), &approval.signature)?;
+    let key = signing::signing_key(APPROVAL_NAMESPACE, &approval.statement(), &approval.signature)?;
     if approval.plan != *plan {
         return Err(bad_approval(format!("it approves another plan, {}, not {plan}", approval.plan)));
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{assertions::some_of, repository, violation};
+use super::{assertions::some_of, repository, violation::violation};
 use crate::{
     document::policy::{ImageRole, ImageRules, Policy},
     manifest::{self, ImageName},

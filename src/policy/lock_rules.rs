@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::{assertions::some_of, image_rules, object_rules, violation};
+use super::{assertions::some_of, image_rules, object_rules, violation::violation};
 use crate::{
     document::policy::Policy,
     model::{Digest, Error},

@@ -9,11 +9,9 @@ mod lock_rules;
 mod object_rules;
 mod only;
 mod parse;
-mod people;
 mod repository;
 mod selector;
-mod signature;
-mod signers;
+mod violation;
 mod yaml;
 
 #[cfg(test)]
@@ -27,13 +25,3 @@ pub use kinds::{is_built_in, usual_names};
 pub use lock_rules::{GitState, LockFacts, check_lock};
 pub use object_rules::check_placement;
 pub use parse::parse;
-pub use signature::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, verify_unlisted};
-pub use signers::{Signer, Signers};
-
-use crate::model::{Code, Error};
-
-/// Every broken rule reads the same way: what, why, and the key that says so.
-fn violation(subject: impl std::fmt::Display, problem: impl std::fmt::Display, rule: &str) -> Error {
-    Error::refused(Code::Policy, format!("{subject}: {problem} (policy {rule})"))
-        .hint("change the release to fit the policy, or change the policy and lock again")
-}

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{
     kinds::{Kinds, Spelling},
-    only, violation,
+    only,
+    violation::violation,
 };
 use crate::{
     document::policy::{ObjectRules, PodSecurity, Policy},

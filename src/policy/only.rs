@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     kinds::{self, Kinds, Spelling},
-    violation,
+    violation::violation,
 };
 use crate::model::{Error, ObjectId, ObjectRef};
 

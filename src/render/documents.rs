@@ -64,8 +64,11 @@ pub fn approval(approval: &Stored<Approval>) -> Page {
     page.line(Tone::Strong, format_args!("Approval of plan {}", approval.plan));
     page.field("at", approval.approved_at);
     approval.reason.iter().for_each(|reason| page.field("reason", reason));
-    match crate::policy::verify_unlisted(crate::policy::APPROVAL_NAMESPACE, &approval.statement(), &approval.signature)
-    {
+    match crate::signing::verify_unlisted(
+        crate::signing::APPROVAL_NAMESPACE,
+        &approval.statement(),
+        &approval.signature,
+    ) {
         Ok(fingerprint) => page.field("key", fingerprint),
         Err(error) => page.line(Tone::Bad, format_args!("  its signature is not valid: {error}")),
     }

@@ -44,9 +44,9 @@ pub fn folder_of(path: &Path) -> &Path {
 
 /// Where the signature of the file at `path` lies.
 pub fn signature_path(path: &Path) -> PathBuf {
-    let mut beside = path.as_os_str().to_owned();
-    beside.push(".sig");
-    beside.into()
+    let mut name = path.as_os_str().to_owned();
+    name.push(".sig");
+    name.into()
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Checks that the name is free and that a file can be made beside it. Leaves nothing behind.
+    /// Checks that the name is free and that a file can be made in its folder. Leaves nothing behind.
     pub fn reserve(path: &Path) -> Result<Self> {
         match path.symlink_metadata() {
             Ok(_) => return Err(occupied(path)),

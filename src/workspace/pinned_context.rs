@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::{Settings, Workspace};
 use crate::{
     document::{ClusterIdentity, Document, Pin, access::AccessPin},
-    kubectl::{Context, PinnedKubectl},
+    kubeconfig::Context,
     model::{Code, Digest, Error, Release, Result},
+    process::PinnedProgram,
 };
 
 /// A pinned context, not yet contacted.
@@ -18,14 +19,14 @@ pub struct PinnedContext {
     pub pin: Pin,
     pub concurrency: usize,
     /// A command file's own, in place of the workspace's copy.
-    kubectl: Option<PinnedKubectl>,
+    kubectl: Option<PinnedProgram>,
 }
 
 /// What a command file gives in place of flags, variables and the workspace's pin.
 pub struct Given {
     pub workspace: Workspace,
     pub context: Context,
-    pub kubectl: PinnedKubectl,
+    pub kubectl: PinnedProgram,
     pub access: AccessPin,
     pub cluster: ClusterIdentity,
     pub probes: BTreeMap<String, Digest>,
@@ -75,11 +76,11 @@ impl PinnedContext {
         Release::new(name, &self.namespace)
     }
 
-    pub fn executable(&self) -> Result<PinnedKubectl> {
+    pub fn executable(&self) -> Result<PinnedProgram> {
         if let Some(given) = &self.kubectl {
             return Ok(given.clone());
         }
         let Pin { kubectl, kubectl_fingerprint, .. } = &self.pin;
-        PinnedKubectl::verify_quickly(&self.workspace.program(*kubectl)?, kubectl, kubectl_fingerprint)
+        PinnedProgram::verify_quickly(&self.workspace.program(*kubectl)?, kubectl, kubectl_fingerprint)
     }
 }

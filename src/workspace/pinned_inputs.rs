@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     document::{Document, Stored, command::Pinned},
-    kubectl::{Context, PinnedKubectl, find_kubectl},
+    kubeconfig::Context,
+    kubectl::find_kubectl,
     model::{Code, Digest, Error, Result, limits},
+    process::PinnedProgram,
     safe_fs::{self, Authority},
 };
 
@@ -67,12 +69,12 @@ impl Inputs {
         Context::from_bytes(&self.read("kubeconfig", kubeconfig, limits::KUBECONFIG_BYTES)?, &kubeconfig.path, name)
     }
 
-    pub fn kubectl(&mut self, file: &Pinned) -> Result<PinnedKubectl> {
+    pub fn kubectl(&mut self, file: &Pinned) -> Result<PinnedProgram> {
         // One that was swapped for a script has changed, first of all.
         let found = find_kubectl(Some(&file.path)).or_else(|error| self.program("kubectl", file).and(Err(error)))?;
         check("kubectl", file, found.digest)?;
         self.remember("kubectl", &file.path, found.digest, Authority::Trusted);
-        PinnedKubectl::of(&found)
+        PinnedProgram::of(&found.bytes, found.digest)
     }
 
     /// What ran was held in memory, so a change cannot have reached it; but the files no longer show what ran.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Workspace;
-use crate::{kubectl::Context, model::Result, safe_fs::quoted};
+use crate::{kubeconfig::Context, model::Result, safe_fs::quoted};
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::checkup::Problem;
 use crate::{
     document::Pin,
-    kubectl::{AccessChoices, Context, find_kubectl},
+    kubeconfig::{AccessChoices, Context},
+    kubectl::find_kubectl,
     model::{Code, Error},
     safe_fs::quoted,
     workspace::Settings,

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     document::Pin,
-    kubectl::PinnedKubectl,
     model::{Code, Digest, Error},
+    process::PinnedProgram,
     safe_fs::{Authority, quoted},
     workspace::{PinnedContext, Settings, Workspace},
 };
@@ -66,7 +66,7 @@ fn is_reported(error: &Error) -> bool {
 fn check_programs(checkup: &mut Checkup, workspace: &Workspace, pin: &Pin, repin: &mut Repin) {
     let verify = |digest: &Digest| {
         let path = workspace.program(*digest)?;
-        PinnedKubectl::verify(&path, digest, Authority::Private).map(|_| path)
+        PinnedProgram::verify(&path, digest, Authority::Private).map(|_| path)
     };
     let mut problems = Vec::new();
     match verify(&pin.kubectl) {

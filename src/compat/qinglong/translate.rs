@@ -16,7 +16,7 @@ use crate::{
     cluster::Rights,
     document::{self, Choices, ClusterIdentity, Kind, Lock, Plan, Remarks, Stored, command::Pinned},
     engine::{self, RunOptions, Session, state::ReleaseState},
-    kubectl::AccessChoices,
+    kubeconfig::AccessChoices,
     model::{Code, Error, ObjectId, ObjectRef, Release, Result, limits},
     release,
     safe_fs::PrivateDir,

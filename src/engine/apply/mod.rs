@@ -27,8 +27,8 @@ use super::{
 };
 use crate::{
     document::{Authorisation, Choices, Kind, Lock, Plan, Remarks, Stored, approval::Approval},
-    kubectl::SigningKey,
     model::{Code, Error, ObjectId, Release, Result},
+    process::SigningKey,
     release,
 };
 

@@ -1,7 +1,7 @@
 use std::{io::Write, os::unix::net::UnixListener, thread};
 
 use super::*;
-use crate::kubectl::scratch::Scratch;
+use crate::process::Scratch;
 
 /// Gives these replies on one connection and closes it. Returns the requests, and whether another connection came.
 fn exchange(replies: &[&str], talk: impl FnOnce(&Client)) -> (Vec<String>, bool) {

@@ -5,7 +5,7 @@ mod assertions;
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    APPROVAL_NAMESPACE, Signers, kinds, repository, selector,
+    kinds, repository, selector,
     yaml::{self, Fault, Node, Read},
 };
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
         Absence, ApprovalRules, ImageRole, ImageRules, ObjectRules, PodSecurity, Policy, SourceRules, Span, Tier,
     },
     model::{Code, Digest, ObjectRef, Result, check_namespace},
+    signing::{APPROVAL_NAMESPACE, Signers},
 };
 
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Policy> {

@@ -7,7 +7,8 @@ use crate::{
         policy::{ApprovalRules, Governance},
     },
     model::{Digest, ErrorKind::Refused, Result},
-    policy::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, authorise, authorise::Authorisation, carried_forward},
+    policy::{authorise, authorise::Authorisation, carried_forward},
+    signing::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE},
 };
 
 fn plan() -> Digest {

@@ -5,7 +5,8 @@ use super::{EXAMPLE, Key, assert_error, policy, read, seeded};
 use crate::{
     document::policy::Policy,
     model::ErrorKind::Input,
-    policy::{ImageMap, Signers, parse},
+    policy::{ImageMap, parse},
+    signing::Signers,
 };
 
 fn example() -> Policy {

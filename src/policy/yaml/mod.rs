@@ -5,7 +5,11 @@ mod read;
 
 use std::rc::Rc;
 
-use crate::model::{Code, Error, Result, limits};
+pub use crate::text::{Fault, Read};
+use crate::{
+    model::{Code, Result},
+    text::small_text,
+};
 
 #[derive(Debug, Clone)]
 pub struct Node {
@@ -35,41 +39,6 @@ pub struct Entry {
     pub key: String,
     pub line: usize,
     pub value: Node,
-}
-
-/// What is wrong with a line of a file that has not been named yet.
-#[derive(Debug)]
-pub struct Fault {
-    pub line: usize,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-pub type Read<T> = std::result::Result<T, Fault>;
-
-impl Fault {
-    pub fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into(), hint: None }
-    }
-
-    pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
-
-    pub fn in_file(self, code: Code, name: &str) -> Error {
-        Error::input(code, format!("{name}:{}: {}", self.line, self.message))
-            .hint(self.hint.unwrap_or_else(|| "correct that line; docs/policy.md describes the format".into()))
-    }
-}
-
-/// The text of a policy, signers or images file.
-pub fn small_text(code: Code, name: &str, bytes: &[u8]) -> Result<String> {
-    if bytes.len() as u64 > limits::POLICY_BYTES {
-        let limit = limits::POLICY_BYTES / limits::MIB;
-        return Err(Error::input(code, format!("{name} is over the limit of {limit} MiB"))
-            .hint("check that it is the right file"));
-    }
-    crate::manifest::decode_text(name, bytes)
 }
 
 /// Hands the file's one document to `read`, and names the file in whatever goes wrong.

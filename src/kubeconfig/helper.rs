@@ -11,67 +11,31 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    child::{Child, Finished, Manner},
     context::{Context, Fields},
-    credentials::Issued,
-    kubeconfig::Entry,
+    exec::{Exec, Interactive},
     pin::check_helper_bytes,
-    record::{Begun, StepSink, Unmasked},
-    trampoline::{self, Tie},
 };
 use crate::{
     document::access::HelperPin,
     model::{Code, Error, Json, Result, limits::MIB},
+    process::{Begun, Child, Finished, Manner, StepSink, Tie, Unmasked, tied_command},
 };
 
-pub(super) const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
-const API_VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 /// Long enough for a person to log in.
 const DEADLINE: Duration = Duration::from_secs(300);
 
-/// A kubeconfig's `exec`.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Exec {
-    api_version: String,
-    pub command: String,
-    pub args: Option<Vec<String>>,
-    pub env: Option<Vec<Variable>>,
-    pub install_hint: Option<String>,
-    provide_cluster_info: Option<bool>,
-    interactive_mode: Option<Interactive>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Variable {
-    pub name: String,
-    #[serde(default)]
-    pub value: String,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Interactive {
-    Never,
-    IfAvailable,
-    Always,
+#[derive(Default)]
+pub(super) struct Issued {
+    /// For the kubeconfig's user.
+    pub fields: Fields,
+    pub expires: Option<Timestamp>,
 }
 
 impl Exec {
-    pub fn read(user: &Entry) -> Result<Option<Self>> {
-        let Some(mut exec) = user.field::<Option<Self>>("exec")? else { return Ok(None) };
-        if !API_VERSIONS.contains(&exec.api_version.as_str()) {
-            return Err(user.invalid(&format!("`exec.apiVersion` must be {}", API_VERSIONS.join(" or "))));
-        }
-        if exec.command.contains('/') {
-            exec.command = user.resolve(&exec.command).to_string_lossy().into_owned();
-        }
-        Ok(Some(exec))
-    }
-
     /// Runs the helper, if it is still the pinned one. `proxy_env` is what the pin lets through.
     pub fn run(
         &self,
@@ -88,11 +52,11 @@ impl Exec {
         let argv: Vec<String> =
             [pin.path.to_string_lossy().into_owned()].into_iter().chain(self.args.iter().flatten().cloned()).collect();
 
-        // It runs from where it is installed, because real helpers look for their libraries beside themselves.
+        // It runs from where it is installed, because real helpers look for their libraries next to themselves.
         check_helper_bytes(pin)?;
         // Neither its arguments nor its answer are recorded: both can hold credentials.
         let begun = Begun::now("credentials", vec![self.name()]);
-        let finished = trampoline::command(Tie::Watch { leftover: None }, &pin.path, &argv)
+        let finished = tied_command(Tie::Watch { leftover: None }, &pin.path, &argv)
             .and_then(|command| Child::start(command.full_env(variables), manner, b"", MIB))
             .and_then(|child| child.finish(DEADLINE, None))
             .map_err(|cause| self.failed(&format!("could not be started: {cause}")))?;
@@ -177,7 +141,7 @@ impl Exec {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Digest;
+    use crate::{kubeconfig::exec::API_VERSIONS, model::Digest};
 
     fn exec(mut fields: Value) -> Exec {
         fields["apiVersion"] = API_VERSIONS[0].into();

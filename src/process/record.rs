@@ -45,7 +45,7 @@ impl Mask for Unmasked {
 }
 
 /// A step that has begun.
-pub(super) struct Begun {
+pub struct Begun {
     purpose: String,
     argv: Vec<String>,
     started_at: Timestamp,

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::references::{self, Role};
 use crate::{
-    commands::inputs::Input,
     manifest,
     model::{Code, Error, Result, limits},
     safe_fs::{self, Authority},
+    source::files::Input,
 };
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -11,9 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    manifest::decode_text,
     model::{Code, Error, Json, Result, limits::KUBECONFIG_BYTES},
     safe_fs::{self, Authority},
+    text::decode_text,
 };
 
 #[derive(Default)]

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use ssh_key::{PublicKey, public::KeyData};
 
-use super::{
-    people, signature,
-    yaml::{self, Fault, Read},
+use super::{people, signature};
+use crate::{
+    model::{Code, Error, Result},
+    text::{Fault, Read, small_text},
 };
-use crate::model::{Code, Error, Result};
 
 /// Bounds on comparing every wildcard with every name.
 const MOST_PRINCIPALS: usize = 4096;
@@ -52,10 +52,10 @@ struct Options {
 impl Signers {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         const CODE: Code = Code::BadSigners;
-        Self::read(&yaml::small_text(CODE, name, bytes)?).map_err(|fault| fault.in_file(CODE, name))
+        Self::read(&small_text(CODE, name, bytes)?).map_err(|fault| fault.in_file(CODE, name))
     }
 
-    pub(super) fn read(text: &str) -> Read<Self> {
+    pub fn read(text: &str) -> Read<Self> {
         let fault = |line, message: String| {
             Fault::new(line, message).hint("each line is a name, any options, and the contents of a .pub file")
         };
@@ -85,7 +85,7 @@ impl Signers {
     }
 
     /// Who holds a key that must be valid at all of these times, and that person's number.
-    pub(super) fn holder(&self, key: &KeyData, namespace: &str, times: &[Timestamp]) -> Result<(Signer, usize)> {
+    pub fn holder(&self, key: &KeyData, namespace: &str, times: &[Timestamp]) -> Result<(Signer, usize)> {
         let fingerprint = signature::fingerprint(key);
         let mut problem = format!("key {fingerprint} is not among the allowed signers");
         for (line, person) in self.lines.iter().zip(&self.people).filter(|(line, _)| line.key == *key) {
@@ -98,7 +98,7 @@ impl Signers {
     }
 
     /// How many different people could sign in this namespace.
-    pub(super) fn people_allowed(&self, namespace: &str) -> usize {
+    pub fn people_allowed(&self, namespace: &str) -> usize {
         let allowed = self.lines.iter().zip(&self.people).filter(|(line, _)| line.options.allows(namespace));
         allowed.map(|(_, person)| person).collect::<HashSet<_>>().len()
     }

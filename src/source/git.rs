@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// `None` when `folder` is in no repository with a commit.
-pub(super) fn state(folder: &Path, inputs: &[PathBuf]) -> Result<Option<GitState>> {
+pub fn state(folder: &Path, inputs: &[PathBuf]) -> Result<Option<GitState>> {
     let git = |folder: &Path, args: &[&str]| -> Result<Option<String>> {
         let command = duct::cmd("git", ["--no-optional-locks"].iter().chain(args)).dir(folder);
         let output = command.stdin_null().stdout_capture().stderr_null().unchecked().run().map_err(|cause| {

@@ -9,10 +9,11 @@ use std::{
     time::Duration,
 };
 
-use super::inputs::Input;
+use super::files::Input;
 use crate::{
-    kubectl::{Invocation, Kubectl, StepLog, Unmasked},
+    kubectl::Kubectl,
     model::{Code, Error, Result},
+    process::{Invocation, StepLog, Unmasked},
     workspace::{PinnedContext, Settings},
 };
 
@@ -26,7 +27,7 @@ pub struct Kustomization {
 }
 
 /// Hands each file that goes into the build to `visit`, and returns the manifests.
-pub(super) fn build(kustomization: &Kustomization, visit: &mut dyn FnMut(Input)) -> Result<Vec<u8>> {
+pub fn build(kustomization: &Kustomization, visit: &mut dyn FnMut(Input)) -> Result<Vec<u8>> {
     let Kustomization { folder, settings } = kustomization;
     let root = walk::local_inputs(folder, visit)?;
     let executable = PinnedContext::open(settings).and_then(|pinned_context| pinned_context.executable());

@@ -13,7 +13,7 @@ use crate::{
         ErrorKind::{Input, Refused},
         Result,
     },
-    policy::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, Signer, Signers, verify_unlisted},
+    signing::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, Signer, Signers, verify_unlisted},
 };
 
 const MESSAGE: &[u8] = b"message";

@@ -1,6 +1,7 @@
 //! The kubeconfig that children get now, renewed when its credentials expire or are refused.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -8,25 +9,21 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    context::{Context, Fields},
-    handover::{Handover, Role},
-    scratch::Scratch,
+    context::{Context, Source, read_token},
+    helper::Issued,
 };
-use crate::model::{Digest, Error, Result, locked};
+use crate::{
+    document::access::AccessPin,
+    model::{Digest, Error, Result, locked},
+    process::{Handover, Role, Runner, Scratch},
+};
 
 /// After a renewal that did not help, so that every refused request does not start another login.
 const PAUSE: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub(super) struct Issued {
-    /// For the kubeconfig's user.
-    pub fields: Fields,
-    pub expires: Option<Timestamp>,
-}
+type Issuer = Box<dyn Fn() -> Result<Issued> + Send + Sync>;
 
-pub(super) type Issuer = Box<dyn Fn() -> Result<Issued> + Send + Sync>;
-
-pub(super) struct Credentials {
+pub struct Credentials {
     context: Context,
     issuer: Issuer,
     scratch: Arc<Scratch>,
@@ -49,7 +46,20 @@ struct Current {
 }
 
 impl Credentials {
-    pub fn new(context: Context, issuer: Issuer, scratch: Arc<Scratch>) -> Self {
+    /// `context` has been held to `pin`, which gave `proxy_env`. A credential helper's runs go to the runner's steps.
+    pub fn new(context: Context, pin: &AccessPin, proxy_env: &BTreeMap<String, String>, runner: &Runner) -> Self {
+        let issuer: Issuer = match (context.source.clone(), pin.helper.clone()) {
+            (Source::Helper(exec), Some(helper)) => {
+                let (context, proxy_env, sink) = (context.clone(), proxy_env.clone(), Arc::clone(runner.sink()));
+                Box::new(move || exec.run(&helper, &context, &proxy_env, &*sink))
+            }
+            (Source::TokenFile(path), _) => Box::new(move || Ok(Issued { fields: read_token(&path)?, expires: None })),
+            _ => Box::new(|| Ok(Issued::default())),
+        };
+        Self::issued_by(context, issuer, Arc::clone(runner.scratch()))
+    }
+
+    fn issued_by(context: Context, issuer: Issuer, scratch: Arc<Scratch>) -> Self {
         Self { context, issuer, scratch, state: Mutex::default() }
     }
 
@@ -124,7 +134,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::kubectl::context::tests::context;
+    use crate::kubeconfig::context::{Fields, tests::context};
     use crate::model::Code;
 
     fn counted(issue: fn(u32) -> Result<Issued>) -> (Credentials, Arc<AtomicU32>) {
@@ -132,7 +142,7 @@ mod tests {
         let counter = Arc::clone(&calls);
         let context = context(Path::new("/"), "server: 'https://a.test'", "").unwrap();
         let issuer = Box::new(move || issue(counter.fetch_add(1, Relaxed)));
-        (Credentials::new(context, issuer, Arc::new(Scratch::new().unwrap())), calls)
+        (Credentials::issued_by(context, issuer, Arc::new(Scratch::new().unwrap())), calls)
     }
 
     fn hourly(call: u32) -> Result<Issued> {

@@ -8,7 +8,6 @@ use std::{
 };
 
 use super::{
-    find::Candidate,
     handover::{Filling, Handover, Role},
     scratch::Scratch,
 };
@@ -18,12 +17,12 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct PinnedKubectl {
+pub struct PinnedProgram {
     digest: Digest,
     bytes: Arc<Handover>,
 }
 
-impl PinnedKubectl {
+impl PinnedProgram {
     pub fn verify(path: &Path, expected: &Digest, authority: Authority) -> Result<Self> {
         let bytes = safe_fs::read(path, authority, EXECUTABLE_BYTES)?;
         let digest = Digest::of(&bytes);
@@ -59,8 +58,9 @@ impl PinnedKubectl {
         }
     }
 
-    pub fn of(found: &Candidate) -> Result<Self> {
-        Ok(Self { digest: found.digest, bytes: Arc::new(Handover::new(Role::Program, &found.bytes, new_folder)?) })
+    /// `digest` is that of `bytes`, and the caller has held it to the pin.
+    pub fn of(bytes: &[u8], digest: Digest) -> Result<Self> {
+        Ok(Self { digest, bytes: Arc::new(Handover::new(Role::Program, bytes, new_folder)?) })
     }
 
     pub fn fingerprint(bytes: &[u8]) -> String {
@@ -84,9 +84,9 @@ fn new_folder() -> Result<Arc<Scratch>> {
     Scratch::new().map(Arc::new)
 }
 
-impl fmt::Debug for PinnedKubectl {
+impl fmt::Debug for PinnedProgram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PinnedKubectl({})", self.digest)
+        write!(f, "PinnedProgram({})", self.digest)
     }
 }
 
@@ -99,26 +99,26 @@ mod tests {
     fn only_the_verified_bytes_are_handed_over() {
         let (_guard, dir) = folder();
         let path = file(&dir, "kubectl", "pinned", 0o700);
-        let pinned = PinnedKubectl::verify(&path, &Digest::of(b"pinned"), Authority::Private).unwrap();
+        let pinned = PinnedProgram::verify(&path, &Digest::of(b"pinned"), Authority::Private).unwrap();
         std::fs::write(&path, "changed").unwrap();
         let cat = duct::cmd("cat", [pinned.bytes().path_in_child()]);
         assert_eq!(Handover::attach(&cat, [pinned.bytes()]).read().unwrap(), "pinned");
-        let error = PinnedKubectl::verify(&path, &pinned.digest(), Authority::Private).unwrap_err();
+        let error = PinnedProgram::verify(&path, &pinned.digest(), Authority::Private).unwrap_err();
         assert_eq!(error.code, Code::KubectlChanged);
     }
 
     #[test]
     fn a_fingerprint_covers_every_piece() {
         let ((_guard, dir), pinned) = (folder(), "x".repeat(5 << 19));
-        let (digest, fingerprint) = (Digest::of(pinned.as_bytes()), PinnedKubectl::fingerprint(pinned.as_bytes()));
+        let (digest, fingerprint) = (Digest::of(pinned.as_bytes()), PinnedProgram::fingerprint(pinned.as_bytes()));
         let path = file(&dir, "kubectl", &pinned, 0o700);
         // With this digest, only the fingerprint can vouch for it.
-        let verified = PinnedKubectl::verify_quickly(&path, &Digest::default(), &fingerprint).unwrap();
+        let verified = PinnedProgram::verify_quickly(&path, &Digest::default(), &fingerprint).unwrap();
         let cat = duct::cmd("cat", [verified.bytes().path_in_child()]);
         assert!(Handover::attach(&cat, [verified.bytes()]).read().unwrap() == pinned);
         for changed in [pinned.replacen('x', "y", 1), pinned[1..].to_owned() + "y", pinned.clone() + "x"] {
             std::fs::write(&path, changed).unwrap();
-            let error = PinnedKubectl::verify_quickly(&path, &digest, &fingerprint).unwrap_err();
+            let error = PinnedProgram::verify_quickly(&path, &digest, &fingerprint).unwrap_err();
             assert_eq!(error.code, Code::KubectlChanged);
         }
     }

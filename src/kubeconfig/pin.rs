@@ -9,12 +9,12 @@ use std::{
 
 use super::{
     context::{Context, Source},
-    find::search_path,
-    helper::{Exec, Variable},
+    exec::{Exec, Variable},
 };
 use crate::{
     document::access::{AccessPin, HelperPin},
     model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    process::search_path,
     safe_fs::{self, Authority},
 };
 
@@ -51,7 +51,7 @@ impl Context {
     }
 
     /// Refuses a context that has left its pin. Returns the proxy variables that children get.
-    pub(super) fn hold_to(&self, pin: &AccessPin) -> Result<Variables> {
+    pub fn hold_to(&self, pin: &AccessPin) -> Result<Variables> {
         self.hold_to_among(pin, &if self.unattended { Variables::new() } else { ambient_proxies() })
     }
 
@@ -229,7 +229,7 @@ fn mismatch(message: String, has_helper: bool, insecure: bool) -> Error {
 mod tests {
     use super::*;
     use crate::{
-        kubectl::context::tests::context,
+        kubeconfig::context::tests::context,
         safe_fs::fixture::{file, folder},
     };
 

@@ -14,7 +14,7 @@ use super::{scratch::Scratch, trampoline::is_portable};
 use crate::model::{Code, Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub enum Role {
     Program,
     Kubeconfig,
 }
@@ -43,7 +43,7 @@ impl Role {
     }
 }
 
-pub(super) struct Handover {
+pub struct Handover {
     role: Role,
     place: Place,
 }
@@ -98,7 +98,7 @@ impl Drop for Handover {
 }
 
 /// A handover that is still being written. No child can be given it.
-pub(super) struct Filling {
+pub struct Filling {
     handover: Handover,
     file: Arc<File>,
 }

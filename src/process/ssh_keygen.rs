@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     model::{Code, Error, Result},
-    policy::{self, RECEIPT_NAMESPACE},
+    signing::{RECEIPT_NAMESPACE, verify_unlisted},
 };
 
 pub struct SigningKey(PathBuf);
@@ -38,6 +38,6 @@ pub fn sign(key: &Path, namespace: &str, message: &[u8]) -> Result<String> {
         return Err(cannot(&String::from_utf8_lossy(&output.stderr)));
     }
     let signature = String::from_utf8_lossy(&output.stdout).into_owned();
-    policy::verify_unlisted(namespace, message, &signature).map_err(|error| cannot(&error.message))?;
+    verify_unlisted(namespace, message, &signature).map_err(|error| cannot(&error.message))?;
     Ok(signature)
 }

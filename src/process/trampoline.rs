@@ -20,7 +20,7 @@ use nix::{
     unistd::{Pid, getpgrp, getpid, getppid},
 };
 
-use super::find::search_path;
+use super::search::search_path;
 
 const BECOME: &str = "__become-child";
 const WATCH: &str = "__watch-child";
@@ -30,7 +30,7 @@ const OWN_EXECUTABLE: &str = "/proc/self/exe";
 
 /// How a child comes to die with us.
 #[derive(Clone, Copy)]
-pub(super) enum Tie<'a> {
+pub enum Tie<'a> {
     /// The trampoline asks Linux for a parent-death signal and becomes the program. That ends one process only.
     Signal,
     /// The trampoline stays. When we are gone, it removes the file and kills its process group.
@@ -48,7 +48,7 @@ pub(super) fn is_portable() -> bool {
 }
 
 /// The command that runs `program` with `argv`, whose first word is its name.
-pub(super) fn command(tie: Tie, program: &Path, argv: &[String]) -> io::Result<duct::Expression> {
+pub fn command(tie: Tie, program: &Path, argv: &[String]) -> io::Result<duct::Expression> {
     let (verb, leftover) = match tie {
         Tie::Signal => (BECOME, None),
         Tie::Watch { leftover } => (WATCH, leftover),

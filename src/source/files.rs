@@ -10,7 +10,7 @@ use crate::{
     safe_fs::{self, Authority},
 };
 
-pub(super) struct Input {
+pub struct Input {
     /// For messages: as the operator would type it.
     pub shown: String,
     /// For the lock: the same wherever the files are.
@@ -21,7 +21,7 @@ pub(super) struct Input {
 }
 
 /// Hands each input to `visit`, folders in the order of their file names.
-pub(super) fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)) -> Result<()> {
+pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)) -> Result<()> {
     for argument in arguments {
         if argument.as_os_str() == "-" {
             let bytes = safe_fs::read_stdin(limits::MANIFEST_BYTES)?;

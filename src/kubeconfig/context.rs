@@ -10,8 +10,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Map, Value, json};
 
 use super::{
-    helper::{CLUSTER_EXTENSION, Exec},
-    kubeconfig::{Entry, Kubeconfig},
+    exec::{CLUSTER_EXTENSION, Exec},
+    file::{Entry, Kubeconfig},
 };
 use crate::{
     model::{Code, Digest, Error, Json, Result, limits::KUBECONFIG_BYTES},
@@ -51,7 +51,7 @@ impl Context {
         Ok(Kubeconfig::load(kubeconfig)?.contexts.into_keys().collect())
     }
 
-    /// Looks at no environment variable and no current context. Relative paths start beside `path`.
+    /// Looks at no environment variable and no current context. Relative paths start in the folder of `path`.
     pub fn from_bytes(bytes: &[u8], path: &Path, context: &str) -> Result<Self> {
         let mut config = Kubeconfig::default();
         config.merge(bytes, path)?;
@@ -221,7 +221,7 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn the_first_file_wins_and_paths_start_beside_the_file_that_names_them() {
+    fn the_first_file_wins_and_paths_start_at_the_file_that_names_them() {
         let ((_first, one), (_second, two)) = (folder(), folder());
         let name = "arn:aws:eks:eu-west-1:1:cluster/a";
         let first = format!(

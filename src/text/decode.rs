@@ -1,6 +1,6 @@
 //! Bytes, as editors and shells save them, to text.
 
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, Result, limits};
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -23,6 +23,16 @@ pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
         return Err(unreadable(name, before.as_bytes(), "a NUL byte: this is not a text file"));
     }
     Ok(unix_line_ends(text))
+}
+
+/// The text of a policy, signers or images file.
+pub fn small_text(code: Code, name: &str, bytes: &[u8]) -> Result<String> {
+    if bytes.len() as u64 > limits::POLICY_BYTES {
+        let limit = limits::POLICY_BYTES / limits::MIB;
+        return Err(Error::input(code, format!("{name} is over the limit of {limit} MiB"))
+            .hint("check that it is the right file"));
+    }
+    decode_text(name, bytes)
 }
 
 fn utf8(name: &str, bytes: &[u8]) -> Result<String> {

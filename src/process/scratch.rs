@@ -15,7 +15,7 @@ use crate::model::{Code, Error, Result};
 /// A socket's path holds about 100 bytes, and ours add at most 40 to this.
 const LONGEST_BASE: usize = 60;
 
-pub(super) struct Scratch {
+pub struct Scratch {
     folder: TempDir,
     names: AtomicU64,
 }

@@ -33,14 +33,14 @@ pub struct Finished {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Manner {
+pub enum Manner {
     /// In a process group of its own, out of reach of the terminal's Ctrl-C. Nothing in the group outlives it.
     Contained,
     /// A credential helper: stderr is the user's, and a browser that it opened stays open.
     Helper { foreground: bool, interactive: bool },
 }
 
-pub(super) struct Child {
+pub struct Child {
     handle: duct::Handle,
     manner: Manner,
     stdout: Capture,
