@@ -6,6 +6,9 @@ mod cli;
 
 mod render;
 
+#[cfg(test)]
+mod simulator;
+
 mod commands;
 
 mod compat;

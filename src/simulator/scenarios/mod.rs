@@ -1,0 +1,7 @@
+//! The written scenarios. The checker judges each, so a script says only what is particular to it.
+
+mod crash_sweeps;
+mod deploys;
+mod recovery;
+mod retirement;
+mod tombstones;
