@@ -21,7 +21,21 @@ pub(super) fn configmap(namespace: &str, name: &str) -> Address {
 pub enum HeadState {
     Missing,
     Damaged(String),
+    /// A later build wrote it, so it must not be rebuilt.
+    TooNew(String),
     Sound(Box<Head>),
+}
+
+impl HeadState {
+    fn of(release: &Release, configmap: &Value) -> Self {
+        let Some(text) = configmap["data"][KEY].as_str() else { return Self::Damaged(format!("it has no {KEY}")) };
+        match Stored::<Head>::parse(text.into()) {
+            Ok(head) if head.release == *release => Self::Sound(Box::new(Head::clone(&head))),
+            Ok(head) => Self::Damaged(format!("it is that of {}", head.release)),
+            Err(error) if Stored::<Head>::is_of_another_version(text.as_bytes()) => Self::TooNew(error.message),
+            Err(error) => Self::Damaged(error.message),
+        }
+    }
 }
 
 /// The head as it was read, with what a swap must still find.
@@ -34,14 +48,7 @@ pub struct HeadSlot {
 
 impl HeadSlot {
     fn of(release: &Release, stored: Option<&Value>) -> Self {
-        let state = stored.map_or(HeadState::Missing, |stored| {
-            match stored["data"][KEY].as_str().map(|text| Stored::<Head>::parse(text.into())) {
-                Some(Ok(head)) if head.release == *release => HeadState::Sound(Box::new(Head::clone(&head))),
-                Some(Ok(head)) => HeadState::Damaged(format!("it is that of {}", head.release)),
-                Some(Err(error)) => HeadState::Damaged(error.message),
-                None => HeadState::Damaged(format!("it has no {KEY}")),
-            }
-        });
+        let state = stored.map_or(HeadState::Missing, |stored| HeadState::of(release, stored));
         Self {
             release: release.clone(),
             state,
@@ -59,7 +66,7 @@ impl HeadSlot {
     /// `None` when there is none.
     pub fn head(&self) -> Result<Option<&Head>> {
         match &self.state {
-            HeadState::Damaged(why) if why.contains("schema is \"ceremony/head/") => {
+            HeadState::TooNew(why) => {
                 Err(Error::refused(Code::HeadTooNew, format!("the head of {} is {why}", self.release))
                     .hint("a newer kubectl ceremony wrote it: upgrade"))
             }

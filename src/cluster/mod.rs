@@ -34,7 +34,7 @@ pub use lease::Lease;
 pub use parallel::side_by_side;
 pub use permit::Permit;
 pub use reads::{Listing, Lookup};
-pub use records::Record;
+pub use records::{Record, RecordKind};
 pub use resource::Resource;
 pub use watch::Watches;
 pub use writes::Precondition;

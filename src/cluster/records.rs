@@ -12,7 +12,7 @@ use super::{
     side_by_side,
 };
 use crate::{
-    document::{Document, Stored},
+    document::{Document, Intent, Receipt, Stored},
     kubectl::Method,
     model::{Code, Digest, Error, Json, Release, Result, limits},
 };
@@ -27,10 +27,16 @@ pub struct Record<T> {
     pub signature: Option<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RecordKind {
+    Intent,
+    Receipt,
+}
+
 /// One chunk, as a listing shows it.
 #[derive(Debug, Clone)]
 pub struct RecordInfo {
-    pub noun: String,
+    pub kind: RecordKind,
     pub generation: u64,
     pub digest: Digest,
     name: String,
@@ -115,10 +121,17 @@ impl Cluster {
         let info = |stored: &Value| {
             let digest = stored.annotation(DIGEST_ANNOTATION)?.parse().ok()?;
             // A copy that someone made under another name is theirs.
-            (release.record_name(digest, stored.name().rsplit('.').next()?.parse().ok()?) == stored.name())
-                .then_some(())?;
+            let index = stored.name().rsplit('.').next()?.parse().ok()?;
+            if release.record_name(digest, index) != stored.name() {
+                return None;
+            }
+            let kind = match stored.label(RECORD_LABEL)? {
+                Intent::NOUN => RecordKind::Intent,
+                Receipt::NOUN => RecordKind::Receipt,
+                _ => return None,
+            };
             Some(RecordInfo {
-                noun: stored.label(RECORD_LABEL)?.into(),
+                kind,
                 generation: stored.label(GENERATION_LABEL)?.parse().ok()?,
                 digest,
                 name: stored.name().into(),

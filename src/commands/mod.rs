@@ -26,5 +26,5 @@ pub use lock::{LockOptions, lock};
 pub use prune::{PruneOptions, Pruning, Reason, StoredLock};
 pub use rollback::rollback_lock;
 pub use run::{Made, Ran, run};
-pub use status::{Status, releases, status};
+pub use status::{HeadPhase, Status, releases, status};
 pub use verify::{Verification, verify};

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    cluster::{HeadSlot, HeadState},
-    document::{BreakGlass, Entry, Head, Holder, Outcome, Success},
+    cluster::HeadSlot,
+    document::{BreakGlass, Entry, Head, Holder, Outcome, Phase, Success},
     engine::{Session, state::ReleaseState},
-    model::{Digest, Release, Result, word},
+    model::{Digest, Release, Result},
 };
 
 #[derive(Serialize)]
@@ -16,8 +16,7 @@ pub struct Status {
     pub name: String,
     pub namespace: String,
     pub generation: u64,
-    /// The head's phase, or `damaged`.
-    pub phase: String,
+    pub phase: HeadPhase,
     pub version: Option<String>,
     pub outcome: Option<Outcome>,
     pub lock: Option<Digest>,
@@ -39,6 +38,14 @@ pub struct Detail {
     pub inventory: Vec<Entry>,
 }
 
+#[derive(PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeadPhase {
+    Damaged,
+    #[serde(untagged)]
+    Sound(Phase),
+}
+
 impl Status {
     fn of(slot: &HeadSlot, detail: Option<Detail>) -> Self {
         let head: Option<&Head> = slot.sound();
@@ -47,7 +54,7 @@ impl Status {
             name: slot.release.name.clone(),
             namespace: slot.release.namespace.clone(),
             generation: head.map_or(0, |head| head.generation),
-            phase: if let HeadState::Sound(head) = &slot.state { word(&head.phase) } else { "damaged".into() },
+            phase: head.map_or(HeadPhase::Damaged, |head| HeadPhase::Sound(head.phase)),
             lock: lock.as_ref().map(|lock| lock.digest),
             version: lock.and_then(|lock| lock.version),
             outcome: head.and_then(|head| head.outcome),

@@ -96,12 +96,68 @@ pub enum Verdict {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Blocker {
     /// A stable `snake_case` word for scripts.
-    pub code: String,
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub code: BlockerCode,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockerCode {
+    CannotStart,
+    ClaimLost,
+    ClaimUnbound,
+    ConfigMissing,
+    ContainerConfig,
+    ContainerExited,
+    ContainerWaiting,
+    CrashLoop,
+    EvidenceIncomplete,
+    GenerationUnseen,
+    ImageDigestMissing,
+    ImageInvalid,
+    ImageMissing,
+    ImagePullFailed,
+    JobFailed,
+    JobRunning,
+    JobVanished,
+    Missing,
+    NamesRefused,
+    NoAddress,
+    NoStatus,
+    NotActive,
+    NotAvailable,
+    NotAwaited,
+    NotEstablished,
+    NotObserved,
+    NotReadYet,
+    NotReady,
+    OldPodsRemain,
+    Paused,
+    PodFailed,
+    PodNotReady,
+    PodsNotAvailable,
+    PodsNotReady,
+    PodsNotReplaced,
+    PodsRefused,
+    PodsUnseen,
+    ProgressDeadlineExceeded,
+    Settling,
+    Stalled,
+    StuckBehindOldPod,
+    Superseded,
+    Suspended,
+    Terminating,
+    UidChanged,
+    Unreadable,
+    Unschedulable,
+    /// A word that another build wrote. Its receipt must still read.
+    #[serde(untagged)]
+    Other(String),
 }
 
 /// What one container of the new revision really runs.
@@ -152,5 +208,20 @@ impl Evidence {
         let messages = self.blockers.iter_mut().map(|blocker| &mut blocker.message);
         let images = self.images.iter_mut().map(|running| &mut running.image);
         std::iter::once(&mut self.summary).chain(messages).chain(images)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::BlockerCode;
+
+    #[test]
+    fn a_blocker_code_is_stored_as_a_word_whether_or_not_this_build_knows_it() {
+        for (text, code) in
+            [("job_failed", BlockerCode::JobFailed), ("new_word", BlockerCode::Other("new_word".into()))]
+        {
+            assert_eq!(serde_json::to_value(&code).unwrap(), text);
+            assert_eq!(serde_json::from_value::<BlockerCode>(text.into()).unwrap(), code);
+        }
     }
 }

@@ -33,6 +33,12 @@ impl<T: Document> Stored<T> {
         Self { value, digest: Digest::of(&bytes), bytes }
     }
 
+    /// Whether `bytes` are this kind of document, in a version that this build does not know.
+    pub fn is_of_another_version(bytes: &[u8]) -> bool {
+        schema_of(bytes)
+            .is_ok_and(|schema| schema != T::SCHEMA && schema.starts_with(&format!("ceremony/{}/", T::NOUN)))
+    }
+
     pub fn parse(bytes: Vec<u8>) -> Result<Self> {
         let malformed = |why: String| {
             Error::input(Code::BadDocument, format!("not a valid {}: {why}", T::NOUN))
@@ -41,7 +47,7 @@ impl<T: Document> Stored<T> {
         let schema = schema_of(&bytes)?;
         if schema != T::SCHEMA {
             let error = malformed(format!("its schema is {schema:?}, not {:?}", T::SCHEMA));
-            let newer = schema.starts_with(&format!("ceremony/{}/", T::NOUN));
+            let newer = Self::is_of_another_version(&bytes);
             return Err(if newer { error.hint("a newer kubectl ceremony wrote it: upgrade") } else { error });
         }
         let value: T = parse_json(&bytes).map_err(|error| malformed(describe(&error)))?;

@@ -9,7 +9,7 @@ use super::{
     succession::await_vacancy,
 };
 use crate::{
-    cluster::HeadState,
+    cluster::{HeadState, RecordKind},
     document::{Authorisation, Document, Intent, Kind, Outcome, Receipt, Stored},
     model::{Code, Error, ObjectId, Release, Result},
     release::{self, Ending},
@@ -23,7 +23,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     let stored = |digest| records.iter().any(|record| record.digest == digest);
     let mut candidates: Vec<_> = records
         .iter()
-        .filter(|record| record.noun == Receipt::NOUN && record.is_first())
+        .filter(|record| record.kind == RecordKind::Receipt && record.is_first())
         .map(|record| (record.generation, record.digest))
         .collect();
     match slot.state.clone() {
@@ -83,7 +83,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     };
     let mut later: Vec<_> = records
         .iter()
-        .filter(|record| record.noun == Intent::NOUN && record.is_first() && record.generation > base.generation)
+        .filter(|record| record.kind == RecordKind::Intent && record.is_first() && record.generation > base.generation)
         .collect();
     later.sort_by_key(|record| std::cmp::Reverse(record.generation));
     for record in later {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Inheritance, Session};
 use crate::{
-    cluster::{HeadSlot, Record},
+    cluster::{HeadSlot, Record, RecordKind},
     document::{Base, Entry, Head, Intent, Lock, LockRef, Predecessor, Receipt, ReleaseStatus, Stored},
     model::{Code, Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
@@ -28,7 +28,7 @@ impl ReleaseState {
             Err(error) if error.code == Code::Forbidden && slot.sound().is_some() => Vec::new(),
             records => records?,
         };
-        let receipts = records.iter().filter(|record| record.noun == "receipt");
+        let receipts = records.iter().filter(|record| record.kind == RecordKind::Receipt);
         let newest = receipts.map(|record| record.generation).max().unwrap_or_default();
         let reach = |head: &Head| head.generation.saturating_add(head.holder.is_some().into());
         let is_behind = |slot: &HeadSlot| slot.head().is_ok_and(|head| head.map_or(0, reach) < newest);

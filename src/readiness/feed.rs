@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::{kind::Kind, outcome::Outcome, seen::Seen};
-use crate::model::{Digest, Json, ObjectId, Packed};
+use crate::{
+    document::rollout::BlockerCode,
+    model::{Digest, Json, ObjectId, Packed},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Feed {
@@ -135,10 +138,11 @@ impl Store {
     pub fn need(&self, feed: &Feed) -> Result<&Collection, Outcome> {
         match self.0.get(feed) {
             Some(Collection { unavailable: Some(reason), .. }) => {
-                Err(Outcome::unproved("unreadable", format!("{} objects cannot be read", feed.kind)).because(reason))
+                Err(Outcome::unproved(BlockerCode::Unreadable, format!("{} objects cannot be read", feed.kind))
+                    .because(reason))
             }
             Some(collection) if collection.listed => Ok(collection),
-            _ => Err(Outcome::pending("not_read_yet", format!("reading {} objects", feed.kind))),
+            _ => Err(Outcome::pending(BlockerCode::NotReadYet, format!("reading {} objects", feed.kind))),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A rule's answer, before it is bound to a ceremony.
 
-use crate::document::rollout::{Blocker, RunningImage, Verdict};
+use crate::document::rollout::{Blocker, BlockerCode, RunningImage, Verdict};
 
 /// A hundred pods that fail alike are explained by a few.
 const MOST_BLOCKERS: usize = 5;
@@ -22,21 +22,21 @@ impl Outcome {
         Self { verdict: Verdict::Ready, summary: summary.into(), blockers: Vec::new(), images: Vec::new() }
     }
 
-    pub fn blocked(verdict: Verdict, code: &str, summary: impl Into<String>) -> Self {
+    pub fn blocked(verdict: Verdict, code: BlockerCode, summary: impl Into<String>) -> Self {
         let summary = summary.into();
-        let blocker = Blocker { code: code.into(), message: summary.clone(), pod: None, container: None };
+        let blocker = Blocker { code, message: summary.clone(), pod: None, container: None };
         Self { verdict, summary, blockers: vec![blocker], images: Vec::new() }
     }
 
-    pub fn unproved(code: &str, summary: impl Into<String>) -> Self {
+    pub fn unproved(code: BlockerCode, summary: impl Into<String>) -> Self {
         Self::blocked(Verdict::Unproved, code, summary)
     }
 
-    pub fn pending(code: &str, summary: impl Into<String>) -> Self {
+    pub fn pending(code: BlockerCode, summary: impl Into<String>) -> Self {
         Self::blocked(Verdict::Pending, code, summary)
     }
 
-    pub fn violated(code: &str, summary: impl Into<String>) -> Self {
+    pub fn violated(code: BlockerCode, summary: impl Into<String>) -> Self {
         Self::blocked(Verdict::Violated, code, summary)
     }
 
@@ -50,7 +50,9 @@ impl Outcome {
 
     /// Adds the cluster's own words to the blocker.
     pub fn because(mut self, detail: &str) -> Self {
-        if let Some(blocker) = self.blockers.first_mut().filter(|_| !detail.is_empty()) {
+        if !detail.is_empty()
+            && let Some(blocker) = self.blockers.first_mut()
+        {
             blocker.message = format!("{}: {detail}", blocker.message);
         }
         self

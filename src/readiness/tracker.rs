@@ -17,7 +17,7 @@ use super::{
     seen::Seen,
 };
 use crate::{
-    document::rollout::{Evidence, Reading, Verdict},
+    document::rollout::{BlockerCode, Evidence, Reading, Verdict},
     model::{Digest, ObjectId},
 };
 
@@ -141,7 +141,12 @@ impl Tracker {
 /// The evidence of `--no-wait`.
 pub fn not_awaited(subject: &Subject, after: Reading) -> Evidence {
     let template = after.template_digest.filter(|_| after.generation == subject.generation);
-    evidence(subject, template, Some(after), Outcome::unproved("not_awaited", "applied; the rollout was not awaited"))
+    evidence(
+        subject,
+        template,
+        Some(after),
+        Outcome::unproved(BlockerCode::NotAwaited, "applied; the rollout was not awaited"),
+    )
 }
 
 /// Makes sure that `seen` is the object that this ceremony left, and then asks its kind.
@@ -161,26 +166,27 @@ fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template:
     }
     let Some(seen) = ours.filter(|_| !gone) else {
         let (outcome, lag) = match heard.and_then(|heard| heard.named(&subject.id.name)) {
-            Some(_) => (Outcome::violated("uid_changed", "another object has its name"), FEED_LAG),
+            Some(_) => (Outcome::violated(BlockerCode::UidChanged, "another object has its name"), FEED_LAG),
             None if kind == Kind::Job => (job::vanished(), JOB_FEED_LAG),
-            None => (Outcome::violated("missing", "it is not in the cluster"), FEED_LAG),
+            None => (Outcome::violated(BlockerCode::Missing, "it is not in the cluster"), FEED_LAG),
         };
         return Ok(outcome.once(gone || case.lasted("absent", lag)));
     };
     if seen.terminating {
-        return Ok(Outcome::violated("terminating", "it is being deleted"));
+        return Ok(Outcome::violated(BlockerCode::Terminating, "it is being deleted"));
     }
     if seen.reading.generation < subject.generation {
-        return Ok(Outcome::pending("not_read_yet", format!("reading generation {}", subject.generation)));
+        return Ok(Outcome::pending(BlockerCode::NotReadYet, format!("reading generation {}", subject.generation)));
     }
     if seen.reading.template_digest == template {
         return kinds::judge(kind, case, seen);
     }
     let doubt = match template {
-        None => {
-            Outcome::unproved("generation_unseen", "it was changed again before this ceremony's generation was read")
-        }
-        Some(_) => Outcome::unproved("superseded", "someone else has changed its pod template"),
+        None => Outcome::unproved(
+            BlockerCode::GenerationUnseen,
+            "it was changed again before this ceremony's generation was read",
+        ),
+        Some(_) => Outcome::unproved(BlockerCode::Superseded, "someone else has changed its pod template"),
     };
     if template.is_some() && subject.spec_changed {
         return Ok(Outcome { verdict: Verdict::Violated, ..doubt });
@@ -213,6 +219,7 @@ fn supported(evidence: Evidence) -> Evidence {
     if gaps.is_empty() {
         return evidence;
     }
-    let Outcome { verdict, summary, blockers, .. } = Outcome::unproved("evidence_incomplete", gaps.join("; "));
+    let Outcome { verdict, summary, blockers, .. } =
+        Outcome::unproved(BlockerCode::EvidenceIncomplete, gaps.join("; "));
     Evidence { verdict, summary, blockers, ..evidence }
 }

@@ -5,7 +5,10 @@ use super::{
     outcome::Outcome,
     pods::{Activity, Container, Exit, Pod},
 };
-use crate::{document::rollout::Verdict, model::ObjectId};
+use crate::{
+    document::rollout::{BlockerCode, Verdict},
+    model::ObjectId,
+};
 
 /// Most pods have mounted their volumes by now, and need no look-ups.
 const CREATION: u64 = 2;
@@ -39,7 +42,9 @@ fn of_pod(case: &mut Case, pod: &Pod) -> Option<Outcome> {
         return None;
     }
     if let Some(why) = &pod.unschedulable {
-        return Some(Outcome::pending("unschedulable", format!("pod {name} has no node")).because(why).at(name, None));
+        return Some(
+            Outcome::pending(BlockerCode::Unschedulable, format!("pod {name} has no node")).because(why).at(name, None),
+        );
     }
     let mut troubles = Vec::new();
     let stuck = !pod.mounts.is_empty() && case.lasted(format!("creating {name}"), CREATION);
@@ -53,7 +58,8 @@ fn of_pod(case: &mut Case, pod: &Pod) -> Option<Outcome> {
         troubles.extend(of_container(case, pod, container).map(|trouble| trouble.at(name, Some(&container.name))));
     }
     let worst = troubles.into_iter().min_by_key(|trouble| trouble.verdict != Verdict::Violated);
-    worst.or_else(|| Some(Outcome::pending("pod_not_ready", format!("pod {name} is not ready")).at(name, None)))
+    worst
+        .or_else(|| Some(Outcome::pending(BlockerCode::PodNotReady, format!("pod {name} is not ready")).at(name, None)))
 }
 
 fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Outcome> {
@@ -67,11 +73,12 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
     };
     let crash = |exit: Option<&Exit>| match exit {
         Some(exit) if never_started(exit) => {
-            after_retry(Outcome::violated("cannot_start", format!("{who} cannot start ({})", exit.reason)))
+            after_retry(Outcome::violated(BlockerCode::CannotStart, format!("{who} cannot start ({})", exit.reason)))
         }
         _ => {
             let how = exit.map(|exit| format!(", exit code {}, {}", exit.code, exit.reason)).unwrap_or_default();
-            let crash = Outcome::violated("crash_loop", format!("{who} keeps crashing (CrashLoopBackOff{how})"));
+            let crash =
+                Outcome::violated(BlockerCode::CrashLoop, format!("{who} keeps crashing (CrashLoopBackOff{how})"));
             // A Job has a backoffLimit of its own.
             after_retry(crash).once(!case.subject.id.is_job())
         }
@@ -79,7 +86,7 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
     let (reason, message) = match &container.activity {
         Activity::Running { .. } if container.ready => return None,
         Activity::Running { .. } => {
-            return Some(Outcome::pending("pod_not_ready", format!("{who} runs but is not ready")));
+            return Some(Outcome::pending(BlockerCode::PodNotReady, format!("{who} runs but is not ready")));
         }
         Activity::Exited(exit) if exit.code == 0 && !container.long_lived => return None,
         // The kubelet can show a container that it is backing off from as terminated, for most of a minute.
@@ -87,7 +94,10 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
             return Some(crash(Some(exit)));
         }
         Activity::Exited(exit) => {
-            return Some(Outcome::pending("container_exited", format!("{who} exited with code {}", exit.code)));
+            return Some(Outcome::pending(
+                BlockerCode::ContainerExited,
+                format!("{who} exited with code {}", exit.code),
+            ));
         }
         Activity::Waiting { reason, message } => (reason.as_str(), message),
     };
@@ -95,12 +105,14 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
         "" | "ContainerCreating" | "PodInitializing" => return None,
         "CrashLoopBackOff" => return Some(crash(container.last_exit.as_ref())),
         "RunContainerError" | "ContainerCannotRun" | "StartError" => {
-            after_retry(Outcome::violated("cannot_start", format!("{who} cannot start ({reason})")))
+            after_retry(Outcome::violated(BlockerCode::CannotStart, format!("{who} cannot start ({reason})")))
         }
-        "InvalidImageName" => Outcome::violated("image_invalid", format!("{who} names no valid image ({reason})")),
-        "ErrImageNeverPull" => Outcome::violated("image_missing", format!("{who} has no image ({reason})")),
+        "InvalidImageName" => {
+            Outcome::violated(BlockerCode::ImageInvalid, format!("{who} names no valid image ({reason})"))
+        }
+        "ErrImageNeverPull" => Outcome::violated(BlockerCode::ImageMissing, format!("{who} has no image ({reason})")),
         "ErrImagePull" | "ImagePullBackOff" if is_not_found(message) => {
-            Outcome::violated("image_missing", format!("{who} has no image ({reason})"))
+            Outcome::violated(BlockerCode::ImageMissing, format!("{who} has no image ({reason})"))
         }
         "ErrImagePull" | "ImagePullBackOff" => {
             let grace = if awaits_retry { MENDED_PULL_GRACE } else { PULL_GRACE };
@@ -108,10 +120,11 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
             // The node's own rate limit says nothing about the image.
             let hopeless = !message.contains("pull QPS exceeded")
                 && case.lasted(format!("pull {who}"), if just_failed { PULL_BACK_OFF } else { grace });
-            Outcome::violated("image_pull_failed", format!("{who} cannot pull its image ({reason})")).once(hopeless)
+            Outcome::violated(BlockerCode::ImagePullFailed, format!("{who} cannot pull its image ({reason})"))
+                .once(hopeless)
         }
         "CreateContainerConfigError" => misconfigured(case, pod, &who, message),
-        _ => Outcome::pending("container_waiting", format!("{who} is waiting ({reason})")),
+        _ => Outcome::pending(BlockerCode::ContainerWaiting, format!("{who} is waiting ({reason})")),
     };
     Some(trouble.because(message))
 }
@@ -132,7 +145,8 @@ fn misconfigured(case: &mut Case, pod: &Pod, who: &str, message: &str) -> Outcom
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '.');
         sound.then(|| ObjectId::new("", kind, case.namespace(), name))
     });
-    let trouble = Outcome::violated("container_config", format!("{who} cannot be set up (CreateContainerConfigError)"));
+    let trouble =
+        Outcome::violated(BlockerCode::ContainerConfig, format!("{who} cannot be set up (CreateContainerConfigError)"));
     match named {
         Some(id) if ask(case, &id) == Some(true) => trouble.once(false),
         Some(id) => missing(case, pod, &id),
@@ -156,5 +170,5 @@ fn missing(case: &mut Case, pod: &Pod, id: &ObjectId) -> Outcome {
     case.lacks_config = true;
     let summary = format!("pod {} needs {} {}, which does not exist", pod.name, id.kind, id.name);
     let hopeless = !case.may_be_supplied && case.lasted(format!("missing {id}"), CONFIG_GRACE);
-    Outcome::violated("config_missing", summary).once(hopeless)
+    Outcome::violated(BlockerCode::ConfigMissing, summary).once(hopeless)
 }

@@ -12,7 +12,7 @@ use super::{
     seen::Seen,
     trouble,
 };
-use crate::document::rollout::Counters;
+use crate::document::rollout::{BlockerCode, Counters};
 
 /// Without a readiness probe, a container looks ready until it crashes.
 const SETTLING: u64 = 3;
@@ -30,12 +30,17 @@ pub fn has_pods(seen: &Seen) -> bool {
 pub fn counters(seen: &Seen) -> Result<Counters, Outcome> {
     let generation = seen.reading.generation;
     if seen.reading.observed_generation.is_none_or(|observed| observed < generation) {
-        return Err(Outcome::pending("not_observed", format!("its controller has not seen generation {generation}")));
+        return Err(Outcome::pending(
+            BlockerCode::NotObserved,
+            format!("its controller has not seen generation {generation}"),
+        ));
     }
     match seen.reading.counters.unwrap_or_default() {
         counters if counters.desired > 0 => Ok(counters),
         counters if counters.converged() => Err(Outcome::ready("no pods run")),
-        counters => Err(Outcome::pending("old_pods_remain", format!("{} still to stop", count(counters.current)))),
+        counters => {
+            Err(Outcome::pending(BlockerCode::OldPodsRemain, format!("{} still to stop", count(counters.current))))
+        }
     }
 }
 
@@ -47,7 +52,7 @@ pub fn pods_of<'a>(case: &Case<'a>, owner: &str) -> Result<Vec<&'a Pod>, Outcome
 
 pub fn not_replaced(old: &[&Pod], why: &str) -> Outcome {
     Outcome::unproved(
-        "pods_not_replaced",
+        BlockerCode::PodsNotReplaced,
         format!("applied, pods not replaced: {} of an older revision ({why})", count(old.len())),
     )
 }
@@ -62,20 +67,20 @@ pub fn judge(case: &mut Case, counters: Counters, new: &[&Pod]) -> Ruling {
     let progress = format!("{} of {total} updated pods are ready", ready.len());
     if !counters.converged() || !waiting.is_empty() {
         let outcome = if !enough || !waiting.is_empty() {
-            Outcome::pending("pods_not_ready", progress)
+            Outcome::pending(BlockerCode::PodsNotReady, progress)
         } else if counters.current > counters.desired {
             let surplus = count(counters.current.saturating_sub(counters.desired));
-            Outcome::pending("old_pods_remain", format!("{progress}; {surplus} still to stop"))
+            Outcome::pending(BlockerCode::OldPodsRemain, format!("{progress}; {surplus} still to stop"))
         } else {
             let available = format!("{} of {} are available", counters.available, counters.desired);
-            Outcome::pending("pods_not_available", format!("{progress}; {available}"))
+            Outcome::pending(BlockerCode::PodsNotAvailable, format!("{progress}; {available}"))
         };
         return Ok(outcome.and(waiting).running(pods::images(&ready)));
     }
     if !enough {
         let summary =
             format!("its controller counts {} ready, but {} of this revision can be seen", counters.ready, ready.len());
-        return Ok(Outcome::unproved("pods_unseen", summary).once(case.lasted("pods unseen", POD_LAG)));
+        return Ok(Outcome::unproved(BlockerCode::PodsUnseen, summary).once(case.lasted("pods unseen", POD_LAG)));
     }
     Ok(prove(case, &ready, progress))
 }
@@ -85,13 +90,16 @@ pub fn prove(case: &mut Case, ready: &[&Pod], summary: String) -> Outcome {
     let settled = has_settled(case, ready);
     let silent = ready.iter().find_map(|pod| Some((pod, pod.containers.iter().find(|one| one.digest.is_none())?)));
     let outcome = if let Some((pod, container)) = silent {
-        Outcome::unproved("image_digest_missing", format!("{summary}, but pod {} reports no image digest", pod.name))
-            .at(&pod.name, Some(&container.name))
-            .once(case.lasted("no digest", DIGEST_GRACE) && settled)
+        Outcome::unproved(
+            BlockerCode::ImageDigestMissing,
+            format!("{summary}, but pod {} reports no image digest", pod.name),
+        )
+        .at(&pod.name, Some(&container.name))
+        .once(case.lasted("no digest", DIGEST_GRACE) && settled)
     } else if settled {
         Outcome::ready(summary)
     } else {
-        Outcome::pending("settling", format!("{summary}; seeing that it lasts"))
+        Outcome::pending(BlockerCode::Settling, format!("{summary}; seeing that it lasts"))
     };
     outcome.running(pods::images(ready))
 }

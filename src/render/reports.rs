@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     audit::{Audit, Basis},
-    commands::{Generation, Status, Verification},
-    document::{FieldChange, rollout::Verdict},
+    commands::{Generation, HeadPhase, Status, Verification},
+    document::{FieldChange, Phase, State, rollout::Verdict},
     model::{Result, word},
 };
 
@@ -23,11 +23,14 @@ pub fn releases(releases: &[Status]) -> Page {
             &status.namespace,
             &status.name,
             &status.generation.to_string(),
-            &status.phase,
+            &word(&status.phase),
             &or_dash(status.version.as_ref()),
             &outcome,
         ];
-        (if status.phase == "committed" { Tone::Plain } else { Tone::Caution }, cells.map(String::clone).to_vec())
+        (
+            if status.phase == HeadPhase::Sound(Phase::Committed) { Tone::Plain } else { Tone::Caution },
+            cells.map(String::clone).to_vec(),
+        )
     };
     match releases {
         [] => page.line(Tone::Plain, "No releases."),
@@ -41,7 +44,10 @@ pub fn releases(releases: &[Status]) -> Page {
 
 pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
     let (mut page, name, namespace) = (Page::default(), &status.name, &status.namespace);
-    page.line(Tone::Strong, format_args!("{namespace}/{name}: {}, generation {}", status.phase, status.generation));
+    page.line(
+        Tone::Strong,
+        format_args!("{namespace}/{name}: {}, generation {}", word(&status.phase), status.generation),
+    );
     status.version.iter().for_each(|version| page.field("version", version));
     status.lock.iter().for_each(|lock| page.field("lock", lock));
     status.receipt.iter().for_each(|receipt| page.field("receipt", receipt));
@@ -57,9 +63,8 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
             page.field("rollback", format_args!("to generation {}: {}", target.generation, target.lock))
         });
         page.field("objects", detail.inventory.len());
-        let shown = detail.inventory.iter().filter(|entry| {
-            objects || matches!(entry.state, crate::document::State::Kept | crate::document::State::Retiring)
-        });
+        let shown =
+            detail.inventory.iter().filter(|entry| objects || matches!(entry.state, State::Kept | State::Retiring));
         shown.for_each(|entry| page.field(&word(&entry.state), format_args!("{} (uid {})", entry.object, entry.uid)));
     }
     if let Some(holder) = &status.holder {

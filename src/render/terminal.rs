@@ -14,7 +14,7 @@ use crate::{
     cluster::Stop,
     document::{
         Plan, Stored,
-        rollout::{Evidence, Verdict},
+        rollout::{BlockerCode, Evidence, Verdict},
     },
     engine::{Diagnosis, Observer},
     model::{ObjectId, Result, locked},
@@ -44,7 +44,8 @@ struct Shown {
 fn detail(evidence: &Evidence) -> Option<&str> {
     let Evidence { summary, blockers, .. } = evidence;
     // Every pod is "not ready" on its way up.
-    let telling = blockers.iter().find(|blocker| blocker.message != *summary && blocker.code != "pod_not_ready")?;
+    let telling =
+        blockers.iter().find(|blocker| blocker.message != *summary && blocker.code != BlockerCode::PodNotReady)?;
     Some(telling.message.strip_prefix(&format!("{summary}: ")).unwrap_or(&telling.message))
 }
 

@@ -9,7 +9,7 @@ use std::{
 use flate2::bufread::MultiGzDecoder;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::model::{Code, Error, Result, limits};
@@ -26,7 +26,7 @@ struct Event<'a> {
     #[serde(rename = "auditID", default)]
     audit_id: String,
     stage: String,
-    verb: String,
+    verb: Verb,
     #[serde(rename = "requestURI")]
     request_uri: String,
     user: User,
@@ -37,6 +37,25 @@ struct Event<'a> {
     request_received_timestamp: Timestamp,
     #[serde(borrow)]
     request_object: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Create,
+    Update,
+    Patch,
+    Delete,
+    DeleteCollection,
+    /// One that writes nothing.
+    #[serde(other)]
+    Other,
+}
+
+impl Verb {
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteCollection)
+    }
 }
 
 #[derive(Deserialize)]
@@ -67,7 +86,7 @@ pub struct Place {
 pub struct Write {
     pub id: String,
     pub at: Timestamp,
-    pub verb: String,
+    pub verb: Verb,
     pub place: Place,
     /// The impersonated user where there is one, as in a receipt.
     pub user: String,
@@ -78,10 +97,6 @@ pub struct Write {
 }
 
 impl Write {
-    pub fn deletes(&self) -> bool {
-        self.verb.starts_with("delete")
-    }
-
     /// Deletes and ownership edits name no field manager, so only the user agent tells ours from kubectl's.
     pub fn may_be_from_this_program(&self) -> bool {
         self.manager.is_none() && self.agent.as_ref().is_none_or(|agent| agent.starts_with("kubectl-ceremony/"))
@@ -102,16 +117,18 @@ impl Event<'_> {
             dry_run: Vec<String>,
         }
         // A DELETE with a body ignores its query.
-        let body = self.request_object.filter(|_| self.verb.starts_with("delete"));
-        match body.and_then(|body| serde_json::from_str::<Options>(body.get()).ok()) {
-            Some(options) => !options.dry_run.is_empty(),
-            None => self.parameter("dryRun").is_some_and(|value| value == "All"),
+        if self.verb.deletes()
+            && let Some(body) = self.request_object
+            && let Ok(options) = serde_json::from_str::<Options>(body.get())
+        {
+            return !options.dry_run.is_empty();
         }
+        self.parameter("dryRun").is_some_and(|value| value == "All")
     }
 
     fn into_write(self) -> Option<Write> {
         let code = self.response_status.as_ref()?.code;
-        let writes = ["create", "update", "patch", "delete", "deletecollection"].contains(&self.verb.as_str());
+        let writes = self.verb != Verb::Other;
         if !writes || self.stage != "ResponseComplete" || !matches!(code, 200..300 | 504) || self.is_dry_run() {
             return None;
         }

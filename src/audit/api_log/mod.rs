@@ -7,7 +7,7 @@ mod window;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use event::{Extent, Write};
+use event::{Extent, Verb, Write};
 use jiff::Timestamp;
 use names::Names;
 use window::Window;
@@ -107,7 +107,7 @@ impl<'a> Log<'a> {
 
     fn take(&mut self, write: Write, names: &Names<'_>) {
         let is_bookkeeping = self.is_head_or_record(&write);
-        if is_bookkeeping && write.verb == "create" {
+        if is_bookkeeping && write.verb == Verb::Create {
             let at = self.records.entry(write.place.name.clone()).or_insert(write.at);
             *at = write.at.min(*at);
         }
@@ -116,12 +116,15 @@ impl<'a> Log<'a> {
         }
         if self.is_apply(&write) || is_bookkeeping || names.may_include(&write.place) {
             let is_controllers = self.is_controllers(&write);
-            let account = write.user.strip_prefix("system:serviceaccount:").filter(|_| is_controllers);
-            let notable =
-                account.filter(|name| !name.starts_with("kube-system:") && names.named(&write.place).is_some());
-            self.service_accounts.extend(notable.map(Into::into));
+            if is_controllers
+                && let Some(account) = write.user.strip_prefix("system:serviceaccount:")
+                && !account.starts_with("kube-system:")
+                && names.named(&write.place).is_some()
+            {
+                self.service_accounts.insert(account.into());
+            }
             // A controller's delete can be why a retirement found nothing left to delete.
-            if !is_controllers || write.deletes() {
+            if !is_controllers || write.verb.deletes() {
                 self.writes.push(write);
             }
         }
@@ -161,8 +164,10 @@ impl<'a> Seen<'a> {
     /// Credits a write to its ceremony, or returns the finding that it is.
     fn weigh(&mut self, write: &Write, log: &Log<'_>, names: &Names<'a>, windows: &[Window<'_>]) -> Option<String> {
         let (named, swept) = (names.named(&write.place), names.swept(write));
-        for id in named.iter().filter(|_| write.deletes()).chain(&swept) {
-            self.deleted.entry(id).or_default().push(write.at);
+        if write.verb.deletes() {
+            for id in named.iter().chain(&swept) {
+                self.deleted.entry(id).or_default().push(write.at);
+            }
         }
         if let Some(id) = named {
             let credits = if log.is_apply(write) { &mut self.applied } else { &mut self.disowned };
@@ -240,5 +245,11 @@ fn describe(write: &Write) -> String {
     let tool = write.manager.as_deref().or(write.agent.as_ref().and_then(|agent| agent.split(' ').next()));
     let [through, really, tool] =
         [through, really, tool.map(|tool| format!(" with {tool}"))].map(Option::unwrap_or_default);
-    format!("the {}{through} by {}{really}{tool} at {:.0} (audit id {})", write.verb, write.user, write.at, write.id)
+    format!(
+        "the {}{through} by {}{really}{tool} at {:.0} (audit id {})",
+        word(&write.verb),
+        write.user,
+        write.at,
+        write.id
+    )
 }

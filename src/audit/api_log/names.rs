@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::event::{Place, Write};
+use super::event::{Place, Verb, Write};
 use crate::{
     document::{Receipt, Stored},
     model::ObjectId,
@@ -64,9 +64,9 @@ impl<'a> Names<'a> {
     /// What a delete of a collection or of a Namespace may take with it, in order.
     pub fn swept(&self, write: &Write) -> BTreeSet<&'a ObjectId> {
         let (place, all) = (&write.place, self.objects.values().flatten().copied());
-        match write.verb.as_str() {
-            "delete" if is_namespace(place) => all.filter(|id| id.namespace == place.name).collect(),
-            "deletecollection" => all
+        match write.verb {
+            Verb::Delete if is_namespace(place) => all.filter(|id| id.namespace == place.name).collect(),
+            Verb::DeleteCollection => all
                 .filter(|id| {
                     id.group == place.api_group && id.namespace == place.namespace && self.is_of_kind(place, id)
                 })

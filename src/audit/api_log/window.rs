@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::event::Write;
+use super::event::{Verb, Write};
 use crate::{
     document::{Action, Kind, Receipt, Settled, Stored, WriteOutcome},
     model::ObjectId,
@@ -21,8 +21,10 @@ pub struct Window<'a> {
     pub end: Timestamp,
     /// The log shows the receipt being stored, so it reaches the ceremony's end.
     pub was_stored: bool,
-    /// When the receipt before and this one were stored, where the log shows it. Its writes lie between them.
-    bounds: (Option<Timestamp>, Option<Timestamp>),
+    /// When the receipt before was stored, where the log shows it. This one's writes come later.
+    not_before: Option<Timestamp>,
+    /// Likewise, when this one was stored.
+    not_after: Option<Timestamp>,
     inventory: HashSet<&'a ObjectId>,
     /// A replaced object may be listed both as deleted and as written.
     written: HashMap<&'a ObjectId, Vec<&'a Settled>>,
@@ -61,7 +63,8 @@ pub fn windows<'a>(
             start,
             end: shift(receipt.finished_at, last_offset),
             was_stored: stored(receipt).is_some(),
-            bounds: (windows.last().and_then(|before| before.bounds.1), offset(receipt).and(stored(receipt))),
+            not_before: windows.last().and_then(|before| before.not_after),
+            not_after: offset(receipt).and(stored(receipt)),
             inventory: receipt.inventory.iter().map(|entry| &entry.object).collect(),
             written,
         });
@@ -75,9 +78,8 @@ impl Window<'_> {
     }
 
     pub fn is_around(&self, at: Timestamp) -> bool {
-        let (after, until) = self.bounds;
-        let earliest = shift(self.start, -SLACK).max(after.unwrap_or(Timestamp::MIN));
-        (earliest..=until.unwrap_or(shift(self.end, SLACK))).contains(&at)
+        let earliest = shift(self.start, -SLACK).max(self.not_before.unwrap_or(Timestamp::MIN));
+        (earliest..=self.not_after.unwrap_or(shift(self.end, SLACK))).contains(&at)
     }
 
     /// Zero inside the window.
@@ -100,11 +102,11 @@ impl Window<'_> {
 
     /// Whether this ceremony would have sent that request for that object.
     pub fn explains(&self, write: &Write, id: &ObjectId) -> bool {
-        let is_apply = write.verb == "patch" && write.manager == Some(self.receipt.release.field_manager());
-        let fits = |settled: &&Settled| match (settled.action, write.verb.as_str()) {
+        let is_apply = write.verb == Verb::Patch && write.manager == Some(self.receipt.release.field_manager());
+        let fits = |settled: &&Settled| match (settled.action, write.verb) {
             (Action::Create | Action::Update | Action::Adopt | Action::Replace, _) if is_apply => true,
-            (Action::Delete | Action::Replace, "delete")
-            | (Action::Update | Action::Adopt | Action::Orphan, "patch") => write.may_be_from_this_program(),
+            (Action::Delete | Action::Replace, Verb::Delete)
+            | (Action::Update | Action::Adopt | Action::Orphan, Verb::Patch) => write.may_be_from_this_program(),
             _ => false,
         };
         write.place.subresource.is_empty()

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     model::Json,
     readiness::{
         conditions::{condition, explanation},
@@ -23,6 +23,6 @@ pub fn facts(object: &Value) -> Value {
 pub fn judge(seen: &Seen) -> Outcome {
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("available"),
-        _ => Outcome::pending("not_available", "it is not available").because(seen.text("why")),
+        _ => Outcome::pending(BlockerCode::NotAvailable, "it is not available").because(seen.text("why")),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     model::Json,
     readiness::{case::Case, feed::Feed, outcome::Outcome, seen::Seen},
 };
@@ -39,10 +39,10 @@ pub fn may_await_consumer(seen: &Seen) -> bool {
 }
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Outcome {
-    let unbound = Outcome::pending("claim_unbound", "no volume is bound to it");
+    let unbound = Outcome::pending(BlockerCode::ClaimUnbound, "no volume is bound to it");
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("bound"),
-        Some(State::Failed) => Outcome::violated("claim_lost", "its volume is lost"),
+        Some(State::Failed) => Outcome::violated(BlockerCode::ClaimLost, "its volume is lost"),
         Some(State::AwaitingConsumer) => {
             match case.round.store.need(&classes()).map(|all| all.named(seen.text("class"))) {
                 Ok(Some(class)) if class.is("bindsLate") => Outcome::ready("it will be bound when a pod first uses it"),

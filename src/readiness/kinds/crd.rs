@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     readiness::{
         case::Case,
         conditions::{condition, explanation},
@@ -29,9 +29,9 @@ pub fn facts(object: &Value) -> Value {
 pub fn judge(case: &mut Case, seen: &Seen) -> Outcome {
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("established"),
-        Some(_) => Outcome::violated("names_refused", "its names are not accepted")
+        Some(_) => Outcome::violated(BlockerCode::NamesRefused, "its names are not accepted")
             .because(seen.text("conflict"))
             .once(case.lasted("names refused", RENAMING)),
-        None => Outcome::pending("not_established", "it is not established"),
+        None => Outcome::pending(BlockerCode::NotEstablished, "it is not established"),
     }
 }

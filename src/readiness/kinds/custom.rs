@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     model::Json,
     readiness::{
         case::Case,
@@ -42,21 +42,25 @@ pub fn facts(object: &Value) -> Value {
 pub fn judge(case: &mut Case, seen: &Seen) -> Outcome {
     let Reading { generation, observed_generation, state, .. } = seen.reading;
     if observed_generation.is_some_and(|observed| observed < generation) {
-        return Outcome::pending("not_observed", format!("its controller has not seen generation {generation}"));
+        return Outcome::pending(
+            BlockerCode::NotObserved,
+            format!("its controller has not seen generation {generation}"),
+        );
     }
     let leftover = observed_generation.is_none() && case.subject.spec_changed && case.is_leftover(&seen.reading);
     match (state, seen.text("condition")) {
-        (_, "") => Outcome::unproved("no_status", "applied, but it reports no Ready or Available condition")
+        (_, "") => Outcome::unproved(BlockerCode::NoStatus, "applied, but it reports no Ready or Available condition")
             .once(case.lasted("silent", SILENCE)),
-        (Some(State::Ready), name) if leftover => {
-            Outcome::unproved("not_observed", format!("applied, but its {name} condition is from before the change"))
-                .once(case.lasted("leftover", SILENCE))
-        }
+        (Some(State::Ready), name) if leftover => Outcome::unproved(
+            BlockerCode::NotObserved,
+            format!("applied, but its {name} condition is from before the change"),
+        )
+        .once(case.lasted("leftover", SILENCE)),
         (Some(State::Ready), name) => Outcome::ready(format!("it reports {name}")),
-        (Some(_), _) => Outcome::violated("stalled", "it reports Stalled")
+        (Some(_), _) => Outcome::violated(BlockerCode::Stalled, "it reports Stalled")
             .because(seen.text("why"))
             .once(!leftover || case.lasted("stalled", SILENCE)),
-        (None, "Reconciling") => Outcome::pending("not_ready", "it is reconciling").because(seen.text("why")),
-        (None, name) => Outcome::pending("not_ready", format!("it is not {name}")).because(seen.text("why")),
+        (None, "Reconciling") => Outcome::pending(BlockerCode::NotReady, "it is reconciling").because(seen.text("why")),
+        (None, name) => Outcome::pending(BlockerCode::NotReady, format!("it is not {name}")).because(seen.text("why")),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Counters, Reading, State, Verdict},
+    document::rollout::{BlockerCode, Counters, Reading, State, Verdict},
     model::Json,
     readiness::{
         case::Case,
@@ -44,7 +44,10 @@ pub fn facts(object: &Value) -> Value {
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     if seen.is("paused") {
-        return Ok(Outcome::unproved("paused", "applied, but paused: nothing rolls out until it is resumed"));
+        return Ok(Outcome::unproved(
+            BlockerCode::Paused,
+            "applied, but paused: nothing rolls out until it is resumed",
+        ));
     }
     let counters = workload::counters(seen)?;
     let (Ok(outcome) | Err(outcome)) = judge_pods(case, seen, counters);
@@ -54,10 +57,10 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     let refused = seen.facts["refused"].as_str().map(super::replica_set::refused);
     Ok(match outcome.verdict {
         Verdict::Pending | Verdict::Unproved
-            if stalled && outcome.blockers.iter().all(|it| it.code != "not_read_yet") =>
+            if stalled && outcome.blockers.iter().all(|it| it.code != BlockerCode::NotReadYet) =>
         {
             let summary = format!("its progress deadline was exceeded (ProgressDeadlineExceeded): {}", outcome.summary);
-            Outcome::violated("progress_deadline_exceeded", summary).and(refused).and([outcome])
+            Outcome::violated(BlockerCode::ProgressDeadlineExceeded, summary).and(refused).and([outcome])
         }
         Verdict::Pending => outcome.and(refused),
         _ => outcome,

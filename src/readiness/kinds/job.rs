@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Reading, State, Verdict},
+    document::rollout::{BlockerCode, Reading, State, Verdict},
     model::Json,
     readiness::{
         case::Case,
@@ -41,7 +41,7 @@ pub fn facts(object: &Value) -> Value {
 }
 
 pub fn vanished() -> Outcome {
-    Outcome::unproved("job_vanished", "it vanished without being seen to end, so its outcome is unknown")
+    Outcome::unproved(BlockerCode::JobVanished, "it vanished without being seen to end, so its outcome is unknown")
 }
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
@@ -55,16 +55,21 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     }
     let Some(state) = seen.reading.state else {
         if seen.is("suspended") {
-            return Ok(Outcome::unproved("suspended", "applied, but suspended: it does not run until it is resumed"));
+            return Ok(Outcome::unproved(
+                BlockerCode::Suspended,
+                "applied, but suspended: it does not run until it is resumed",
+            ));
         }
         listed?;
         let waiting = trouble::examine(case, &pods)?;
         let (done, wanted) = (seen.facts.int("/succeeded"), seen.facts.int("/completions"));
-        return Ok(Outcome::pending("job_running", format!("{done} of {wanted} pods have completed")).and(waiting));
+        return Ok(
+            Outcome::pending(BlockerCode::JobRunning, format!("{done} of {wanted} pods have completed")).and(waiting)
+        );
     };
     let outcome = match state {
         State::Complete => Outcome::ready("completed"),
-        _ => Outcome::violated("job_failed", "it failed")
+        _ => Outcome::violated(BlockerCode::JobFailed, "it failed")
             .because(seen.text("failure"))
             .and(pods.iter().filter_map(|pod| exit_of(pod))),
     };
@@ -94,6 +99,6 @@ pub fn exit_of(pod: &Pod) -> Option<Outcome> {
             "container {} of pod {} exited with code {} ({})",
             container.name, pod.name, exit.code, exit.reason
         );
-        Some(Outcome::violated("container_exited", summary).at(&pod.name, Some(&container.name)))
+        Some(Outcome::violated(BlockerCode::ContainerExited, summary).at(&pod.name, Some(&container.name)))
     })
 }

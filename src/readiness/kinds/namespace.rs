@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     readiness::{outcome::Outcome, seen::Seen},
 };
 
@@ -14,6 +14,6 @@ pub fn read(object: &Value, reading: &mut Reading) {
 pub fn judge(seen: &Seen) -> Outcome {
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("active"),
-        _ => Outcome::pending("not_active", "it is not active"),
+        _ => Outcome::pending(BlockerCode::NotActive, "it is not active"),
     }
 }

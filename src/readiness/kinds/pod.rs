@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     model::{Digest, Json},
     readiness::{
         case::Case,
@@ -37,22 +37,26 @@ pub fn facts(object: &Value) -> Value {
 }
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
-    let Some(pod) = seen.pod.as_deref() else { return Ok(Outcome::pending("not_read_yet", "reading the pod")) };
+    let Some(pod) = seen.pod.as_deref() else {
+        return Ok(Outcome::pending(BlockerCode::NotReadYet, "reading the pod"));
+    };
     let new_image = case.subject.before.as_ref().is_some_and(|it| it.template_digest != seen.reading.template_digest);
     // Until the kubelet restarts the container, the status is that of the old image.
     let stale = new_image && case.is_leftover(&seen.reading);
     Ok(match seen.reading.state {
         Some(State::Failed) => {
-            let failed = Outcome::violated("pod_failed", "it failed").because(seen.text("failure"));
+            let failed = Outcome::violated(BlockerCode::PodFailed, "it failed").because(seen.text("failure"));
             failed.at(&pod.name, None).and(super::job::exit_of(pod))
         }
-        Some(State::Complete) if stale => Outcome::unproved("pods_not_replaced", "it ended before its image changed"),
+        Some(State::Complete) if stale => {
+            Outcome::unproved(BlockerCode::PodsNotReplaced, "it ended before its image changed")
+        }
         Some(State::Complete) => Outcome::ready("completed").running(pods::images(&[pod])),
-        Some(_) if stale => Outcome::pending("not_observed", "it still runs the old image"),
+        Some(_) if stale => Outcome::pending(BlockerCode::NotObserved, "it still runs the old image"),
         Some(_) => workload::prove(case, &[pod], "the pod is ready".into()),
         None => {
             let mut waiting = trouble::examine(case, &[pod])?;
-            waiting.pop().unwrap_or_else(|| Outcome::pending("pod_not_ready", "the pod is not ready"))
+            waiting.pop().unwrap_or_else(|| Outcome::pending(BlockerCode::PodNotReady, "the pod is not ready"))
         }
     })
 }

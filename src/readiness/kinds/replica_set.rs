@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Counters, Reading, Verdict},
+    document::rollout::{BlockerCode, Counters, Reading, Verdict},
     model::Json,
     readiness::{
         case::Case,
@@ -38,7 +38,7 @@ pub fn facts(object: &Value) -> Value {
 
 /// A quota may be raised, or a ServiceAccount created, so this is no violation.
 pub fn refused(why: &str) -> Outcome {
-    Outcome::pending("pods_refused", "its pods cannot be created").because(why)
+    Outcome::pending(BlockerCode::PodsRefused, "its pods cannot be created").because(why)
 }
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    document::rollout::{Reading, State},
+    document::rollout::{BlockerCode, Reading, State},
     model::Json,
     readiness::{outcome::Outcome, seen::Seen},
 };
@@ -20,6 +20,6 @@ pub fn read(object: &Value, reading: &mut Reading) {
 pub fn judge(seen: &Seen) -> Outcome {
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("it has an address"),
-        _ => Outcome::pending("no_address", "its load balancer has no address"),
+        _ => Outcome::pending(BlockerCode::NoAddress, "its load balancer has no address"),
     }
 }

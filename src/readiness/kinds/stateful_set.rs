@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    document::rollout::{Counters, Reading, Verdict},
+    document::rollout::{BlockerCode, Counters, Reading, Verdict},
     model::Json,
     readiness::{
         case::Case,
@@ -58,7 +58,7 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     {
         let name = &pod.name;
         let summary = format!("no pod is replaced while the old pod {name} is not ready: delete pod {name}");
-        outcome = Outcome::pending("stuck_behind_old_pod", summary).at(name, None).and([outcome]);
+        outcome = Outcome::pending(BlockerCode::StuckBehindOldPod, summary).at(name, None).and([outcome]);
     }
     if counters.partition > 0 && !old.is_empty() {
         outcome.summary += &format!("; the partition holds back {} of {}", counters.partition, counters.desired);

@@ -112,7 +112,7 @@ fn what_an_audit_would_reject_is_not_called_ready() {
 fn not_waiting_proves_nothing() {
     let object = &recorded("healthy", FIRST)[0];
     let evidence = not_awaited(&written(None, object), reading(CEREMONY, 2, Timestamp::MAX, object));
-    assert_eq!((evidence.verdict, code_of(&evidence)), (Unproved, "not_awaited"));
+    assert_eq!((evidence.verdict, &*code_of(&evidence)), (Unproved, "not_awaited"));
     assert_eq!(audit(&evidence, CEREMONY), [""; 0]);
 }
 

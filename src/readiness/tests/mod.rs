@@ -148,11 +148,12 @@ impl Watch {
     #[track_caller]
     fn expect(&mut self, seconds: u64, verdict: Verdict, code: &str) -> Evidence {
         let evidence = self.after(seconds);
-        assert_eq!((evidence.verdict, code_of(&evidence)), (verdict, code), "{evidence:#?}");
+        assert_eq!((evidence.verdict, &*code_of(&evidence)), (verdict, code), "{evidence:#?}");
         evidence
     }
 }
 
-fn code_of(evidence: &Evidence) -> &str {
-    evidence.blockers.first().map_or("", |blocker| &blocker.code)
+/// As it is stored, since scripts depend on the spelling.
+fn code_of(evidence: &Evidence) -> String {
+    evidence.blockers.first().map(|blocker| crate::model::word(&blocker.code)).unwrap_or_default()
 }

@@ -46,7 +46,7 @@ fn replay(applied: &str) -> BTreeMap<String, (Evidence, u64)> {
 fn check(results: &BTreeMap<String, (Evidence, u64)>, expected: &[(&str, Verdict, &str, &str)]) {
     for (name, verdict, code, words) in expected {
         let (evidence, _) = &results[*name];
-        assert_eq!((evidence.verdict, code_of(evidence)), (*verdict, *code), "{evidence:#?}");
+        assert_eq!((evidence.verdict, &*code_of(evidence)), (*verdict, *code), "{evidence:#?}");
         assert!(evidence.summary.contains(words), "{evidence:#?}");
     }
 }

@@ -175,7 +175,7 @@ fn an_optional_mount_is_not_looked_up() {
 #[test]
 fn a_jobs_crashing_pod_is_left_to_its_backoff_limit() {
     let evidence = Watch::created(&running_job()).expect(60, Pending, "job_running");
-    assert_eq!(evidence.blockers[1].code, "crash_loop");
+    assert_eq!(evidence.blockers[1].code, crate::document::rollout::BlockerCode::CrashLoop);
 }
 
 #[test]
