@@ -52,7 +52,7 @@ pub struct Audited {
     pub signer: Option<String>,
     pub approvers: Vec<String>,
     pub break_glass: Option<BreakGlass>,
-    /// Which of its plan and lock were beside it, and were checked.
+    /// Which of its plan and lock were in its folder, and were checked.
     pub checked_with: Vec<String>,
 }
 

@@ -65,8 +65,9 @@ impl Args {
         }
         let pinned_context = app.pinned_context()?;
         if let Some(emitter) = emitter {
-            let (documents, output) = ((&plan, self.lock.as_deref()), copy.as_ref().map(ReceiptCopy::path));
-            return Ok(emitted(&emitter, emitter.apply(&pinned_context, documents, &approvals, options, output)?));
+            let output = copy.as_ref().map(ReceiptCopy::path);
+            let command = emitter.apply(&pinned_context, &plan, self.lock.as_deref(), &approvals, options, output)?;
+            return Ok(emitted(&emitter, command));
         }
         check_can_ask(options.ask)?;
         let session = app.connect(pinned_context, Rights::Write(&plan.release))?;

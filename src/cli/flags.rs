@@ -52,7 +52,8 @@ impl Globals {
 
     /// Of several contexts, none is named.
     pub fn aim(&self) -> String {
-        self.settings_for(self.contexts.first().filter(|_| self.contexts.len() == 1)).aim()
+        let context = if let [only] = &self.contexts[..] { Some(only) } else { None };
+        self.settings_for(context).aim()
     }
 
     pub fn settings_for(&self, context: Option<&String>) -> Settings {

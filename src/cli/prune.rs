@@ -43,15 +43,15 @@ impl Args {
         if self.yes && !self.dry_run {
             return report(Pruning::carry_out(&workspace, options, None)?);
         }
-        let foreseen = Pruning::foresee(&workspace, options)?;
-        if self.dry_run || foreseen.is_idle() {
-            return report(Pruning { dry_run: self.dry_run, ..foreseen });
+        let previewn = Pruning::preview(&workspace, options)?;
+        if self.dry_run || previewn.is_idle() {
+            return report(Pruning { dry_run: self.dry_run, ..previewn });
         }
         check_can_ask(true).map_err(|error| error.hint("pass --yes; --dry-run shows what would go"))?;
-        app.terminal.print(&render::pruning(&foreseen));
+        app.terminal.print(&render::pruning(&previewn));
         if !app.terminal.confirm("Clear them? This cannot be undone.")? {
             return Err(Error::refused(Code::Declined, "not confirmed; nothing was cleared"));
         }
-        report(Pruning::carry_out(&workspace, options, Some(&foreseen))?)
+        report(Pruning::carry_out(&workspace, options, Some(&previewn))?)
     }
 }

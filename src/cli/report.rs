@@ -142,7 +142,7 @@ impl Report {
             unprinted.map(|cause| Error::input(Code::FileUnwritable, format!("cannot write to stdout: {cause}")));
         self.next_step.iter().for_each(|step| terminal.note(step));
         self.error.iter().chain(&unprinted).for_each(|error| terminal.print(&render::error(error)));
-        exit_code(self.error.as_ref().or(unprinted.as_ref().filter(|_| !self.wrote)))
+        exit_code(if self.wrote { self.error.as_ref() } else { self.error.as_ref().or(unprinted.as_ref()) })
     }
 }
 

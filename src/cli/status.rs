@@ -23,7 +23,9 @@ impl Args {
         let release = self.name.as_ref().map(|name| pinned_context.release(name)).transpose()?;
         let namespace = if self.all_namespaces { String::new() } else { pinned_context.namespace.clone() };
         let session = app.connect(pinned_context, Rights::Read)?;
-        if let Some(release) = release.filter(|_| !self.all_namespaces) {
+        if !self.all_namespaces
+            && let Some(release) = release
+        {
             let status = commands::status(&session, &release)?;
             return Report::of(&status, render::status(&status, self.objects, &app.globals.aim()));
         }

@@ -130,3 +130,21 @@ impl Cluster {
         Ok(self.list(&Resource::configmaps(), namespace, listing)?.iter().filter_map(slot).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_head_from_a_later_build_is_told_from_a_damaged_one() {
+        let release = Release::new("web", "shop").unwrap();
+        for (schema, code) in [
+            ("ceremony/head/v2", Code::HeadTooNew),
+            ("ceremony/head/v1", Code::HeadDamaged),
+            ("ceremony/plan/v2", Code::HeadDamaged),
+        ] {
+            let configmap = json!({"data": {KEY: json!({"schema": schema}).to_string()}});
+            assert_eq!(HeadSlot::of(&release, Some(&configmap)).head().unwrap_err().code, code, "{schema}");
+        }
+    }
+}

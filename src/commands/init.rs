@@ -39,7 +39,7 @@ pub fn init(settings: &Settings, options: &InitOptions, observer: &dyn Observer,
         return Err(Error::refused(Code::KubectlChanged, message).hint("name the right program with --kubectl"));
     }
     let access = context.pin(&options.access)?;
-    let binding = earlier.as_ref().filter(|_| !options.repin);
+    let binding = if options.repin { None } else { earlier.as_ref() };
     // Before anything runs: neither an unpinned program nor an unpinned server gets the credentials.
     if let Some(pinned) = binding {
         unchanged("kubectl", pinned.kubectl == candidate.digest)?;

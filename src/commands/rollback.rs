@@ -29,26 +29,24 @@ pub fn rollback_lock(
             status.rollback_target().ok_or_else(|| refused(format!("no earlier lock of {release} has succeeded")))?;
         return find_lock(&session.workspace, &target.lock, given);
     };
-    let mut found = status
-        .succeeded
-        .iter()
-        .find(|success| success.generation == generation)
-        .map(|success| Ok(success.lock.clone()));
-    if found.is_none() {
-        state.walk(session, |receipt| {
-            if receipt.generation == generation {
-                let what = || {
-                    refused(format!(
-                        "generation {generation} is a {} that ended as {}, so it is no rollback target",
-                        word(&receipt.kind),
-                        word(&receipt.outcome)
-                    ))
-                };
-                found = Some(receipt.lock.clone().filter(|_| receipt.outcome.is_success()).ok_or_else(what));
-            }
-            Ok(receipt.generation > generation)
-        })?;
+    if let Some(success) = status.succeeded.iter().find(|success| success.generation == generation) {
+        return find_lock(&session.workspace, &success.lock, given);
     }
-    let lock = found.unwrap_or_else(|| Err(refused(format!("there is no receipt of generation {generation}"))))?;
-    find_lock(&session.workspace, &lock, given)
+    let mut found = None;
+    state.walk(session, |receipt| {
+        if receipt.generation == generation {
+            found = Some(receipt.clone());
+        }
+        Ok(receipt.generation > generation)
+    })?;
+    let receipt = found.ok_or_else(|| refused(format!("there is no receipt of generation {generation}")))?;
+    match &receipt.lock {
+        Some(lock) if receipt.outcome.is_success() => find_lock(&session.workspace, lock, given),
+        _ => {
+            let (kind, outcome) = (word(&receipt.kind), word(&receipt.outcome));
+            Err(refused(format!(
+                "generation {generation} is a {kind} that ended as {outcome}, so it is no rollback target"
+            )))
+        }
+    }
 }

@@ -4,6 +4,10 @@ use serde_json::Value;
 
 use crate::model::{Json, ObjectId};
 
+/// A plan stores its notes as text. These begin the ones that its summary counts.
+pub const RESTARTS_PODS: &str = "restarts its pods";
+pub const WIDENS_ACCESS: &str = "widens access";
+
 /// `before` is null for a create.
 pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
     let mut notes = Vec::new();
@@ -11,7 +15,7 @@ pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
     if runs_pods && !before.is_null() && before.at("/spec/template") != after.at("/spec/template") {
         notes.push(match after.text("/spec/updateStrategy/type") {
             "OnDelete" => "its pods keep running the old template until they are deleted".into(),
-            _ => "restarts its pods".into(),
+            _ => RESTARTS_PODS.into(),
         });
     }
     if id.group == "rbac.authorization.k8s.io" {
@@ -19,15 +23,15 @@ pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
         // A new role grants nothing until it is bound, so only its sweeping rules are called out.
         let notable =
             grants.iter().filter(|grant| !before.is_null() || grant.contains('*') || grant.contains("secrets"));
-        notes.extend(notable.map(|grant| format!("widens access: {grant}")));
+        notes.extend(notable.map(|grant| format!("{WIDENS_ACCESS}: {grant}")));
         let bound = if before["roleRef"] == after["roleRef"] { before.list("/subjects") } else { &[] };
         let subjects = after.list("/subjects").iter().filter(|subject| !bound.contains(subject));
         let selectors = "/aggregationRule/clusterRoleSelectors";
         let gathers_more = after.list(selectors).iter().any(|selector| !before.list(selectors).contains(selector));
-        notes.extend(gathers_more.then(|| "widens access: it gathers the rules of other roles".into()));
+        notes.extend(gathers_more.then(|| format!("{WIDENS_ACCESS}: it gathers the rules of other roles")));
         notes.extend(subjects.map(|subject| {
             let role = format!("{} {}", after.text("/roleRef/kind"), after.text("/roleRef/name"));
-            format!("widens access: {} {} gets {role}", subject.text("/kind"), subject.text("/name"))
+            format!("{WIDENS_ACCESS}: {} {} gets {role}", subject.text("/kind"), subject.text("/name"))
         }));
     }
     notes

@@ -15,7 +15,7 @@ mod stamp;
 pub use adopt::{
     adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers, without_abandoned,
 };
-pub use callout::callouts;
+pub use callout::{RESTARTS_PODS, WIDENS_ACCESS, callouts};
 pub use compare::{content, diff, removed_paths};
 pub use delegate::{describe_locked, without_paths, yielded_paths};
 pub use fields::{FieldSet, managers, other_managers, owners_of};

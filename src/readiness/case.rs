@@ -25,10 +25,16 @@ pub struct Subject {
     pub written: bool,
 }
 
+#[derive(Debug)]
+struct Timer {
+    since: Duration,
+    asked_this_round: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct Memory {
-    /// When each state that the last round asked about began, and whether this round has asked again.
-    timers: HashMap<String, (Duration, bool)>,
+    /// For each state that the last round asked about.
+    timers: HashMap<String, Timer>,
     /// The restarts of each pod's containers when the pods were first seen, by pod uid and container.
     pub first_restarts: Option<HashMap<(String, String), i64>>,
     /// A key was missing while a Job or custom resource that could add it was at work.
@@ -40,7 +46,7 @@ pub struct Memory {
 impl Memory {
     /// A state that a round did not ask about has ended.
     pub fn end_round(&mut self) {
-        self.timers.retain(|_, (_, asked)| std::mem::take(asked));
+        self.timers.retain(|_, timer| std::mem::take(&mut timer.asked_this_round));
     }
 }
 
@@ -71,9 +77,9 @@ impl Case<'_> {
     /// Whether `state` has been asked about in every round for this long. An inspection does not wait.
     pub fn lasted(&mut self, state: impl Into<String>, seconds: u64) -> bool {
         let now = self.round.elapsed;
-        let (since, asked) = self.memory.timers.entry(state.into()).or_insert((now, true));
-        *asked = true;
-        self.round.inspecting || now.saturating_sub(*since) >= Duration::from_secs(seconds)
+        let timer = self.memory.timers.entry(state.into()).or_insert(Timer { since: now, asked_this_round: true });
+        timer.asked_this_round = true;
+        self.round.inspecting || now.saturating_sub(timer.since) >= Duration::from_secs(seconds)
     }
 
     pub fn namespace(&self) -> &str {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{
     audit,
     case::{Case, Memory, Round, Subject},
-    feed::{Event, Feed, Store},
+    feed::{Collection, Event, Feed, Store},
     kind::Kind,
     kinds::{self, job},
     outcome::{Outcome, Ruling},
@@ -34,6 +34,13 @@ struct Tracked {
     memory: Memory,
 }
 
+/// What a write returned.
+#[derive(Debug)]
+struct Written {
+    generation: i64,
+    template: Digest,
+}
+
 #[derive(Debug, Default)]
 pub struct Tracker {
     ceremony: String,
@@ -41,8 +48,8 @@ pub struct Tracker {
     inspecting: bool,
     tracked: Vec<Tracked>,
     store: Store,
-    /// What the writes returned: generation and pod template, by uid.
-    written: HashMap<String, (i64, Digest)>,
+    /// By uid.
+    written: HashMap<String, Written>,
     wanted: BTreeSet<ObjectId>,
     existing: HashMap<ObjectId, bool>,
     /// The Jobs and custom resources that were at work in the last round, as indexes of `tracked`.
@@ -69,7 +76,7 @@ impl Tracker {
     /// has shown this ceremony's generation cannot be told from one whose pod template was changed.
     pub fn wrote(&mut self, reading: &Reading) {
         if let Some(digest) = reading.template_digest {
-            self.written.insert(reading.uid.clone(), (reading.generation, digest));
+            self.written.insert(reading.uid.clone(), Written { generation: reading.generation, template: digest });
         }
     }
 
@@ -108,11 +115,7 @@ impl Tracker {
             let heard = round.store.heard(feed);
             let seen = heard.and_then(|heard| heard.last_state(&subject.uid).or_else(|| heard.named(&subject.id.name)));
             let before = subject.before.as_ref();
-            let written = self.written.get(&subject.uid).filter(|(generation, _)| *generation == subject.generation);
-            let template = (seen.filter(|_| inspecting).and_then(|seen| seen.reading.template_digest))
-                .or(written.map(|(_, digest)| *digest))
-                .or_else(|| heard?.template_at(&subject.uid, subject.generation))
-                .or_else(|| before.filter(|_| !subject.spec_changed)?.template_digest);
+            let template = template_to_prove(subject, inspecting, seen, heard, self.written.get(&subject.uid));
             let same_pods = !subject.written || before.is_some_and(|before| before.template_digest == template);
             let mut case = Case {
                 round: &round,
@@ -138,9 +141,31 @@ impl Tracker {
     }
 }
 
+/// The pod template that this ceremony left, from the best source that has it.
+fn template_to_prove(
+    subject: &Subject,
+    inspecting: bool,
+    seen: Option<&Seen>,
+    heard: Option<&Collection>,
+    written: Option<&Written>,
+) -> Option<Digest> {
+    if inspecting && let Some(template) = seen.and_then(|seen| seen.reading.template_digest) {
+        return Some(template);
+    }
+    if let Some(written) = written
+        && written.generation == subject.generation
+    {
+        return Some(written.template);
+    }
+    if let Some(template) = heard.and_then(|heard| heard.template_at(&subject.uid, subject.generation)) {
+        return Some(template);
+    }
+    if subject.spec_changed { None } else { subject.before.as_ref()?.template_digest }
+}
+
 /// The evidence of `--no-wait`.
 pub fn not_awaited(subject: &Subject, after: Reading) -> Evidence {
-    let template = after.template_digest.filter(|_| after.generation == subject.generation);
+    let template = if after.generation == subject.generation { after.template_digest } else { None };
     evidence(
         subject,
         template,
@@ -164,7 +189,8 @@ fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template:
     if !gone {
         case.round.store.need(feed)?;
     }
-    let Some(seen) = ours.filter(|_| !gone) else {
+    let present = if gone { None } else { ours };
+    let Some(seen) = present else {
         let (outcome, lag) = match heard.and_then(|heard| heard.named(&subject.id.name)) {
             Some(_) => (Outcome::violated(BlockerCode::UidChanged, "another object has its name"), FEED_LAG),
             None if kind == Kind::Job => (job::vanished(), JOB_FEED_LAG),

@@ -47,11 +47,12 @@ fn of_pod(case: &mut Case, pod: &Pod) -> Option<Outcome> {
         );
     }
     let mut troubles = Vec::new();
-    let stuck = !pod.mounts.is_empty() && case.lasted(format!("creating {name}"), CREATION);
-    for (kind, mounted) in pod.mounts.iter().filter(|_| stuck) {
-        let id = ObjectId::new("", kind, case.namespace(), mounted);
-        if ask(case, &id) == Some(false) {
-            troubles.push(missing(case, pod, &id).at(name, None));
+    if !pod.mounts.is_empty() && case.lasted(format!("creating {name}"), CREATION) {
+        for (kind, mounted) in &pod.mounts {
+            let id = ObjectId::new("", kind, case.namespace(), mounted);
+            if ask(case, &id) == Some(false) {
+                troubles.push(missing(case, pod, &id).at(name, None));
+            }
         }
     }
     for container in &pod.containers {
@@ -67,9 +68,12 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
     let first_restarts = case.memory.first_restarts.as_ref();
     let first_restarts = first_restarts.and_then(|first| first.get(&(pod.uid.clone(), container.name.clone())));
     let awaits_retry = case.may_be_mended && first_restarts.is_some_and(|first| container.restarts <= *first);
-    let after_retry = |outcome: Outcome| match awaits_retry {
-        true => outcome.once(false).because("waiting for its next restart, in case this ceremony mended it"),
-        false => outcome,
+    let after_retry = |outcome: Outcome| {
+        if awaits_retry {
+            outcome.once(false).because("waiting for its next restart, in case this ceremony mended it")
+        } else {
+            outcome
+        }
     };
     let crash = |exit: Option<&Exit>| match exit {
         Some(exit) if never_started(exit) => {

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{
     case::Case,
@@ -12,7 +13,10 @@ use super::{
     seen::Seen,
     trouble,
 };
-use crate::document::rollout::{BlockerCode, Counters};
+use crate::{
+    document::rollout::{BlockerCode, Counters},
+    model::Json,
+};
 
 /// Without a readiness probe, a container looks ready until it crashes.
 const SETTLING: u64 = 3;
@@ -21,6 +25,18 @@ const SHORT_RUN: i64 = 30;
 const DIGEST_GRACE: u64 = 3;
 /// How far the pods' feed may lag behind their controller's counters.
 const POD_LAG: u64 = 10;
+
+/// The counters that every kind with `spec.replicas` spells alike.
+pub fn replica_counters(object: &Value) -> Counters {
+    Counters {
+        desired: object["spec"]["replicas"].as_i64().unwrap_or(1),
+        current: object.int("/status/replicas"),
+        updated: object.int("/status/updatedReplicas"),
+        ready: object.int("/status/readyReplicas"),
+        available: object.int("/status/availableReplicas"),
+        ..Counters::default()
+    }
+}
 
 pub fn has_pods(seen: &Seen) -> bool {
     seen.reading.counters.is_some_and(|counters| counters.desired > 0 || counters.current > 0)
@@ -119,7 +135,7 @@ fn run_to_outlive(pod: &Pod, now: Timestamp) -> Option<u64> {
     let runs = pod.containers.iter().filter_map(|container| {
         let Activity::Running { since } = container.activity else { return None };
         let (last, age) = (container.last_exit.as_ref()?.ran_seconds, now.as_second() - since?.as_second());
-        u64::try_from(last).ok().filter(|_| last <= SHORT_RUN && age <= last + SETTLING.cast_signed())
+        if last <= SHORT_RUN && age <= last + SETTLING.cast_signed() { u64::try_from(last).ok() } else { None }
     });
     runs.max()
 }

@@ -94,8 +94,8 @@ pub fn change_record(receipt: &Stored<Receipt>) -> Page {
     let mut page = heading_and_facts(&title, &facts(receipt));
     if let Some(glass) = &granted.break_glass {
         let used = format!("by {} at {:.0}: {}", literal(&glass.actor), glass.at, literal(&glass.reason));
-        let owed = glass.waived.iter().map(|owed| format!("follow-up owed: {}", literal(owed)));
-        section(&mut page, "BREAK-GLASS", std::iter::once(used).chain(owed));
+        let waived = glass.waived.iter().map(|rule| format!("follow-up owed: {}", literal(rule)));
+        section(&mut page, "BREAK-GLASS", std::iter::once(used).chain(waived));
     }
     section(&mut page, "Failure", receipt.failure.iter().flat_map(|failure| failure.message.lines()).map(literal));
     section(&mut page, "Not proved", receipt.unproved.iter().map(|what| literal(what)));

@@ -2,6 +2,7 @@
 
 use super::{Page, Tone, diff};
 use crate::{
+    diff::{FieldPath, RESTARTS_PODS, WIDENS_ACCESS},
     document::{Action, Change, Plan, Retirement, Sighting, Stored},
     model::{Json, word},
 };
@@ -90,13 +91,15 @@ fn change(page: &mut Page, change: &Change, full: bool) {
         action => page.line(Tone::Caution, format_args!("~ {} {id}", word(&action))),
     }
     let folds = id.is_crd() && !full;
-    if let Some(content) = change.content.as_ref().filter(|_| change.action == Action::Create) {
+    if change.action == Action::Create
+        && let Some(content) = &change.content
+    {
         let mut body = content.unpack();
         for identity in [&["kind"][..], &["metadata", "name"], &["metadata", "namespace"]] {
-            crate::diff::FieldPath::of(identity).remove(&mut body);
+            FieldPath::of(identity).remove(&mut body);
         }
         if body["metadata"].as_object().is_some_and(|metadata| metadata.is_empty()) {
-            crate::diff::FieldPath::of(&["metadata"]).remove(&mut body);
+            FieldPath::of(&["metadata"]).remove(&mut body);
         }
         let text = diff::yaml(&body);
         if folds && text.lines().count() > 5 * FOLD {
@@ -147,8 +150,11 @@ fn retirement(page: &mut Page, removal: &Retirement, full: bool) {
         .for_each(|name| page.line(Tone::Caution, format_args!("    ! finalizer {name} has to let it go")));
     let shown = if full { usize::MAX } else { FOLD };
     let going = |page: &mut Page, how: &str, seen: &Sighting| {
-        let by = seen.manager.as_ref().filter(|_| !seen.derived).map(|manager| format!(" (written by {manager})"));
-        page.line(Tone::Bad, format_args!("    - {how}: {}{}", seen.object, by.unwrap_or_default()));
+        let by = match &seen.manager {
+            Some(manager) if !seen.derived => format!(" (written by {manager})"),
+            _ => String::new(),
+        };
+        page.line(Tone::Bad, format_args!("    - {how}: {}{by}", seen.object));
     };
     removal.dependants.iter().take(shown).for_each(|seen| going(page, "goes with it", seen));
     more(page, removal.dependants.len(), shown);
@@ -167,7 +173,9 @@ fn attention(page: &mut Page, plan: &Plan) {
     plan.forgotten
         .iter()
         .for_each(|id| page.line(Tone::Plain, format_args!("= forget {id}: the release's object is already gone")));
-    for hooks in plan.hooks.iter().filter(|_| !plan.nothing_to_do) {
+    if !plan.nothing_to_do
+        && let Some(hooks) = &plan.hooks
+    {
         for id in &hooks.skipped {
             page.line(
                 Tone::Plain,
@@ -189,8 +197,8 @@ fn attention(page: &mut Page, plan: &Plan) {
         (count(&|change| change.action == Action::Replace), "to replace"),
         (count(&|change| change.action == Action::Adopt), "to adopt"),
         (count(&|change| !change.forced.is_empty()), "with forced fields"),
-        (noted("restarts"), "with a pod restart"),
-        (noted("widens"), "with wider access"),
+        (noted(RESTARTS_PODS), "with a pod restart"),
+        (noted(WIDENS_ACCESS), "with wider access"),
         (count(&|change| change.deferred.is_some()), "with a deferred dry run"),
     ];
     let parts: Vec<String> =

@@ -31,7 +31,7 @@ pub fn verdict_tone(verdict: Verdict) -> Tone {
 
 pub fn break_glass(page: &mut Page, glass: &BreakGlass) {
     page.line(Tone::Bad, format_args!("  BREAK-GLASS by {} at {:.0}: {}", glass.actor, glass.at, glass.reason));
-    glass.waived.iter().for_each(|owed| page.line(Tone::Bad, format_args!("    follow-up owed: {owed}")));
+    glass.waived.iter().for_each(|rule| page.line(Tone::Bad, format_args!("    follow-up owed: {rule}")));
 }
 
 pub fn title(outcome: Outcome, kind: Kind, release: impl std::fmt::Display, generation: u64) -> String {
@@ -96,16 +96,22 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
     }
     work(&mut page, receipt, full);
     receipt.unproved.iter().for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
-    undo(receipt).filter(|_| full).iter().for_each(|command| page.field("undo", command));
-    for step in receipt.steps.iter().filter(|_| full) {
+    if full {
+        undo(receipt).iter().for_each(|command| page.field("undo", command));
+        steps(&mut page, receipt);
+    }
+    page.field("receipt", receipt.digest());
+    page
+}
+
+fn steps(page: &mut Page, receipt: &Receipt) {
+    for step in &receipt.steps {
         let ending = step.traffic.as_ref().map_or_else(
             || step.exit_status.map_or("stopped".into(), |code| format!("exit {code}")),
             |traffic| format!("{} request(s)", traffic.requests),
         );
         page.field("step", format_args!("{}: {ending}", step.purpose));
     }
-    page.field("receipt", receipt.digest());
-    page
 }
 
 fn work(page: &mut Page, receipt: &Receipt, full: bool) {
@@ -136,11 +142,12 @@ fn work(page: &mut Page, receipt: &Receipt, full: bool) {
                 verdict_tone(evidence.verdict),
                 format_args!("  {:<10} {}: {}", word(&evidence.verdict), evidence.object, evidence.summary),
             );
-            for running in evidence.images.iter().filter(|_| full) {
-                running
-                    .digests
-                    .iter()
-                    .for_each(|digest| page.field("", format_args!("  {} runs {digest}", running.container)));
+            if full {
+                for running in &evidence.images {
+                    for digest in &running.digests {
+                        page.field("", format_args!("  {} runs {digest}", running.container));
+                    }
+                }
             }
         }
     } else {

@@ -56,9 +56,10 @@ pub fn pruning(pruning: &Pruning) -> Page {
         page.table(&["ACTION", "RELEASE", "VERSION", "LOCK", "WHY"], &rows);
     }
     let also = if *fragments == 0 { String::new() } else { format!(", and {fragments} half-written") };
-    match pruning.is_idle() {
-        true => page.line(Tone::Strong, "Nothing to clear."),
-        false => page.line(Tone::Strong, format_args!("{did} {} of {} locks{also}.", cleared.len(), rows.len())),
+    if pruning.is_idle() {
+        page.line(Tone::Strong, "Nothing to clear.");
+    } else {
+        page.line(Tone::Strong, format_args!("{did} {} of {} locks{also}.", cleared.len(), rows.len()));
     }
     page
 }

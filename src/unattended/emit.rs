@@ -7,6 +7,7 @@ use crate::{
     audit::AuditOptions,
     document::{
         Document, Kind, Lock, LockRef, Plan, Stored,
+        approval::Approval,
         command::{Apply, Audit, Command, Connection, ExactPath, Operation, Pinned, Preflight},
         encode,
     },
@@ -80,8 +81,9 @@ impl Emitter {
     pub fn apply(
         &self,
         pinned_context: &PinnedContext,
-        (plan, lock): (&Stored<Plan>, Option<&Path>),
-        approvals: &[Stored<crate::document::approval::Approval>],
+        plan: &Stored<Plan>,
+        lock: Option<&Path>,
+        approvals: &[Stored<Approval>],
         options: RunOptions,
         output: Option<&Path>,
     ) -> Result<Vec<u8>> {

@@ -34,9 +34,12 @@ impl<T: Document> Place<T> {
 }
 
 pub fn receipt_place(path: &Path, plan: &Stored<Plan>) -> Result<Place<Receipt>> {
-    Place::at(path, |receipt: &Stored<Receipt>| match plan.nothing_to_do {
-        true => plan.base.receipt == Some(receipt.digest()),
-        false => receipt.plan.is_some_and(|done| done.digest == plan.digest()),
+    Place::at(path, |receipt: &Stored<Receipt>| {
+        if plan.nothing_to_do {
+            plan.base.receipt == Some(receipt.digest())
+        } else {
+            receipt.plan.is_some_and(|done| done.digest == plan.digest())
+        }
     })
 }
 
@@ -112,7 +115,9 @@ impl Runner<'_> {
 /// How the command ended before. A failure stays a failure, even when `--rollback-on-failure` mended it.
 fn again(session: &Session<'_>, state: &ReleaseState, last: &Stored<Receipt>) -> Result<Conclusion> {
     let mut conclusion = repeated(session, last)?;
-    if let Some(failed) = last.previous.filter(|_| last.authorisation.declared_by.is_some()) {
+    if last.authorisation.declared_by.is_some()
+        && let Some(failed) = last.previous
+    {
         let failed = engine::state::receipt(session, &state.slot.release, failed)?;
         let failed = failed.ok_or_else(|| state.slot.needs_rebuild("follows a receipt that is not there"))?;
         conclusion = Conclusion { rollback: Some(Box::new(conclusion)), ..repeated(session, &failed)? };

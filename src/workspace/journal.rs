@@ -69,8 +69,8 @@ pub struct Journal {
 
 impl Journal {
     pub fn create(workspace: &Workspace, release: &Release, attempt: &str) -> Result<Self> {
-        let (shelf, name) = (workspace.shelf("journal")?, file_name(release, attempt));
-        let (file, path) = (shelf.create_log(&name)?, shelf.path().join(name));
+        let (folder, name) = (workspace.subfolder("journal")?, file_name(release, attempt));
+        let (file, path) = (folder.create_log(&name)?, folder.path().join(name));
         let lock = file.lock().and_then(|()| file.try_clone()).map_err(|error| unwritable(&path, &error))?;
         Ok(Self { file: Mutex::new(Some(file)), lock, path })
     }
@@ -130,7 +130,7 @@ impl Past {
     /// The release's most recent attempt from this workspace. Attempt ids sort by time.
     pub fn latest(workspace: &Workspace, release: &Release, cluster_uid: &str) -> Option<Self> {
         let prefix = format!("{}.{}.", release.namespace, release.name);
-        let names = workspace.shelf("journal").ok()?.names().ok()?;
+        let names = workspace.subfolder("journal").ok()?.names().ok()?;
         let mut journals =
             names.iter().rev().filter(|name| name.starts_with(&prefix)).filter_map(|name| Self::read(workspace, name));
         journals
@@ -139,25 +139,28 @@ impl Past {
 
     /// The plans of the attempts that have not ended, each with a journal of it.
     pub fn unfinished(workspace: &Workspace) -> Result<BTreeMap<Digest, PathBuf>> {
-        let shelf = workspace.shelf("journal")?;
+        let folder = workspace.subfolder("journal")?;
         let plan_of = |name: String| {
             let past = Self::read(workspace, &name).filter(|past| !past.has_ended())?;
             let Some(Event::Prepared { plan, .. }) = past.events.first() else { return None };
-            Some(((*plan)?, shelf.path().join(name)))
+            Some(((*plan)?, folder.path().join(name)))
         };
-        Ok(shelf.names()?.into_iter().filter_map(plan_of).collect())
+        Ok(folder.names()?.into_iter().filter_map(plan_of).collect())
     }
 
     /// The release of each attempt in a cluster. Only first lines are read, and no file is locked.
     pub fn releases(workspace: &Workspace, cluster_uid: &str) -> Vec<Release> {
-        let Ok(Some(shelf)) = workspace.stocked_shelf("journal") else { return Vec::new() };
+        let Ok(Some(folder)) = workspace.existing_subfolder("journal") else { return Vec::new() };
         let release_of = |name: &String| {
-            let first = BufReader::new(shelf.open(name).ok()??).lines().next()?.ok()?;
+            let first = BufReader::new(folder.open(name).ok()??).lines().next()?.ok()?;
             let Event::Prepared { cluster, .. } = serde_json::from_str::<Line>(&first).ok()?.event else { return None };
-            let (namespace, rest) = name.split_once('.').filter(|_| cluster == cluster_uid)?;
+            if cluster != cluster_uid {
+                return None;
+            }
+            let (namespace, rest) = name.split_once('.')?;
             Release::new(rest.rsplitn(3, '.').last()?, namespace).ok()
         };
-        shelf.names().unwrap_or_default().iter().filter_map(release_of).collect()
+        folder.names().unwrap_or_default().iter().filter_map(release_of).collect()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -165,7 +168,7 @@ impl Past {
     }
 
     fn read(workspace: &Workspace, name: &str) -> Option<Self> {
-        let mut file = workspace.shelf("journal").ok()?.open_log(name).ok()??;
+        let mut file = workspace.subfolder("journal").ok()?.open_log(name).ok()??;
         let running = file.try_lock_shared().is_err();
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;

@@ -13,4 +13,4 @@ pub use pinned_context::{Given, PinnedContext};
 pub use pinned_inputs::Inputs;
 pub use settings::Settings;
 pub use store::{Workspace, carry_in};
-pub use usage::StillLocks;
+pub use usage::FrozenLocks;

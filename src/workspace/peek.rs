@@ -13,7 +13,7 @@ use crate::{document::Document, model::Digest};
 
 impl Workspace {
     pub fn peek<T: Document, Fields: DeserializeOwned>(&self, digest: Digest, names: &[&str]) -> Option<Fields> {
-        let file = self.stocked_shelf(T::NOUN).ok()??.open(&file_name(digest)).ok()??;
+        let file = self.existing_subfolder(T::NOUN).ok()??.open(&file_name(digest)).ok()??;
         let mut found = Map::new();
         // Stopping early is an error to the parser.
         serde_json::Deserializer::from_reader(BufReader::new(file))

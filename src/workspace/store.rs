@@ -15,7 +15,7 @@ use crate::{
 
 /// The file that `prune` locks while it works.
 pub(super) const GATE: &str = "prune.flock";
-const SHELVES: [&str; 7] = ["approval", "journal", "lock", "pin", "plan", "program", "receipt"];
+const SUBFOLDERS: [&str; 7] = ["approval", "journal", "lock", "pin", "plan", "program", "receipt"];
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -48,35 +48,37 @@ impl Workspace {
 
     /// Whatever is not private in the workspace at `path`.
     pub fn faults(path: &Path) -> Vec<Error> {
-        path.canonicalize().map(|real| safe_fs::faults_in(&real, &[GATE], &SHELVES.map(shelf_name))).unwrap_or_default()
+        path.canonicalize()
+            .map(|real| safe_fs::faults_in(&real, &[GATE], &SUBFOLDERS.map(subfolder_name)))
+            .unwrap_or_default()
     }
 
-    pub(super) fn shelf(&self, noun: &str) -> Result<PrivateDir> {
-        self.root.subdir(&shelf_name(noun))
+    pub(super) fn subfolder(&self, noun: &str) -> Result<PrivateDir> {
+        self.root.subdir(&subfolder_name(noun))
     }
 
     /// Does not make it.
-    pub(super) fn stocked_shelf(&self, noun: &str) -> Result<Option<PrivateDir>> {
-        (!is_missing(&self.root.path().join(shelf_name(noun)))).then(|| self.shelf(noun)).transpose()
+    pub(super) fn existing_subfolder(&self, noun: &str) -> Result<Option<PrivateDir>> {
+        (!is_missing(&self.root.path().join(subfolder_name(noun)))).then(|| self.subfolder(noun)).transpose()
     }
 
     pub fn keep<T: Document>(&self, document: &Stored<T>) -> Result<PathBuf> {
         let digest = document.digest();
-        self.using::<T, _>(digest, || self.shelf(T::NOUN)?.put(&file_name(digest), document.bytes()))
+        self.using::<T, _>(digest, || self.subfolder(T::NOUN)?.put(&file_name(digest), document.bytes()))
     }
 
     /// The documents of a kind. A file with any other sort of name is not ours.
     pub fn digests<T: Document>(&self) -> Result<Vec<Digest>> {
-        let names = self.stocked_shelf(T::NOUN)?.map(|shelf| shelf.names()).transpose()?.unwrap_or_default();
+        let names = self.existing_subfolder(T::NOUN)?.map(|folder| folder.names()).transpose()?.unwrap_or_default();
         Ok(names.iter().filter_map(|name| format!("sha256:{}", name.strip_suffix(".json")?).parse().ok()).collect())
     }
 
     pub fn find<T: Document>(&self, digest: Digest) -> Result<Option<Stored<T>>> {
-        let (shelf, name) = (self.shelf(T::NOUN)?, file_name(digest));
-        let read = || shelf.read(&name, limits::DOCUMENT_BYTES);
+        let (folder, name) = (self.subfolder(T::NOUN)?, file_name(digest));
+        let read = || folder.read(&name, limits::DOCUMENT_BYTES);
         let Some(bytes) = self.using::<T, _>(digest, read)? else { return Ok(None) };
         if Digest::of(&bytes) != digest {
-            let message = format!("{} was changed: it is no longer {digest}", shelf.path().join(name).display());
+            let message = format!("{} was changed: it is no longer {digest}", folder.path().join(name).display());
             return Err(Error::refused(Code::DocumentChanged, message)
                 .hint("put back a good copy, or remove it: a receipt is then fetched again, and a lock is asked for with --lock"));
         }
@@ -84,39 +86,39 @@ impl Workspace {
     }
 
     pub fn keep_signature(&self, receipt: Digest, signature: &str) -> Result<PathBuf> {
-        self.shelf("receipt")?.put(&format!("{}.sig", file_name(receipt)), signature.as_bytes())
+        self.subfolder("receipt")?.put(&format!("{}.sig", file_name(receipt)), signature.as_bytes())
     }
 
     pub fn signature(&self, receipt: Digest) -> Result<Option<String>> {
-        let bytes = self.shelf("receipt")?.read(&format!("{}.sig", file_name(receipt)), limits::MIB)?;
+        let bytes = self.subfolder("receipt")?.read(&format!("{}.sig", file_name(receipt)), limits::MIB)?;
         Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     pub fn pin(&self, context: &str) -> Result<Option<Pin>> {
-        let Some(shelf) = self.stocked_shelf(Pin::NOUN)? else { return Ok(None) };
+        let Some(folder) = self.existing_subfolder(Pin::NOUN)? else { return Ok(None) };
         let name = pin_name(context);
-        let Some(bytes) = shelf.read(&name, limits::MIB)? else { return Ok(None) };
+        let Some(bytes) = folder.read(&name, limits::MIB)? else { return Ok(None) };
         let pin = Stored::<Pin>::parse(bytes).map_err(|error| {
-            error.about(shelf.path().join(name).display()).hint("run `kubectl ceremony init --repin`")
+            error.about(folder.path().join(name).display()).hint("run `kubectl ceremony init --repin`")
         })?;
         Ok(Some(Pin::clone(&pin)))
     }
 
     pub fn keep_pin(&self, pin: &Stored<Pin>) -> Result<PathBuf> {
-        self.shelf(Pin::NOUN)?.replace(&pin_name(&pin.context), pin.bytes())
+        self.subfolder(Pin::NOUN)?.replace(&pin_name(&pin.context), pin.bytes())
     }
 
     /// Copies a program in, so that a package upgrade changes nothing. A copy that was tampered with is replaced.
     pub fn keep_program(&self, digest: Digest, bytes: &[u8]) -> Result<PathBuf> {
-        let shelf = self.shelf("program")?;
-        shelf.put_executable(&digest.hex(), bytes).or_else(|_| {
-            shelf.remove(&digest.hex())?;
-            shelf.put_executable(&digest.hex(), bytes)
+        let folder = self.subfolder("program")?;
+        folder.put_executable(&digest.hex(), bytes).or_else(|_| {
+            folder.remove(&digest.hex())?;
+            folder.put_executable(&digest.hex(), bytes)
         })
     }
 
     pub fn program(&self, digest: Digest) -> Result<PathBuf> {
-        Ok(self.shelf("program")?.path().join(digest.hex()))
+        Ok(self.subfolder("program")?.path().join(digest.hex()))
     }
 }
 
@@ -130,7 +132,7 @@ fn is_missing(path: &Path) -> bool {
     path.symlink_metadata().is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
 }
 
-fn shelf_name(noun: &str) -> String {
+fn subfolder_name(noun: &str) -> String {
     format!("{noun}s")
 }
 

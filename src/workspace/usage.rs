@@ -26,43 +26,43 @@ impl Workspace {
         }
         let _passing = self.gate().ok().filter(|gate| gate.lock_shared().is_ok());
         let result = access()?;
-        let held = self.shelf(Lock::NOUN)?.open(&file_name(digest))?.filter(|file| file.lock_shared().is_ok());
+        let held = self.subfolder(Lock::NOUN)?.open(&file_name(digest))?.filter(|file| file.lock_shared().is_ok());
         locked(&self.in_use).extend(held);
         Ok(result)
     }
 
     /// Until this is dropped, other commands wait before they store or read a lock.
-    pub fn still_locks(&self) -> Result<StillLocks<'_>> {
+    pub fn freeze_locks(&self) -> Result<FrozenLocks<'_>> {
         let gate = self.gate()?;
         gate.lock().map_err(|cause| {
             Error::refused(Code::WorkspaceUnlockable, format!("cannot lock {GATE} in the workspace: {cause}"))
                 .hint("keep the workspace on a filesystem that has file locks")
         })?;
-        Ok(StillLocks { workspace: self, _gate: gate })
+        Ok(FrozenLocks { workspace: self, _gate: gate })
     }
 }
 
-pub struct StillLocks<'a> {
+pub struct FrozenLocks<'a> {
     workspace: &'a Workspace,
     _gate: File,
 }
 
-impl StillLocks<'_> {
+impl FrozenLocks<'_> {
     pub fn is_in_use(&self, lock: Digest) -> Result<bool> {
-        let file = self.workspace.shelf(Lock::NOUN)?.open_log(&file_name(lock))?;
+        let file = self.workspace.subfolder(Lock::NOUN)?.open_log(&file_name(lock))?;
         Ok(file.is_some_and(|file| file.try_lock().is_err()))
     }
 
     pub fn remove(&self, lock: Digest) -> Result<()> {
-        self.workspace.shelf(Lock::NOUN)?.remove(&file_name(lock))
+        self.workspace.subfolder(Lock::NOUN)?.remove(&file_name(lock))
     }
 
     /// What commands left that were killed while they stored a lock.
     pub fn fragments(&self) -> Result<usize> {
-        Ok(self.workspace.shelf(Lock::NOUN)?.unpublished()?.len())
+        Ok(self.workspace.subfolder(Lock::NOUN)?.unpublished()?.len())
     }
 
     pub fn remove_fragments(&self) -> Result<usize> {
-        self.workspace.shelf(Lock::NOUN)?.remove_unpublished()
+        self.workspace.subfolder(Lock::NOUN)?.remove_unpublished()
     }
 }

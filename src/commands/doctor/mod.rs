@@ -94,11 +94,10 @@ fn check_skew(checkup: &mut Checkup, session: &Session<'_>, repin: &Repin) {
     let client = &session.pin.kubectl_version;
     match session.cluster.server_version() {
         Ok(server) => {
-            let fix = match client.ends_with("-dispatcher") {
-                true => {
-                    "gcloud's kubectl only picks among the kubectl.1.NN beside it: put a closer one on PATH as kubectl, then run"
-                }
-                false => "put a closer kubectl on PATH, then run",
+            let fix = if client.ends_with("-dispatcher") {
+                "gcloud's kubectl only picks among the kubectl.1.NN beside it: put a closer one on PATH as kubectl, then run"
+            } else {
+                "put a closer kubectl on PATH, then run"
             };
             let problem = skew(client, &server)
                 .map(|message| repin.with_other_kubectl(Error::refused(Code::VersionSkew, message), fix));

@@ -40,7 +40,8 @@ impl Needs {
         &mut self,
         verbs: &[&'static str],
         resource: &Arc<Resource>,
-        (namespace, name): (&str, &str),
+        namespace: &str,
+        name: &str,
         purpose: &'static str,
     ) {
         let new = || Need { resource: resource.clone(), verbs: BTreeMap::new(), purposes: BTreeSet::new() };
@@ -55,11 +56,11 @@ impl Needs {
     fn of(cluster: &Cluster, wanted: &Wanted<'_>) -> Result<(Self, Vec<Error>)> {
         let (mut needs, home, configmaps) = (Self::default(), wanted.namespace, Resource::configmaps());
         let (head, keeping) = (wanted.release.map(Release::head_name).unwrap_or_default(), "keep the head and records");
-        needs.add(&["get", "list", "create", "delete"], &configmaps, (home, ""), keeping);
-        needs.add(&["update"], &configmaps, (home, &head), keeping);
+        needs.add(&["get", "list", "create", "delete"], &configmaps, home, "", keeping);
+        needs.add(&["update"], &configmaps, home, &head, keeping);
         if cluster.lacks_namespace(home) {
             let namespaces = Resource::core("Namespace", "namespaces", false);
-            needs.add(&["create", "patch"], &namespaces, ("", home), "create the home namespace");
+            needs.add(&["create", "patch"], &namespaces, "", home, "create the home namespace");
         }
         let discovery = cluster.discovery()?;
         let (mut objects, mut unknown) = (Vec::<(Address, bool)>::new(), Vec::new());
@@ -84,10 +85,12 @@ impl Needs {
         let existing: HashSet<&ObjectId> = wanted.inventory.iter().map(|entry| &entry.object).collect();
         for (Address { id, resource }, is_watched) in &objects {
             let verbs: &[_] = if existing.contains(id) { &["get", "patch"] } else { &["get", "patch", "create"] };
-            needs.add(verbs, resource, (&id.namespace, &id.name), "write the release's objects");
-            let watched = kinds_watched_for(id).filter(|_| *is_watched && !id.is_namespace());
-            for feed in watched.filter_map(|(group, kind)| discovery.versions(group, kind).first()) {
-                needs.add(&["list"], feed, (&id.namespace, ""), "prove the rollout");
+            needs.add(verbs, resource, &id.namespace, &id.name, "write the release's objects");
+            if !is_watched || id.is_namespace() {
+                continue;
+            }
+            for feed in kinds_watched_for(id).filter_map(|(group, kind)| discovery.versions(group, kind).first()) {
+                needs.add(&["list"], feed, &id.namespace, "", "prove the rollout");
             }
         }
         Ok((needs, unknown))
@@ -118,7 +121,7 @@ fn missing(cluster: &Cluster, wanted: &Wanted<'_>, actor: &str) -> Result<Vec<Pr
     let (Needs(needs), unknown) = Needs::of(cluster, wanted)?;
     let review = |_, ((namespace, _), need): &((String, String), Need)| {
         let verbs = denied(cluster, namespace, need)?;
-        Ok((!verbs.is_empty()).then(|| refusal(cluster, (wanted.server, actor), namespace, need, &verbs)))
+        Ok((!verbs.is_empty()).then(|| refusal(cluster, wanted.server, actor, namespace, need, &verbs)))
     };
     let reviews: Vec<Result<Option<Problem>>> = side_by_side(&Vec::from_iter(needs), cluster.concurrency, review);
     reviews.into_iter().filter_map(Result::transpose).chain(unknown.into_iter().map(|error| Ok(error.into()))).collect()
@@ -140,7 +143,7 @@ fn denied(cluster: &Cluster, namespace: &str, need: &Need) -> Result<Vec<&'stati
     Ok(verbs)
 }
 
-fn refusal(cluster: &Cluster, (server, actor): (&str, &str), namespace: &str, need: &Need, verbs: &[&str]) -> Problem {
+fn refusal(cluster: &Cluster, server: &str, actor: &str, namespace: &str, need: &Need, verbs: &[&str]) -> Problem {
     let (resource, verbs) = (need.resource.full_name(), verbs.join(","));
     let (place, role, scope) = match namespace {
         "" => ("at the cluster scope".into(), "clusterrole", String::new()),

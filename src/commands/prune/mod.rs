@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     document::Lock,
     model::{Digest, Result},
-    workspace::{StillLocks, Workspace},
+    workspace::{FrozenLocks, Workspace},
 };
 
 #[derive(Clone, Copy)]
@@ -45,11 +45,11 @@ pub struct Pruning {
 }
 
 impl Pruning {
-    pub fn foresee(workspace: &Workspace, options: PruneOptions) -> Result<Self> {
-        Self::decide(workspace, &workspace.still_locks()?, options)
+    pub fn preview(workspace: &Workspace, options: PruneOptions) -> Result<Self> {
+        Self::decide(workspace, &workspace.freeze_locks()?, options)
     }
 
-    fn decide(workspace: &Workspace, locks: &StillLocks<'_>, options: PruneOptions) -> Result<Self> {
+    fn decide(workspace: &Workspace, locks: &FrozenLocks<'_>, options: PruneOptions) -> Result<Self> {
         // Asked first: a command that ends later has by then stored the plan or receipt that needs its lock.
         let stored = workspace.digests::<Lock>()?.into_iter().map(|digest| Ok((digest, locks.is_in_use(digest)?)));
         let stored = stored.collect::<Result<Vec<_>>>()?;
@@ -80,7 +80,7 @@ impl Pruning {
 
     /// Decides afresh, since a question takes time. With `agreed`, only what that listed may go.
     pub fn carry_out(workspace: &Workspace, options: PruneOptions, agreed: Option<&Self>) -> Result<Self> {
-        let locks = workspace.still_locks()?;
+        let locks = workspace.freeze_locks()?;
         let Self { cleared, mut kept, .. } = Self::decide(workspace, &locks, options)?;
         let is_agreed = |lock: &StoredLock| {
             agreed.is_none_or(|agreed| agreed.cleared.iter().any(|shown| shown.digest == lock.digest))

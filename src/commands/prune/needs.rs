@@ -71,9 +71,11 @@ impl Needs {
             needs.named.extend(
                 status.succeeded.iter().map(|success| &success.lock).chain(&status.lock).map(|lock| lock.digest),
             );
-            let verified = receipt.lock.as_ref().filter(|_| receipt.outcome == Outcome::Verified);
-            let (verified, status) = (verified.map(|lock| lock.digest), status.clone());
-            let link = Link { digest, generation, previous, finished_at, status, verified };
+            let verified = match &receipt.lock {
+                Some(lock) if receipt.outcome == Outcome::Verified => Some(lock.digest),
+                _ => None,
+            };
+            let link = Link { digest, generation, previous, finished_at, status: status.clone(), verified };
             chains.entry((receipt.target.cluster.uid.clone(), receipt.release.to_string())).or_default().push(link);
         }
         for chain in chains.values() {

@@ -39,8 +39,11 @@ pub fn find_inheritance(
         };
         if let Some(head) = head.filter(is_successor) {
             let takeover = inherit(cluster, release, own, &head)?;
-            let deployed = request.lock.filter(|_| request.kind == Kind::Deploy);
-            deployed.map(|lock| check_version(lock, &takeover.predecessor)).transpose()?;
+            if request.kind == Kind::Deploy
+                && let Some(lock) = request.lock
+            {
+                check_version(lock, &takeover.predecessor)?;
+            }
             return Ok(Some(takeover));
         }
     }

@@ -163,7 +163,7 @@ impl Translation<'_> {
     /// Whether `plan` is this request's, and does nothing that QingLong would not.
     fn check(&self, plan: &Plan) -> Result<()> {
         let Request { kubectl, context, expected_cluster_uid, expected_head, targets, .. } = self.request;
-        let taken_over = plan.predecessor.as_ref().filter(|_| plan.base.generation == 0);
+        let taken_over = if plan.base.generation == 0 { plan.predecessor.as_ref() } else { None };
         for (what, same) in [
             ("lock", plan.release == self.release && plan.lock == self.lock.as_ref().map(Stored::reference)),
             ("transition or targets", plan.kind == self.kind() && plan.choices == self.choices),

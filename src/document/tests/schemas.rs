@@ -11,7 +11,7 @@ fn file_of(name: &str) -> String {
     format!("schemas/{name}.schema.json")
 }
 
-/// A published schema beside the program's own reader.
+/// A published schema, paired with the program's own reader.
 struct Judges {
     name: &'static str,
     schemas: boon::Schemas,

@@ -20,17 +20,9 @@ pub fn replica_sets(namespace: &str) -> Feed {
 }
 
 pub fn read(object: &Value, reading: &mut Reading) {
-    let status = &object["status"];
     reading.template_digest = Some(template_digest(&object["spec"]["template"]));
-    reading.counters = Some(Counters {
-        desired: object["spec"]["replicas"].as_i64().unwrap_or(1),
-        current: status.int("/replicas"),
-        updated: status.int("/updatedReplicas"),
-        ready: status.int("/readyReplicas"),
-        available: status.int("/availableReplicas"),
-        unavailable: status.int("/unavailableReplicas"),
-        partition: 0,
-    });
+    reading.counters =
+        Some(Counters { unavailable: object.int("/status/unavailableReplicas"), ..workload::replica_counters(object) });
     if let Some(stalled) =
         condition(object, "Progressing", "False").filter(|it| it["reason"] == "ProgressDeadlineExceeded")
     {

@@ -16,16 +16,9 @@ use crate::{
 };
 
 pub fn read(object: &Value, reading: &mut Reading) {
-    let status = &object["status"];
     reading.template_digest = Some(template_digest(&object["spec"]["template"]));
-    reading.counters = Some(Counters {
-        desired: object["spec"]["replicas"].as_i64().unwrap_or(1),
-        current: status.int("/replicas"),
-        updated: status.int("/replicas"),
-        ready: status.int("/readyReplicas"),
-        available: status.int("/availableReplicas"),
-        ..Counters::default()
-    });
+    let counters = workload::replica_counters(object);
+    reading.counters = Some(Counters { updated: counters.current, ..counters });
 }
 
 pub fn facts(object: &Value) -> Value {
@@ -54,6 +47,8 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
         return Ok(workload::not_replaced(&old, "a ReplicaSet replaces none"));
     }
     let outcome = workload::judge(case, counters, &new)?;
-    let refusal = seen.facts["refused"].as_str().filter(|_| outcome.verdict == Verdict::Pending);
-    Ok(outcome.and(refusal.map(refused)))
+    if outcome.verdict == Verdict::Pending {
+        return Ok(outcome.and(seen.facts["refused"].as_str().map(refused)));
+    }
+    Ok(outcome)
 }

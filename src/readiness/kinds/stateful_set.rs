@@ -15,18 +15,10 @@ use crate::{
 };
 
 pub fn read(object: &Value, reading: &mut Reading) {
-    let status = &object["status"];
-    let desired = object["spec"]["replicas"].as_i64().unwrap_or(1);
     reading.template_digest = Some(template_digest(&object["spec"]["template"]));
-    reading.counters = Some(Counters {
-        desired,
-        current: status.int("/replicas"),
-        updated: status.int("/updatedReplicas"),
-        ready: status.int("/readyReplicas"),
-        available: status.int("/availableReplicas"),
-        unavailable: 0,
-        partition: object.int("/spec/updateStrategy/rollingUpdate/partition").min(desired).max(0),
-    });
+    let counters = workload::replica_counters(object);
+    let partition = object.int("/spec/updateStrategy/rollingUpdate/partition").min(counters.desired).max(0);
+    reading.counters = Some(Counters { partition, ..counters });
 }
 
 pub fn facts(object: &Value) -> Value {
