@@ -1,4 +1,4 @@
-//! The scripts that fetch and start Kubernetes. Downloads come from a server on loopback.
+//! The scripts that fetch what the tests need, and start Kubernetes. Downloads come from a server on loopback.
 #![cfg(target_os = "linux")]
 
 use std::{
@@ -123,6 +123,88 @@ fn the_tests_fail_without_a_cluster() {
         &script("test").arg("--version").env("K8S_BIN", empty.path()).output().unwrap(),
         "K8S_BIN has no kubectl",
     );
+}
+
+/// A script on a machine whose PATH has only the base system and these programs: no conda client, and nothing cached.
+fn on_bare_machine(name: &str, machine: &TempDir, programs: &[&str]) -> Command {
+    let base = "bash cat chmod cut dirname grep gzip ln mkdir mktemp mv rm sed sha256sum tar tr uname";
+    let bin = machine.path().join("bin");
+    stdout(script("link-tools").arg(&bin).args(base.split(' ')).args(programs));
+    let mut command = script(name);
+    command.env_clear().env("PATH", bin).env("XDG_CACHE_HOME", machine.path()).env("TMPDIR", machine.path());
+    command
+}
+
+#[test]
+fn every_program_that_cannot_be_fetched_is_named_before_anything_starts() {
+    let present = ["cc", "curl", "git", "jq", "prlimit", "script"];
+    let machine = TempDir::new().unwrap();
+    let output = on_bare_machine("test", &machine, &present).output().unwrap();
+    assert_fails(&output, "could not be fetched: cargo openssl python3 ssh-keygen.");
+    let output = on_bare_machine("demo", &machine, &present).output().unwrap();
+    assert_fails(&output, "could not be fetched: cargo openssl.");
+}
+
+#[test]
+fn jq_is_downloaded_where_there_is_no_conda() {
+    let name = format!("jq-linux-{ARCHITECTURE}");
+    let link = |machine: &TempDir, served: &str| {
+        let site = Site::from([
+            (format!("/jq-1.7.1/{name}"), served.into()),
+            ("/jq-1.7.1/sha256sum.txt".into(), format!("{:x}  {name}\n", Sha256::digest("jq")).into()),
+        ]);
+        let mut command = on_bare_machine("link-tools", machine, &["curl"]);
+        command.env("JQ_RELEASE_URL", serve(site)).arg(machine.path().join("tools")).arg("jq");
+        command
+    };
+    let machine = TempDir::new().unwrap();
+    assert_fails(&link(&machine, "tampered").output().unwrap(), "could not be fetched: jq.");
+    assert_eq!(entries(&machine), 0);
+    stdout(&mut link(&machine, "jq"));
+    assert_eq!(fs::read_to_string(machine.path().join("tools/jq")).unwrap(), "jq");
+}
+
+#[test]
+fn helm_is_downloaded_where_there_is_no_conda() {
+    let (machine, folder) = (TempDir::new().unwrap(), format!("linux-{ARCHITECTURE}"));
+    fs::create_dir(machine.path().join(&folder)).unwrap();
+    fs::write(machine.path().join(&folder).join("helm"), "helm").unwrap();
+    let archive = Command::new("tar").current_dir(&machine).args(["-czf", "-", &folder]).output().unwrap().stdout;
+    let name = format!("helm-v4.2.0-{folder}.tar.gz");
+    let sum = format!("{:x}  {name}\n", Sha256::digest(&archive));
+    let fetch = |served: &[u8]| {
+        let site =
+            Site::from([(format!("/{name}"), served.into()), (format!("/{name}.sha256sum"), sum.clone().into())]);
+        let mut command = on_bare_machine("helm-bin", &machine, &["curl"]);
+        command.env("HELM_RELEASE_URL", serve(site));
+        command
+    };
+    let refused = fetch(b"tampered").output().unwrap();
+    assert_fails(&refused, "checksum mismatch for helm");
+    assert_fails(&refused, "set HELM_BIN");
+    assert_eq!(fs::read_to_string(Path::new(&stdout(&mut fetch(&archive))).join("helm")).unwrap(), "helm");
+}
+
+#[test]
+fn a_commit_that_the_clone_lacks_is_an_error_that_says_why() {
+    let folder = TempDir::new().unwrap();
+    let git = |line: &str| {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&folder);
+        stdout(git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(line.split(' ')))
+    };
+    git("init -q full");
+    git("-C full commit -q --allow-empty -m first");
+    let first = git("-C full rev-parse HEAD");
+    git("-C full commit -q --allow-empty -m second");
+    git("clone -q --no-local --depth 1 full shallow");
+    let build = |clone: &str, commit: &str| {
+        let mut build = script("build-commit");
+        build.env("GIT_DIR", folder.path().join(clone).join(".git")).arg(commit).output().unwrap()
+    };
+    assert_fails(&build("shallow", &first), "git fetch --unshallow");
+    assert_fails(&build("full", "0123456"), "has no commit 0123456");
+    assert_fails(&build("unpacked", &first), "use a clone");
 }
 
 struct ControlPlane(TempDir);

@@ -236,14 +236,14 @@ fn client_certificates_come_from_files_or_a_helper_and_the_server_may_have_a_pat
     lab.write("upstream", lab.read("kubeconfig"));
     let _upstream =
         tool(&program("kubectl"), "proxy --kubeconfig upstream --api-prefix /k8s/c-1/ --unix-socket socket");
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let listen = "bind=127.0.0.1,fork,cert=server.crt,key=server.key,cafile=client.crt";
-    let mut gateway =
-        tool("socat".as_ref(), &format!("OPENSSL-LISTEN:{},{listen} UNIX-CONNECT:socket", address.port()));
+    lab.write("gateway.py", include_str!("gateway.py"));
+    lab.write("port", "");
+    let mut gateway = tool("python3".as_ref(), "gateway.py server.crt server.key client.crt socket port");
     wait_until("the gateway listens", || {
-        assert!(!gateway.has_ended(), "socat has stopped");
-        lab.path("socket").exists() && TcpStream::connect(address).is_ok()
+        assert!(!gateway.has_ended(), "the gateway has stopped");
+        lab.path("socket").exists() && lab.read("port").ends_with('\n')
     });
+    let address = format!("127.0.0.1:{}", lab.read("port").trim());
     let as_user = |user: Value| {
         lab.edit_kubeconfig(|config| {
             let server = format!("https://{address}/k8s/c-1");

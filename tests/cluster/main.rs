@@ -13,4 +13,5 @@ mod golden;
 mod recovery;
 mod retirement;
 mod unattended;
+mod upgrade;
 mod verification;

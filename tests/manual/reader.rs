@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     markdown::{Block, Page, in_checkout},
-    support::{Lab, Plane, program},
+    support::{Lab, Plane, program, system_path},
     transcript::Digests,
 };
 
@@ -103,7 +103,7 @@ impl Reader {
         let commands = format!("set -eo pipefail; umask 022; stty cols 200\n{}", self.digests.translate(commands));
         let mut terminal = Command::new("script");
         terminal.args(["-qec", &commands, "/dev/null"]).current_dir(&home).env_clear();
-        terminal.env("PATH", format!("{}:/usr/bin:/bin", self.lab.path("bin").display())).env("HOME", &home);
+        terminal.env("PATH", format!("{}:{}", self.lab.path("bin").display(), system_path())).env("HOME", &home);
         terminal.envs([("SHELL", "/bin/bash"), ("TERM", "dumb"), ("NO_COLOR", "1")]);
         if [DESK, "bastion"].contains(&&*self.machine) {
             terminal.env("KUBECONFIG", self.lab.plane.kubeconfig());

@@ -5,7 +5,7 @@ use std::{
     fs,
     io::{Seek, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{
         Arc, Mutex,
@@ -16,7 +16,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Plane, Run, Running, program, run::words, wait_until};
+use super::{Plane, Run, Running, program, run::words, system_path, wait_until};
 
 pub struct Lab {
     pub plane: Arc<Plane>,
@@ -42,7 +42,7 @@ impl Lab {
 
     pub fn unpinned(plane: &Arc<Plane>) -> Self {
         let lab = Self::at(plane, unique("lab"));
-        lab.kubectl(&format!("create namespace {}", lab.namespace));
+        assert_eq!(plane.request("/api/v1/namespaces", Some(json!({"metadata": {"name": lab.namespace}}))), 201);
         lab
     }
 
@@ -140,9 +140,14 @@ impl Lab {
 
     /// The plugin, in this lab's folder and a cleared environment.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(assert_cmd::cargo::cargo_bin!("kubectl-ceremony"));
+        self.command_of(assert_cmd::cargo::cargo_bin!("kubectl-ceremony"), line)
+    }
+
+    /// The same for another build of it.
+    pub fn command_of(&self, build: &Path, line: &str) -> Command {
+        let mut command = Command::new(build);
         command.args(words(line)).current_dir(self.dir.path()).stdin(Stdio::null()).env_clear();
-        command.env("PATH", "/usr/bin:/bin").env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
+        command.env("PATH", system_path()).env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
         command.env("KUBECONFIG", self.path("kubeconfig")).env("CEREMONY_DIR", self.path("workspace"));
         command
     }
@@ -183,6 +188,8 @@ impl Lab {
     fn kubectl_command(&self, line: &str) -> Command {
         let mut command = Command::new(program("kubectl"));
         command.env_clear().env("KUBECONFIG", self.plane.kubeconfig()).env("KUBECACHEDIR", self.path("kubecache"));
+        // It ends too soon for collecting garbage to be worth the time.
+        command.env("GOGC", "off");
         command.args(["-n", &self.namespace]).args(words(line)).current_dir(self.dir.path()).stdin(Stdio::null());
         command
     }
@@ -222,7 +229,7 @@ impl Lab {
         let result = work();
         // An event is logged after its reply, so wait for one that is known to come later.
         let marker = unique("marker");
-        self.try_kubectl(&format!("get --raw /api/v1/namespaces/{marker}"));
+        self.plane.request(&format!("/api/v1/namespaces/{marker}"), None);
         wait_until("the audit log has caught up", || !self.plane.events(offset, &marker).is_empty());
         let mut events = self.plane.events(offset, &self.namespace);
         events.retain(|event| {

@@ -16,7 +16,7 @@ use std::{
 
 pub use lab::Lab;
 pub use manifests::*;
-pub use plane::{Plane, program};
+pub use plane::{Plane, program, system_path, variable};
 pub use relay::{Call, Reaction, Relay};
 pub use run::{Run, Running};
 
@@ -26,6 +26,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(100));
+        // Most conditions start a kubectl, so a long wait asks less often.
+        thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(500)));
     }
 }

@@ -1,7 +1,7 @@
 //! A real control plane, and its own record of what was asked of it.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
     process::Command,
@@ -11,12 +11,22 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-fn variable(name: &str) -> PathBuf {
+use super::Running;
+
+pub fn variable(name: &str) -> PathBuf {
     std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set: run the tests through scripts/test")).into()
 }
 
 pub fn program(name: &str) -> PathBuf {
     variable("K8S_BIN").join(name)
+}
+
+/// The PATH of a program under test: the system's folders, and the links that `scripts/test` makes to what they may lack.
+pub fn system_path() -> String {
+    match std::env::var("CEREMONY_TEST_TOOLS") {
+        Ok(tools) => format!("/usr/bin:/bin:{tools}"),
+        Err(_) => "/usr/bin:/bin".into(),
+    }
 }
 
 fn control(verb: &str, dir: &Path) -> bool {
@@ -57,6 +67,20 @@ impl Plane {
 
     pub fn kubeconfig(&self) -> PathBuf {
         self.dir.join("kubeconfig")
+    }
+
+    /// One request as the administrator, which returns its HTTP status. curl starts in a fraction of kubectl's time.
+    pub fn request(&self, path: &str, body: Option<Value>) -> u16 {
+        let config: Value = serde_yaml::from_slice(&fs::read(self.kubeconfig()).unwrap()).unwrap();
+        let server = config["clusters"][0]["cluster"]["server"].as_str().unwrap();
+        let token = config["users"][0]["user"]["token"].as_str().unwrap();
+        let mut curl = Command::new("curl");
+        curl.args(["-qsS", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "--oauth2-bearer", token]);
+        curl.arg("--cacert").arg(self.dir.join("certs/apiserver.crt")).arg(format!("{server}{path}"));
+        if let Some(body) = body {
+            curl.args(["-H", "Content-Type: application/json", "-d", &body.to_string()]);
+        }
+        Running::start(curl).wait().exits(0).stdout.parse().unwrap()
     }
 
     pub fn audit_log(&self) -> PathBuf {

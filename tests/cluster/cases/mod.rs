@@ -34,7 +34,7 @@ fn case(lab: &Lab, file: &str) -> String {
 fn script(lab: &Lab, file: &str) {
     let mut bash = Command::new("bash");
     bash.arg("-c").arg(case(lab, file).trim_start_matches("---\n")).env_clear();
-    bash.env("PATH", format!("{}:/usr/bin:/bin", program("").display())).env("HOME", lab.path("home"));
+    bash.env("PATH", format!("{}:{}", program("").display(), system_path())).env("HOME", lab.path("home"));
     bash.env("KUBECONFIG", lab.plane.kubeconfig()).env("NS", &lab.namespace);
     Running::start(bash).wait().exits(0);
 }

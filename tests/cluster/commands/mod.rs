@@ -26,7 +26,7 @@ fn install(lab: &Lab) {
 fn in_lab(lab: &Lab, program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(lab.command("").get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.env("PATH", format!("{}:/usr/bin:/bin", lab.path("bin").display()));
+    command.env("PATH", format!("{}:{}", lab.path("bin").display(), system_path()));
     command.current_dir(lab.path("")).stdin(std::process::Stdio::null());
     command
 }
