@@ -80,7 +80,6 @@ class Lab:
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
             "KUBECONFIG": str(self.cluster / "kubeconfig"),
-            "CEREMONY_DIR": str(folder / "workspace"),
         }
 
     def file(self, name: str, text: str) -> str:

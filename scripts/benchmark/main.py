@@ -14,13 +14,24 @@ from pathlib import Path
 import report
 import scenarios
 from lab import Failed
-from tools import Ceremony, Helm, Kubectl, Tool, ceremony, find_programs, helm, kubectl
+from tools import (
+    Ceremony,
+    Helm,
+    Kubectl,
+    Tool,
+    baseline,
+    find_programs,
+    helm,
+    kubectl,
+    this_checkout,
+)
 
 ABOUT = """\
-Measures the plugin against kubectl and Helm, on control planes of its own. Linux only; keep the machine quiet.
-CEREMONY names the program to measure; by default it is built as for a release archive."""
+Measures the plugin against kubectl and Helm, or against an earlier commit, on control planes of its own.
+Linux only; keep the machine quiet. The programs are built as for a release archive, unless CEREMONY names
+this checkout's and BASELINE the earlier commit's."""
 Scenario = Callable[[Sequence[Tool]], scenarios.Measured]
-SYNTHETIC: dict[str, Scenario] = {
+SYNTHETIC = {
     scenario.__name__: scenario
     for scenario in (scenarios.local, scenarios.remote, scenarios.small, scenarios.retire, scenarios.scale)
 }
@@ -34,12 +45,19 @@ def arguments() -> argparse.Namespace:
         "scripts/bench", description=ABOUT, epilog=listing, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("scenario", nargs="*")
-    parser.add_argument("--runs", type=int, default=3, help="rounds of each scenario (3)")
+    parser.add_argument("--baseline", metavar="COMMIT", help="compare with this commit, and not with the peers")
+    parser.add_argument("--runs", type=int, help="rounds of each scenario (3, or 4 with --baseline)")
+    parser.add_argument("--size", type=int, default=1000, help="objects in the synthetic release (1000)")
     parser.add_argument("--published", type=Path, metavar="FILE", help="a release in one .yaml or .yaml.gz file")
     parser.add_argument("--without", choices=["helm"], help="leave a peer out")
     chosen = parser.parse_args()
     if unknown := set(chosen.scenario) - set(known):
         parser.error(f"there is no scenario {min(unknown)}: choose from {', '.join(known)}")
+    if chosen.size < 100 or chosen.size % 100:
+        parser.error("--size must be a multiple of 100, since 1% of the objects change")
+    if chosen.runs is None:
+        # Each of two builds then goes first equally often.
+        chosen.runs = 4 if chosen.baseline else 3
     if chosen.runs < 1:
         parser.error("--runs must be 1 or more")
     if "published" in chosen.scenario and not chosen.published:
@@ -55,8 +73,8 @@ def published(path: Path) -> Scenario:
     return functools.partial(scenarios.published, name=path.name.split(".y")[0], manifests=data.decode())
 
 
-def machine(with_helm: bool) -> str:
-    commands = [ceremony("--version"), kubectl("version", "--client")]
+def machine(program: str, with_helm: bool) -> str:
+    commands = [[program, "--version"], kubectl("version", "--client")]
     commands += [helm("version", "--short")] if with_helm else []
     ours, *peers = (subprocess.check_output(command, text=True).splitlines()[0] for command in commands)
     versions = [f"{name} {peer.rpartition('v')[2]}" for name, peer in zip(("kubectl", "Helm"), peers)]
@@ -68,10 +86,18 @@ def main() -> None:
     chosen = arguments()
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    find_programs(with_helm=not chosen.without)
-    tools: list[Tool] = [Ceremony(), Kubectl()] if chosen.without else [Ceremony(), Kubectl(), Helm()]
-    available = dict(SYNTHETIC, **({"published": published(chosen.published)} if chosen.published else {}))
-    print(f"{machine(not chosen.without)}; {chosen.runs} run(s) each\n", flush=True)
+    with_helm = not chosen.without and not chosen.baseline
+    find_programs(with_helm)
+    peers: list[Tool] = [Ceremony("baseline", baseline(chosen.baseline))] if chosen.baseline else [Kubectl()]
+    if with_helm:
+        peers.append(Helm())
+    ours = Ceremony("ceremony", this_checkout())
+    tools: list[Tool] = [ours, *peers]
+    available: dict[str, Scenario] = {name: functools.partial(run, size=chosen.size) for name, run in SYNTHETIC.items()}
+    if chosen.published:
+        available["published"] = published(chosen.published)
+    compared = f"; baseline {chosen.baseline}" if chosen.baseline else ""
+    print(f"{machine(ours.program, with_helm)}{compared}; {chosen.runs} run(s) each\n", flush=True)
     results: report.Results = {}
     try:
         for scenario in (available[name] for name in chosen.scenario if name in available):
@@ -82,7 +108,7 @@ def main() -> None:
                     print(f"run {run + 1}: {work}: {tool} {outcome}", file=sys.stderr)
                     results.setdefault(work, {}).setdefault(tool, []).append(cost)
     finally:
-        print(report.table(results))
+        print(report.baseline_table(results) if chosen.baseline else report.table(results))
     if "published" in chosen.scenario and not chosen.published:
         print("\nNo published release was measured: name one with --published FILE.")
 

@@ -1,5 +1,6 @@
 """Medians and ratios, as a Markdown table."""
 
+from collections.abc import Callable
 from statistics import median
 
 from lab import Cost
@@ -27,6 +28,18 @@ COLUMNS = [
     "Requests",
     "CPU s, tool / control plane",
     "Peak MiB, own / with children",
+]
+# The most that this checkout may take, as a multiple of the baseline's time.
+BASELINE_TARGET = 1.05
+BASELINE_COLUMNS = [
+    "Work",
+    "Median s",
+    "Ratio (range)",
+    "Target",
+    "Requests",
+    "CPU s, tool",
+    "CPU s, control plane",
+    "Peak MiB",
 ]
 
 
@@ -57,11 +70,40 @@ def row(work: str, tool: str, by_tool: dict[str, list[Cost]]) -> list[str]:
     ]
 
 
+def markdown(columns: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [columns, ["---"] * len(columns), *rows])
+
+
+def baseline_row(work: str, ours: list[Cost], theirs: list[Cost]) -> list[str]:
+    """A ratio is taken within each round, since the machine's speed drifts from one round to the next."""
+    ratios = [new.seconds / old.seconds for new, old in zip(ours, theirs)]
+
+    def both(figure: Callable[[Cost], float], digits: int) -> str:
+        return " / ".join(f"{median(map(figure, costs)):.{digits}f}" for costs in (ours, theirs))
+
+    return [
+        work,
+        both(lambda cost: cost.seconds, 2),
+        f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+        against(median(ratios), BASELINE_TARGET),
+        both(lambda cost: cost.requests, 0),
+        both(lambda cost: cost.tool_cpu, 2),
+        both(lambda cost: cost.control_plane_cpu, 2),
+        both(lambda cost: cost.own_mib, 0),
+    ]
+
+
+def baseline_table(results: Results) -> str:
+    """A run that was cut short may have measured some work with only one of the builds."""
+    paired = {work: by_tool for work, by_tool in results.items() if len(by_tool) == 2}
+    rows = [baseline_row(work, by_tool["ceremony"], by_tool["baseline"]) for work, by_tool in paired.items()]
+    return markdown(BASELINE_COLUMNS, rows) + "\n\nEach pair is this checkout / the baseline."
+
+
 def table(results: Results) -> str:
-    rows = [COLUMNS, ["---"] * len(COLUMNS)]
-    rows.extend(row(work, tool, by_tool) for work, by_tool in results.items() for tool in sorted(by_tool))
-    lines = [f"| {' | '.join(cells)} |" for cells in rows]
-    if "install 20,000" in results:
+    rows = [row(work, tool, by_tool) for work, by_tool in results.items() for tool in sorted(by_tool)]
+    lines = [markdown(COLUMNS, rows)]
+    if "install 2,000" in results and "install 20,000" in results:
         small, large = (results[f"install {count}"]["ceremony"] for count in ("2,000", "20,000"))
         growth, peak = seconds(large) / seconds(small), max(cost.own_mib for cost in large)
         lines.append(

@@ -5,18 +5,23 @@ from collections.abc import Iterator, Sequence
 
 import synthetic
 from lab import Command, Cost, Failed, Lab, fresh_lab
-from tools import Ceremony, HastyKubectl, Helm, Kubectl, Tool, ceremony, kubectl
+from tools import Ceremony, HastyKubectl, Helm, Kubectl, Tool, kubectl
 
 Measured = Iterator[tuple[str, str, Cost]]
 KINDS = "serviceaccounts,configmaps,secrets,services,deployments"
 SLOW_LINK_MS = 20
 
 
+def plugins(tools: Sequence[Tool]) -> list[Ceremony]:
+    return [tool for tool in tools if isinstance(tool, Ceremony)]
+
+
 @contextlib.contextmanager
-def warm_lab(link_milliseconds: int = 0) -> Iterator[Lab]:
+def warm_lab(tools: Sequence[Tool], link_milliseconds: int = 0) -> Iterator[Lab]:
     """Pinned, and with kubectl's discovery and OpenAPI caches filled, as on a workstation in daily use."""
     with fresh_lab(link_milliseconds) as lab:
-        lab.run(ceremony("init", "--kubectl", *kubectl()))
+        for plugin in plugins(tools):
+            lab.run(plugin.command(lab, "init", "--kubectl", *kubectl()))
         lab.run(kubectl("create", "namespace", "warm"))
         for command in Kubectl().deploy(lab, "warm", synthetic.release(5, "warm"), wait=False):
             lab.run(command)
@@ -41,60 +46,63 @@ def install(lab: Lab, work: str, tool: Tool, namespace: str, count: int, wait: b
     expect(lab, namespace, 1, count)
 
 
-def install_and_upgrade(lab: Lab, tool: Tool, suffix: str) -> Measured:
-    yield from install(lab, f"install 1,000{suffix}", tool, tool.name, 1000)
-    changed = synthetic.release(1000, tool.name, revision=2, changed_percent=1)
-    yield from measure(lab, f"change 1% of 1,000{suffix}", tool, tool.deploy(lab, tool.name, changed, wait=True))
-    expect(lab, tool.name, 2, 10)
+def install_and_upgrade(lab: Lab, tool: Tool, size: int, suffix: str) -> Measured:
+    yield from install(lab, f"install {size:,}{suffix}", tool, tool.name, size)
+    changed = synthetic.release(size, tool.name, revision=2, changed_percent=1)
+    yield from measure(lab, f"change 1% of {size:,}{suffix}", tool, tool.deploy(lab, tool.name, changed, wait=True))
+    expect(lab, tool.name, 2, size // 100)
 
 
-def local(tools: Sequence[Tool]) -> Measured:
-    """1,000 objects on loopback: install, change 1%, verify"""
-    with warm_lab() as lab:
+def local(tools: Sequence[Tool], size: int) -> Measured:
+    """on loopback: install, change 1%, verify"""
+    with warm_lab(tools) as lab:
         for tool in tools:
-            yield from install_and_upgrade(lab, tool, "")
-            changed = synthetic.release(1000, tool.name, revision=2, changed_percent=1)
-            yield from measure(lab, "verify 1,000", tool, tool.compare(lab, tool.name, changed))
+            yield from install_and_upgrade(lab, tool, size, "")
+            changed = synthetic.release(size, tool.name, revision=2, changed_percent=1)
+            yield from measure(lab, f"verify {size:,}", tool, tool.compare(lab, tool.name, changed))
 
 
-def remote(tools: Sequence[Tool]) -> Measured:
-    """1,000 objects over a slow link: install, change 1%"""
-    with warm_lab(SLOW_LINK_MS) as lab:
+def remote(tools: Sequence[Tool], size: int) -> Measured:
+    """over a slow link: install, change 1%"""
+    with warm_lab(tools, SLOW_LINK_MS) as lab:
         for tool in tools:
-            yield from install_and_upgrade(lab, tool, f", {SLOW_LINK_MS} ms link")
+            yield from install_and_upgrade(lab, tool, size, f", {SLOW_LINK_MS} ms link")
 
 
-def small(tools: Sequence[Tool]) -> Measured:
-    """install 10 objects"""
-    with warm_lab() as lab:
+def small(tools: Sequence[Tool], size: int) -> Measured:
+    """install 10 objects, whatever --size says"""
+    with warm_lab(tools) as lab:
         for tool in tools:
             yield from install(lab, "install 10", tool, tool.name, 10)
 
 
-def retire(tools: Sequence[Tool]) -> Measured:
-    """delete 1,000 objects"""
-    with warm_lab() as lab:
-        for index, tool in enumerate([*tools, HastyKubectl()]):
+def retire(tools: Sequence[Tool], size: int) -> Measured:
+    """delete every object"""
+    if any(isinstance(tool, Kubectl) for tool in tools):
+        tools = [*tools, HastyKubectl()]
+    with warm_lab(tools) as lab:
+        for index, tool in enumerate(tools):
             namespace = f"going-{index}"
-            manifests = synthetic.release(1000, namespace)
+            manifests = synthetic.release(size, namespace)
             lab.run(kubectl("create", "namespace", namespace))
             for command in tool.deploy(lab, namespace, manifests, wait=True):
                 lab.run(command)
-            yield from measure(lab, "retire 1,000", tool, tool.remove(lab, namespace, manifests))
+            yield from measure(lab, f"retire {size:,}", tool, tool.remove(lab, namespace, manifests))
             expect(lab, namespace, 1, 0)
 
 
-def scale(_: Sequence[Tool]) -> Measured:
-    """the plugin alone: install 2,000 objects, and 20,000"""
-    for count in (2000, 20000):
-        with warm_lab() as lab:
-            yield from install(lab, f"install {count:,}", Ceremony(), "large", count)
+def scale(tools: Sequence[Tool], size: int) -> Measured:
+    """the plugin alone: install twice as many objects, and 20 times as many"""
+    for count in (2 * size, 20 * size):
+        for plugin in plugins(tools):
+            with warm_lab([plugin]) as lab:
+                yield from install(lab, f"install {count:,}", plugin, "large", count)
 
 
 def published(tools: Sequence[Tool], name: str, manifests: str) -> Measured:
     """Its objects are cluster-wide, so each tool has a cluster. No pod runs there, so none is waited for."""
     for tool in tools:
-        with warm_lab() as lab:
+        with warm_lab([tool]) as lab:
             yield from measure(lab, f"read {name} offline", tool, tool.read(lab, manifests))
             try:
                 cost = lab.measure(tool.deploy(lab, "default", manifests, wait=False))

@@ -4,24 +4,33 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 from typing import Protocol
 
 from lab import HERE, Command, Lab
 
 
+def script(name: str, *arguments: str) -> str:
+    return subprocess.check_output([HERE.parent / name, *arguments], text=True).strip()
+
+
 def find_programs(with_helm: bool) -> None:
-    """Fetches or builds whatever the environment does not name."""
-
-    def script(name: str, *arguments: str) -> str:
-        return subprocess.check_output([HERE.parent / name, *arguments], text=True).strip()
-
+    """Fetches whatever the environment does not name."""
     os.environ["K8S_BIN"] = script("k8s-bin")
-    if with_helm and not os.environ.get("HELM_BIN"):
-        os.environ["HELM_BIN"] = script("conda-tool", "kubernetes-helm=4")
-    if not os.environ.get("CEREMONY"):
-        host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
-        built = script("cargo-for", host, "build", "--release", "--message-format=json-render-diagnostics")
-        os.environ["CEREMONY"] = next(filter(None, (json.loads(line).get("executable") for line in built.splitlines())))
+    if with_helm:
+        os.environ["HELM_BIN"] = script("helm-bin")
+
+
+def this_checkout() -> str:
+    if given := os.environ.get("CEREMONY"):
+        return given
+    host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
+    built = script("cargo-for", host, "build", "--release", "--message-format=json-render-diagnostics")
+    return str(next(filter(None, (json.loads(line).get("executable") for line in built.splitlines()))))
+
+
+def baseline(commit: str) -> str:
+    return os.environ.get("BASELINE") or os.path.join(script("build-commit", "--release", commit), "kubectl-ceremony")
 
 
 def kubectl(*arguments: str) -> Command:
@@ -30,10 +39,6 @@ def kubectl(*arguments: str) -> Command:
 
 def helm(*arguments: str) -> Command:
     return [os.path.join(os.environ["HELM_BIN"], "helm"), *arguments]
-
-
-def ceremony(*arguments: str) -> Command:
-    return [os.environ["CEREMONY"], *arguments]
 
 
 def split_off(kinds: str, manifests: str) -> tuple[str, str]:
@@ -54,24 +59,35 @@ class Tool(Protocol):
 
 
 class Ceremony:
-    name = "ceremony"
+    """One build of the plugin, with a workspace of its own."""
+
+    def __init__(self, name: str, program: str) -> None:
+        self.name = name
+        self.program = program
+
+    def workspace(self, lab: Lab) -> Path:
+        return lab.folder / f"workspace-{self.name}"
+
+    def command(self, lab: Lab, *arguments: str) -> Command:
+        return [self.program, *arguments, "--dir", str(self.workspace(lab))]
 
     def deploy(self, lab: Lab, namespace: str, manifests: str, wait: bool) -> list[Command]:
         source = lab.file("release.yaml", manifests)
-        return [ceremony("deploy", "app", "-n", namespace, "-f", source, "--yes", *([] if wait else ["--no-wait"]))]
+        waiting = [] if wait else ["--no-wait"]
+        return [self.command(lab, "deploy", "app", "-n", namespace, "-f", source, "--yes", *waiting)]
 
     def compare(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
-        return [ceremony("verify", "app", "-n", namespace)]
+        return [self.command(lab, "verify", "app", "-n", namespace)]
 
     def remove(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
         protected = ["--allow-protected", "secret/*", "--allow-protected", "serviceaccount/*"]
-        return [ceremony("retire", "app", "-n", namespace, "--all", *protected, "--yes")]
+        return [self.command(lab, "retire", "app", "-n", namespace, "--all", *protected, "--yes")]
 
     def read(self, lab: Lab, manifests: str) -> list[Command]:
         out = lab.folder / "release.lock"
         out.unlink(missing_ok=True)
-        lab.run(["rm", "-rf", str(lab.folder / "workspace" / "locks")])
-        return [ceremony("lock", "app", "-f", lab.file("release.yaml", manifests), "--out", str(out))]
+        lab.run(["rm", "-rf", str(self.workspace(lab) / "locks")])
+        return [self.command(lab, "lock", "app", "-f", lab.file("release.yaml", manifests), "--out", str(out))]
 
 
 class Kubectl:
