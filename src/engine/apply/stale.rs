@@ -43,7 +43,7 @@ pub fn compare(reviewed: &Plan, now: &Plan) -> Result<()> {
         |old: &Retirement, new| (!old.same_effect(new)).then(|| "has changed since, or holds something new".into()),
     ));
     if reviewed.predecessor != now.predecessor {
-        problems.push(stale("the predecessor's head has moved since"));
+        problems.push(stale(&format!("{}'s head has moved since", crate::document::Predecessor::NAME)));
     }
     let same_rest = (&reviewed.kept, &reviewed.forgotten, &reviewed.fallback)
         == (&now.kept, &now.forgotten, &now.fallback)
