@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use crate::{
     document::{
-        Action, Kind, Outcome, Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict, step::argv_digest,
+        Action, Kind, Outcome, Receipt, Settled, Stored, WriteOutcome, policy::FindingState, rollout::Verdict,
+        step::argv_digest,
     },
     policy, readiness,
 };
@@ -82,13 +83,18 @@ fn unsupported_success(receipt: &Receipt) -> Vec<String> {
     let uids: HashMap<_, _> = receipt.inventory.iter().map(|entry| (&entry.object, &entry.uid)).collect();
     let proofs: HashMap<_, _> = receipt.rollouts.iter().map(|evidence| (&evidence.object, &evidence.uid)).collect();
     let verified = receipt.outcome == Outcome::Verified;
-    let mut findings = Vec::new();
+    let (mut findings, mut deleted) = (Vec::new(), Vec::new());
     for settled in &receipt.objects {
         let (id, applied) = (&settled.object, settled.outcome == WriteOutcome::ConfirmedApplied);
         let removes = matches!(settled.action, Action::Delete | Action::Orphan);
         let is_listed = settled.uid.is_some() && uids.get(id).copied() == settled.uid.as_ref();
         let is_workload = ["apps", "batch"].contains(&id.group.as_str()) && readiness::needs_proof(id, true);
-        if verified && !applied {
+        // Someone else may have deleted it first, or the answer may have been lost. The sweeps are what counts.
+        let is_gone = settled.action == Action::Delete && !is_listed;
+        if is_gone {
+            deleted.push(id);
+        }
+        if verified && !applied && !is_gone {
             findings.push(format!("{id}: it was not written, which the outcome hides"));
         } else if applied && is_listed == removes {
             findings.push(format!("{id}: the inventory does not agree with what was done to it"));
@@ -96,13 +102,12 @@ fn unsupported_success(receipt: &Receipt) -> Vec<String> {
             findings.push(format!("{id}: there is no evidence of its rollout"));
         }
     }
-    let done = |action| {
-        let applied = receipt.objects.iter().filter(|settled| settled.outcome == WriteOutcome::ConfirmedApplied);
-        applied.filter(move |settled| settled.action == action).map(|settled| &settled.object)
-    };
+    let is_replacement =
+        |settled: &&Settled| settled.action == Action::Replace && settled.outcome == WriteOutcome::ConfirmedApplied;
+    let replaced: Vec<_> = receipt.objects.iter().filter(is_replacement).map(|settled| &settled.object).collect();
     // An earlier attempt creates a replacement only after its proof, whose sweeps are in that attempt's journal.
-    let was_proved_earlier = |id| !receipt.interruptions.is_empty() && done(Action::Replace).any(|new| new == id);
-    if done(Action::Delete).any(|id| !was_proved_earlier(id)) {
+    let was_proved_earlier = |id| !receipt.interruptions.is_empty() && replaced.contains(id);
+    if deleted.iter().any(|id| !was_proved_earlier(id)) {
         let is_stable = receipt.absence.as_ref().is_some_and(|proof| {
             proof.proved
                 && matches!(&proof.sweeps[..], [.., first, second] if first.obstacles == 0 && second.obstacles == 0)

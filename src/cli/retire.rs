@@ -29,6 +29,9 @@ pub struct Args {
     /// Allow deleting this protected object; KIND/* covers a kind
     #[arg(long, value_name = "OBJECT")]
     allow_protected: Vec<ObjectRef>,
+    /// Delete an object even though edits with kubectl have taken all its fields
+    #[arg(long, conflicts_with = "orphan")]
+    force_conflicts: bool,
     #[command(flatten)]
     then: OutOrRun,
     #[command(flatten)]
@@ -49,6 +52,7 @@ impl Args {
             retire_all: self.all,
             orphan: self.orphan,
             allow_protected: self.allow_protected,
+            force_conflicts: self.force_conflicts,
             ..Choices::default()
         };
         let request = Request { kind: Kind::Retire, lock: None, choices: &choices };

@@ -159,8 +159,7 @@ impl Status {
         let mut conflicts: Vec<Conflict> = conflicts
             .map(|cause| {
                 let name = cause.message.split('"').nth(1).unwrap_or("another manager");
-                let through = if cause.message.contains("subresource \"scale\"") { " (through scale)" } else { "" };
-                Conflict { path: cause.field.clone(), manager: format!("{name}{through}") }
+                Conflict::new(cause.field.clone(), name, cause.message.contains("subresource \"scale\""))
             })
             .collect();
         conflicts.sort();

@@ -8,7 +8,10 @@ use serde::Serialize;
 use crate::{
     audit::{CHAIN_FILE, PLANS_FOLDER},
     document::{BreakGlass, Kind, Outcome, Plan, Receipt, Stored},
-    engine::{Session, state::ReleaseState},
+    engine::{
+        Session,
+        state::{self, ReleaseState},
+    },
     model::{Code, Digest, Error, Release, Result, limits},
     safe_fs::{self, Authority, Output},
 };
@@ -27,13 +30,9 @@ pub struct Generation {
     pub receipt: Digest,
 }
 
-/// Oldest first. With `export`, the receipts, their signatures and the plans at hand are copied there.
-pub fn history(session: &Session<'_>, release: &Release, export: Option<&Path>) -> Result<Vec<Generation>> {
-    let (state, mut generations) = (ReleaseState::known(session, release)?, Vec::new());
-    export.map(make_folder).transpose()?;
-    state.walk(session, |receipt| {
-        export.map(|folder| export_receipt(session, folder, receipt)).transpose()?;
-        generations.push(Generation {
+impl Generation {
+    fn of(receipt: &Stored<Receipt>) -> Self {
+        Self {
             generation: receipt.generation,
             finished_at: receipt.finished_at,
             actor: receipt.actor.clone(),
@@ -43,23 +42,57 @@ pub fn history(session: &Session<'_>, release: &Release, export: Option<&Path>) 
             reason: receipt.remarks.reason.clone(),
             break_glass: receipt.authorisation.break_glass.clone(),
             receipt: receipt.digest(),
-        });
-        Ok(true)
-    })?;
-    generations.reverse();
-    if let (Some(first), Some(last)) = (generations.first(), generations.last()) {
-        if first.generation > 1 {
-            session.observer.warn(&format!(
-                "generations before {} are neither in the cluster nor in this workspace",
-                first.generation
-            ));
         }
-        let ends = format!("{} {}\n{} {}\n", first.generation, first.receipt, last.generation, last.receipt);
-        export
-            .map(|folder| put(&folder.join(format!("{CHAIN_FILE}-{:06}", last.generation)), ends.as_bytes()))
-            .transpose()?;
+    }
+}
+
+/// Oldest first. With `export`, the receipts, their signatures and the plans at hand are copied there.
+pub fn history(session: &Session<'_>, release: &Release, export: Option<&Path>) -> Result<Vec<Generation>> {
+    let (state, mut generations) = (ReleaseState::known(session, release)?, Vec::new());
+    export.map(make_folder).transpose()?;
+    let mut next = state.last;
+    while let Some(receipt) = next {
+        export.map(|folder| export_receipt(session, folder, &receipt)).transpose()?;
+        generations.push(Generation::of(&receipt));
+        next = earlier(session, &receipt)?;
+    }
+    generations.reverse();
+    if let (Some(folder), Some(first), Some(last)) = (export, generations.first(), generations.last()) {
+        record_ends(folder, first, last)?;
     }
     Ok(generations)
+}
+
+/// The receipt before this one or, where that is missing, the newest that this workspace has from before the gap.
+fn earlier(session: &Session<'_>, receipt: &Receipt) -> Result<Option<Stored<Receipt>>> {
+    let Some(previous) = receipt.previous else { return Ok(None) };
+    if let Some(found) = state::receipt(session, &receipt.release, previous)? {
+        return Ok(Some(found));
+    }
+    let missing = receipt.generation.saturating_sub(1);
+    let known = session.workspace.receipts_of(&receipt.release, &session.pin.cluster.uid)?;
+    let before = known.iter().rfind(|other| other.generation < missing && other.finished_at <= receipt.finished_at);
+    let gap = match before.map(|before| before.generation + 1) {
+        None => format!("generations before {} are", receipt.generation),
+        Some(first) if first == missing => format!("generation {missing} is"),
+        Some(first) => format!("generations {first} to {missing} are"),
+    };
+    session.observer.warn(&format!(
+        "{gap} neither in the cluster nor in this workspace; an export from another workspace can add to the same folder"
+    ));
+    before.map_or(Ok(None), |before| session.workspace.find(before.digest))
+}
+
+fn record_ends(folder: &Path, first: &Generation, last: &Generation) -> Result<()> {
+    let ends = format!("{} {}\n{} {}\n", first.generation, first.receipt, last.generation, last.receipt);
+    let name = format!("{CHAIN_FILE}-{:06}", last.generation);
+    match put(&folder.join(&name), ends.as_bytes()) {
+        // Another workspace's export ends at the same receipt, and starts at another.
+        Err(error) if error.code == Code::OutputExists => {
+            put(&folder.join(format!("{name}-from-{:06}", first.generation)), ends.as_bytes())
+        }
+        written => written,
+    }
 }
 
 fn make_folder(path: &Path) -> Result<()> {

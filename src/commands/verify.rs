@@ -13,7 +13,7 @@ use crate::{
     cluster::{Fault, Lookup},
     diff::{self, Drift},
     document::{
-        Choices, Entry, Outcome, State,
+        Action, Choices, Entry, Outcome, Settled, State, WriteOutcome,
         policy::{Finding, FindingState},
         rollout::{Evidence, Verdict},
     },
@@ -23,7 +23,7 @@ use crate::{
         plan::{Assessor, Item, Verdict as Assessed, place},
         state::{ReleaseState, find_lock},
     },
-    model::{Error, Json, ObjectId, Release, Result, word},
+    model::{Code, Error, Json, ObjectId, Release, Result, word},
     readiness::{self, Subject},
 };
 
@@ -106,6 +106,7 @@ pub fn verify(
     };
     let holder = state.head().and_then(|head| head.holder.as_ref());
     found.problems.extend(holder.map(|holder| format!("ceremony {} is running or unfinished", holder.ceremony)));
+    found.problems.extend(unwritten(session, &state)?);
     let unsuccessful = found.last_outcome.filter(|outcome| !outcome.is_success());
     found.notes.extend(
         unsuccessful
@@ -153,6 +154,42 @@ pub fn verify(
     }
 }
 
+/// What the release's lock was to write and no ceremony has: the release is then partly one lock and partly another,
+/// even if every object is as the last receipt left it.
+fn unwritten(session: &Session<'_>, state: &ReleaseState) -> Result<Vec<String>> {
+    let (status, mut problems) = (state.status(), Vec::new());
+    if status.proved {
+        return Ok(problems);
+    }
+    state.walk(session, |receipt| {
+        let is_write = |settled: &&Settled| !matches!(settled.action, Action::Delete | Action::Orphan);
+        let writes: Vec<&Settled> = receipt.objects.iter().filter(is_write).collect();
+        let has_succeeded = receipt.outcome.is_success();
+        if receipt.lock.is_none() && writes.is_empty() {
+            // A retirement or a rebuild says nothing of the lock, unless it left nothing of the release.
+            let is_emptied = has_succeeded && receipt.inventory.iter().all(|entry| entry.object.is_namespace());
+            return Ok(!is_emptied);
+        }
+        if has_succeeded || receipt.status.lock != status.lock {
+            return Ok(false);
+        }
+        let (generation, outcome) = (receipt.generation, word(&receipt.outcome));
+        for write in writes {
+            let what = match write.outcome {
+                WriteOutcome::ConfirmedApplied => continue,
+                WriteOutcome::ConfirmedNoWrite => "was not written",
+                WriteOutcome::UnknownAfterDispatch => "may not have been written",
+            };
+            problems.push(format!(
+                "{} {what} by generation {generation}, which ended as {outcome}: deploy again, or roll back",
+                write.object
+            ));
+        }
+        Ok(false)
+    })?;
+    Ok(problems)
+}
+
 /// Fills in the drift, and returns the objects whose rollout is to be judged.
 fn compare(
     session: &Session<'_>,
@@ -172,6 +209,16 @@ fn compare(
             Lookup::Failed(fault) => return Ok(Err(Error::from(fault).about(&entry.object))),
             Lookup::Unserved(error) => return Ok(Err(error)),
         };
+        if let Some(tombstone) = entry.tombstone()
+            && let Some(live) = live.as_ref().filter(|live| tombstone.is_return(live.uid()))
+        {
+            let message = format!(
+                "{} was retired, but someone has made it again (uid {}); `retire --orphan` leaves it to them",
+                entry.object,
+                live.uid()
+            );
+            return Ok(Err(Error::finding(Code::Drifted, message)));
+        }
         let locked = assessor.zip(items.get(&entry.object).copied().filter(|item| item.locked == entry.locked));
         let judged = |live: &&Value| entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating();
         let subject = live
@@ -211,9 +258,14 @@ fn drifted(
 ) -> (Option<Drifted>, Option<String>) {
     let mut drift = match (diff::drift(entry, live.as_ref(), manager), entry.state) {
         (Some(Drift::Missing | Drift::Terminating), State::Finished) => return (None, None),
-        (Some(now @ (Drift::Missing | Drift::Recreated)), State::Retiring) => {
-            let since = if now == Drift::Missing { "its absence is not proved" } else { "someone has made it again" };
-            return (None, Some(format!("{} was retired, but {since}; `retire` repeats the proof", entry.object)));
+        (Some(Drift::Missing | Drift::Recreated), State::Retiring) => {
+            return (
+                None,
+                Some(format!(
+                    "{} was retired, but its absence is not proved; `retire` repeats the proof",
+                    entry.object
+                )),
+            );
         }
         (drift, _) => drift,
     };
@@ -241,7 +293,7 @@ fn drifted(
                 }));
                 drift = (!fields.is_empty()).then_some(Drift::Changed);
             }
-            Ok(Assessed::Rejected(fault, _)) => doubt = Some(assessor.error(item, &fault)),
+            Ok(Assessed::Rejected(fault, _)) => doubt = Some(item.error(&fault)),
             Err(error) => doubt = Some(error),
         }
     }

@@ -78,7 +78,7 @@ pub fn entry(id: &ObjectId, live: &Value, manager: &str, locked: Locked) -> Entr
         owned: steady_digest(live, manager, &locked),
         locked,
         state: State::Active,
-        owed: None,
+        proof: None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod callout;
+mod claims;
 mod compare;
 mod delegate;
 mod fields;
@@ -16,6 +17,7 @@ pub use adopt::{
     adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers, without_abandoned,
 };
 pub use callout::{RESTARTS_PODS, WIDENS_ACCESS, callouts};
+pub use claims::{ClaimChange, Claims};
 pub use compare::{content, diff, removed_paths};
 pub use delegate::{describe_locked, without_paths, yielded_paths};
 pub use fields::{FieldSet, managers, other_managers, owners_of};

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks, Retirement, policy::Policy,
-    predecessor::Predecessor, rollout::Reading,
+    Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks, Retirement, Tombstone,
+    policy::Policy, predecessor::Predecessor, rollout::Reading,
 };
 use crate::model::{Digest, ObjectId, Release};
 
@@ -21,13 +21,13 @@ pub struct Intent {
     /// The predecessor's head that this takes over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
-    /// With a predecessor, the inventory to start from: no receipt has it yet.
+    /// The inventory to start from where no receipt has it: with a predecessor, and after the cluster was restored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inherited: Vec<Entry>,
     pub started_at: Timestamp,
     pub plan: Option<PlanRef>,
     pub lock: Option<LockRef>,
-    /// For a rebuild: the lock of the ceremony that was unfinished when the head was lost.
+    /// For a rebuild: the lock that the cluster may run, where that is not the last receipt's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupted_lock: Option<LockRef>,
     pub policy: Option<Policy>,
@@ -36,6 +36,15 @@ pub struct Intent {
     pub authorisation: Authorisation,
     pub writes: Vec<Write>,
     pub removals: Vec<Retirement>,
+    /// Everything that has to be proved gone: what is deleted, and what the plan retires and found gone already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tombstones: Vec<Tombstone>,
+    /// The entries that a success marks as kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<ObjectId>,
+    /// The entries that a success drops with no proof.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forgotten: Vec<ObjectId>,
 }
 
 impl Document for Intent {

@@ -1,12 +1,10 @@
 //! What each receipt hands to the next ceremony: the release's objects and its status.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use super::{
-    LockRef, Sighting, is_default,
-    policy::{Absence, Governance, Policy},
+    LockRef, ProofTerms, Sighting, Tombstone, is_default,
+    policy::{Governance, Policy},
     predecessor::Predecessor,
 };
 use crate::model::{Digest, ObjectId};
@@ -25,23 +23,22 @@ pub struct Entry {
     pub locked: Locked,
     #[serde(default, skip_serializing_if = "is_default")]
     pub state: State,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owed: Option<Box<Owed>>,
+    #[serde(rename = "owed", default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Box<ProofTerms>>,
 }
 
-/// The proof that an entry's retirement has yet to pass, so that no repeat of it asks for less.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields, default)]
-pub struct Owed {
-    /// The lock whose deploy retired it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lock: Option<Digest>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub absence: Absence,
-    /// What was to go with it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub dependants: BTreeSet<Sighting>,
+impl Entry {
+    pub fn tombstone(&self) -> Option<Tombstone> {
+        if self.state != State::Retiring {
+            return None;
+        }
+        Some(Tombstone {
+            object: self.object.clone(),
+            api_version: self.api_version.clone(),
+            uid: self.uid.clone(),
+            proof: self.proof.as_deref().cloned().unwrap_or_default(),
+        })
+    }
 }
 
 /// What is remembered of the locked object, so that later commands need no lock.
@@ -70,7 +67,7 @@ pub enum State {
     Finished,
     /// It left the manifests, and only `retire` deletes it.
     Kept,
-    /// It was deleted, and something still holds it or its absence is not proved.
+    /// It has a tombstone: it was retired, and its absence is not proved yet.
     Retiring,
 }
 

@@ -17,6 +17,7 @@ mod retirement;
 pub mod rollout;
 pub mod step;
 mod stored;
+mod tombstone;
 
 #[cfg(test)]
 pub mod tests;
@@ -35,6 +36,7 @@ pub use receipt::{
 };
 pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
 pub use stored::{Document, Stored, encode, schema_of};
+pub use tombstone::{ProofTerms, Tombstone};
 
 impl Document for approval::Approval {
     const SCHEMA: &'static str = Self::SCHEMA;

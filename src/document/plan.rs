@@ -160,6 +160,13 @@ pub struct Choices {
     pub orphan: bool,
 }
 
+impl Choices {
+    /// The choices for assessing objects during a ceremony: whatever is replaced is gone by then.
+    pub fn once_replaced(&self) -> Self {
+        Self { replace: Vec::new(), ..self.clone() }
+    }
+}
+
 /// Counts of objects. An adoption or a replacement is an update.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -205,6 +212,9 @@ pub struct Change {
     /// The retirement that comes before the create, for a replacement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<Box<Retirement>>,
+    /// The claims that a StatefulSet's controller deletes when this scales it down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deletes_claims: Vec<ObjectId>,
     /// What a reviewer should not miss.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -223,6 +233,7 @@ impl Change {
             forced: Vec::new(),
             takes_over: Vec::new(),
             replaces: None,
+            deletes_claims: Vec::new(),
             notes: Vec::new(),
         }
     }
@@ -237,6 +248,7 @@ impl Change {
             && (&self.object, &self.api_version, self.action) == (&other.object, &other.api_version, other.action)
             && (&self.uid, &self.content, &self.diff) == (&other.uid, &other.content, &other.diff)
             && (&self.forced, &self.takes_over) == (&other.forced, &other.takes_over)
+            && self.deletes_claims == other.deletes_claims
     }
 }
 
@@ -262,6 +274,13 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, 
 pub struct Conflict {
     pub path: String,
     pub manager: String,
+}
+
+impl Conflict {
+    pub fn new(path: String, manager: &str, through_scale: bool) -> Self {
+        let through = if through_scale { " (through scale)" } else { "" };
+        Self { path, manager: format!("{manager}{through}") }
+    }
 }
 
 /// A field that left the manifests but will stay on the object.

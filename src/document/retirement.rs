@@ -34,6 +34,9 @@ pub struct Retirement {
     /// For a Namespace or CRD, everything inside.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contents: Vec<Sighting>,
+    /// Claims that its retention policy deletes with it, though they do not name it as their owner yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deletes_claims: Vec<Sighting>,
     /// Claims that outlive it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub staying: Vec<ObjectId>,
@@ -44,7 +47,7 @@ pub struct Retirement {
 
 impl Retirement {
     pub fn takes_along(&self) -> impl Iterator<Item = &Sighting> {
-        self.dependants.iter().chain(&self.contents)
+        self.dependants.iter().chain(&self.contents).chain(&self.deletes_claims)
     }
 
     /// Pods and their like come and go, but nothing else may go with it that was not reviewed.
@@ -59,10 +62,17 @@ impl Retirement {
 
     /// Whether `id` goes when this object does, because it lives inside it.
     pub fn contains(&self, id: &ObjectId) -> bool {
-        let group = self.object.name.split_once('.').map(|(_, group)| group);
-        let of_its_kind = self.defines.as_deref() == Some(&id.kind) && group == Some(&id.group);
-        self.action == Action::Delete && (of_its_kind || self.object.is_namespace() && id.namespace == self.object.name)
+        self.action == Action::Delete && lives_inside(id, &self.object, self.defines.as_deref())
     }
+}
+
+/// `defines` is the kind that `container` serves, if it is a CRD.
+pub(super) fn lives_inside(id: &ObjectId, container: &ObjectId, defines: Option<&str>) -> bool {
+    if container.is_namespace() {
+        return id.namespace == container.name;
+    }
+    let group = container.name.split_once('.').map(|(_, group)| group);
+    defines == Some(&id.kind) && group == Some(&id.group)
 }
 
 /// An object that was seen in the cluster.
@@ -78,6 +88,14 @@ pub struct Sighting {
     /// A controller makes and replaces it as a matter of course, like a Pod.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub derived: bool,
+}
+
+impl Sighting {
+    /// The sentence for an object that was seen under a retired name.
+    pub fn came_back(&self) -> String {
+        let manager = self.manager.as_deref().unwrap_or("an unknown manager");
+        format!("{} came back with uid {}, written by {manager}", self.object, self.uid)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

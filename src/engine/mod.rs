@@ -1,21 +1,44 @@
 //! Planning a change to a release, carrying it out, and recording how it ended.
+//!
+//! ```text
+//!              reads only              all the writes              pure
+//! plan ─ prepare ─► ChangeSet ─ execute ─► [Observation] ─ conclude ─► Receipt
+//! ```
+//!
+//! `apply`, `recover` and `rebuild` are the ways in. Each takes the head (`begin`, `succession`), and leaves the rest
+//! to `finish`.
 
-pub mod apply;
+mod apply;
 pub mod assertions;
+mod begin;
+mod ceremony;
+mod change_set;
+mod conclude;
 pub mod diagnose;
+mod execute;
+mod fallback;
+mod finish;
+mod fork;
 pub mod inspect;
+mod observation;
 mod observer;
+mod options;
+mod perform;
 pub mod plan;
+mod prepare;
 mod rebuild;
 mod recover;
 mod request;
-mod retire;
 mod session;
 pub mod state;
 mod succession;
+mod sweep;
 
-pub use apply::{Conclusion, RunOptions, apply, plan, plan_and_apply};
+pub use apply::{apply, plan, plan_and_apply};
+pub use conclude::Repeat;
+pub use finish::{Conclusion, repeated};
 pub use observer::{Diagnosis, Observer};
+pub use options::RunOptions;
 pub use rebuild::rebuild;
 pub use recover::{ResumeFrom, abort, resume};
 pub use request::{Inheritance, Request};

@@ -1,73 +1,191 @@
-//! Restoring a head from its records.
+//! Restoring a head from its records, or from this workspace's receipts after the cluster has gone back in time.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 
 use super::{
-    Conclusion, RunOptions, Session,
-    apply::{Candidate, Ceremony, new_id},
+    ceremony::{Candidate, new_id},
+    change_set::ChangeSet,
+    conclude,
+    finish::{self, Conclusion},
+    fork,
+    options::RunOptions,
+    session::Session,
     state::{self, ReleaseState, unknown_release},
-    succession::await_vacancy,
+    succession::{EarlierAttempts, await_vacancy},
 };
 use crate::{
-    cluster::{HeadState, RecordKind},
-    document::{Authorisation, Document, Intent, Kind, Outcome, Receipt, Stored},
-    model::{Code, Error, ObjectId, Release, Result},
+    cluster::{Fault, HeadSlot, HeadState, Lookup, RecordInfo, RecordKind},
+    diff,
+    document::{Authorisation, Document, Entry, Intent, Kind, Receipt, Stored},
+    model::{Code, Digest, Error, ObjectId, Release, Result},
     release::{self, Ending},
 };
 
-/// Restores a deleted or damaged head from the newest receipt, and settles whatever began after that.
+/// As many of the lost receipts are stored again as the cluster keeps.
+const RECEIPTS_RESTORED: usize = 20;
+
+/// Restores a deleted, damaged or outdated head from the newest receipt, and settles whatever began after that.
 pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -> Result<Conclusion> {
     let (cluster, mut slot) = (&session.cluster, session.cluster.head(release)?);
-    slot.head().err().filter(|error| error.code == Code::HeadTooNew).map_or(Ok(()), Err)?;
     let records = cluster.records(release)?;
-    let stored = |digest| records.iter().any(|record| record.digest == digest);
-    let mut candidates: Vec<_> = records
-        .iter()
-        .filter(|record| record.kind == RecordKind::Receipt && record.is_first())
-        .map(|record| (record.generation, record.digest))
-        .collect();
-    match slot.state.clone() {
-        HeadState::Missing if records.is_empty() => return Err(unknown_release(release)),
+    refuse_if_needless(session, &slot, &records)?;
+    if let Some(holder) = slot.sound().and_then(|head| head.holder.clone()) {
+        slot = await_vacancy(session, slot, &holder)?.0;
+    }
+    let last = newest_receipt(session, &slot, &records)?;
+    let state = ReleaseState { slot, last, inherited: None };
+    let base = state.base();
+
+    let mut intent = empty_intent(&state, options)?;
+    let lost = lost_receipts(session, &state, &records)?;
+    if let Some(restored) = restored_receipt(session, &state)? {
+        intent.inherited = inventory_after_restore(session, &state, &restored)?;
+        intent.interrupted_lock = restored.status.lock.clone();
+    }
+    add_unfinished(session, &records, &mut intent)?;
+    let intent = Stored::new(intent)?;
+    let candidate = Candidate::prepare(session, &intent, cluster.actor()?, options)?;
+    let free = state.last.as_ref().map(|last| release::rebuilt(release, last.generation, Ending::of(last)));
+    let next = release::take(free.as_ref(), release, base, candidate.holder(&intent))?;
+    cluster.store(release, base.generation.saturating_add(1), &intent, None)?;
+    for receipt in lost.iter().rev() {
+        cluster.store(
+            release,
+            receipt.generation,
+            receipt,
+            session.workspace.signature(receipt.digest())?.as_deref(),
+        )?;
+    }
+    let mut ceremony = candidate.seize(session, &state, &state.slot, next, &intent, options)?;
+    ceremony.earlier = EarlierAttempts::unknown().observations(&intent);
+    finish::carry_out(&ceremony, Ok(ChangeSet::default()))
+}
+
+fn is_stored(records: &[RecordInfo], digest: Digest) -> bool {
+    records.iter().any(|record| record.digest == digest)
+}
+
+fn refuse_if_needless(session: &Session<'_>, slot: &HeadSlot, records: &[RecordInfo]) -> Result<()> {
+    let release = &slot.release;
+    if let Err(error) = slot.head()
+        && error.code == Code::HeadTooNew
+    {
+        return Err(error);
+    }
+    match &slot.state {
+        HeadState::Missing if records.is_empty() => Err(unknown_release(release)),
         HeadState::Damaged(_) if records.is_empty() => {
             let message =
                 format!("ConfigMap {} is no head, and there are no records of {release}", release.head_name());
-            return Err(
-                Error::refused(Code::ForeignObject, message).hint("it is left alone: give the release another name")
-            );
+            Err(Error::refused(Code::ForeignObject, message).hint("it is left alone: give the release another name"))
         }
         HeadState::Sound(head) => {
-            let readable = ReleaseState::read(session, release).and_then(|state| state.unfinished(session, None));
-            if readable.is_ok() && head.receipt.is_none_or(stored) {
-                return Err(Error::refused(Code::HeadSound, format!("the head of {release} is sound"))
-                    .hint("`resume` or `abort` ends an unfinished ceremony"));
+            let usable = ReleaseState::read(session, release)
+                .and_then(|state| fork::check(session, &state).and_then(|_| state.unfinished(session, None)));
+            match usable {
+                Ok(_) if head.receipt.is_none_or(|digest| is_stored(records, digest)) => {
+                    Err(Error::refused(Code::HeadSound, format!("the head of {release} is sound"))
+                        .hint("`resume` or `abort` ends an unfinished ceremony"))
+                }
+                Err(error) if error.code == Code::Unreachable => Err(error),
+                _ => Ok(()),
             }
-            candidates.extend(head.receipt.map(|digest| (head.generation, digest)));
-            slot = head.holder.as_ref().map_or(Ok(slot.clone()), |holder| {
-                await_vacancy(session, slot.clone(), holder).map(|(slot, _)| slot)
-            })?;
         }
-        _ => {}
+        _ => Ok(()),
     }
-    candidates.sort_by_key(|(generation, _)| std::cmp::Reverse(*generation));
-    let mut last: Option<Stored<Receipt>> = None;
-    for (generation, digest) in candidates {
-        if last.as_ref().is_some_and(|last| last.generation > generation) {
-            break;
+}
+
+/// The newest receipt in the cluster or, if the workspace has one that came after that, in the workspace.
+fn newest_receipt(session: &Session<'_>, slot: &HeadSlot, records: &[RecordInfo]) -> Result<Option<Stored<Receipt>>> {
+    let release = &slot.release;
+    let mut by_generation: BTreeMap<u64, Vec<Digest>> = BTreeMap::new();
+    for record in records.iter().filter(|record| record.kind == RecordKind::Receipt && record.is_first()) {
+        by_generation.entry(record.generation).or_default().push(record.digest);
+    }
+    if let Some(head) = slot.sound() {
+        by_generation.entry(head.generation).or_default().extend(head.receipt);
+    }
+    for (generation, digests) in by_generation.into_iter().rev() {
+        let mut found = Vec::new();
+        for digest in digests {
+            found.extend(state::receipt(session, release, digest)?);
         }
+        found.retain(|receipt| receipt.release == *release && receipt.generation == generation);
         // Of two receipts of one generation, the head can only have reached that of the later attempt.
-        let rank = |receipt: &Receipt| (receipt.interruptions.len(), receipt.finished_at);
-        let found = state::receipt(session, release, digest)?
-            .filter(|found| found.release == *release && found.generation == generation);
-        last = last.into_iter().chain(found).max_by_key(|receipt| rank(receipt));
+        let Some(last) = found.into_iter().max_by_key(|receipt| (receipt.interruptions.len(), receipt.finished_at))
+        else {
+            continue;
+        };
+        let known = session.workspace.receipts_of(release, &session.pin.cluster.uid)?;
+        return match fork::newest_after(&last, last.digest(), &known) {
+            Some(newer) => session.workspace.find(newer.digest),
+            None => Ok(Some(last)),
+        };
     }
-    let state = ReleaseState { slot, last, inherited: None };
-    let base = state.base();
-    let mut intent = Intent {
+    Ok(None)
+}
+
+/// The newest receipts that only the workspace has, the newest first.
+fn lost_receipts(session: &Session<'_>, state: &ReleaseState, records: &[RecordInfo]) -> Result<Vec<Stored<Receipt>>> {
+    let mut lost = Vec::new();
+    state.walk(session, |receipt| {
+        let is_lost = !is_stored(records, receipt.digest());
+        lost.extend(is_lost.then(|| receipt.clone()));
+        Ok(is_lost && lost.len() < RECEIPTS_RESTORED)
+    })?;
+    Ok(lost)
+}
+
+/// The receipt that the head names, where the head has gone back to an earlier one than the newest.
+fn restored_receipt(session: &Session<'_>, state: &ReleaseState) -> Result<Option<Stored<Receipt>>> {
+    match state.head().and_then(|head| head.receipt) {
+        Some(digest) if state.base().receipt != Some(digest) => state::receipt(session, &state.slot.release, digest),
+        _ => Ok(None),
+    }
+}
+
+/// Each object may be as any receipt since the restored one left it, so the live objects decide.
+fn inventory_after_restore(session: &Session<'_>, state: &ReleaseState, restored: &Receipt) -> Result<Vec<Entry>> {
+    let mut candidates: Vec<Entry> = Vec::new();
+    state.walk(session, |receipt| {
+        candidates.extend_from_slice(&receipt.inventory);
+        Ok(receipt.generation > restored.generation + 1)
+    })?;
+    candidates.extend_from_slice(&restored.inventory);
+    let one_of_each: Vec<&Entry> =
+        candidates.iter().map(|entry| (&entry.object, entry)).collect::<BTreeMap<_, _>>().into_values().collect();
+    let manager = state.slot.release.field_manager();
+    let names = one_of_each.iter().map(|entry| (&entry.object, &entry.api_version));
+    let answers = session.cluster.read_named(names, |index, lookup| {
+        let Entry { object, locked, .. } = one_of_each[index];
+        match lookup {
+            Lookup::Read(_, live) => {
+                Ok(Some((object, live.map(|live| diff::entry(object, &live, &manager, locked.clone())))))
+            }
+            // Its CRD came after the state that was restored.
+            Lookup::Unserved(error) if error.code == Code::UnknownKind => Ok(Some((object, None))),
+            Lookup::Failed(fault @ Fault::Unreachable(_)) => Err(fault),
+            Lookup::Unserved(_) | Lookup::Failed(_) => Ok(None),
+        }
+    })?;
+    let mut live: HashMap<&ObjectId, Option<Entry>> = HashMap::new();
+    for answer in answers {
+        live.extend(answer?);
+    }
+    Ok(conclude::after_restore(&candidates.iter().collect::<Vec<_>>(), &live))
+}
+
+fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
+    let mut remarks = options.remarks.clone();
+    remarks.reason.get_or_insert("the head was rebuilt from its records".into());
+    Ok(Intent {
         schema: Intent::SCHEMA.into(),
-        release: release.clone(),
+        release: state.slot.release.clone(),
         ceremony: new_id()?,
         kind: Kind::Rebuild,
-        base,
+        base: state.base(),
         predecessor: None,
         inherited: Vec::new(),
         started_at: Timestamp::now(),
@@ -76,60 +194,43 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
         interrupted_lock: None,
         policy: None,
         wait: false,
-        remarks: options.remarks.clone(),
+        remarks,
         authorisation: Authorisation::default(),
         writes: Vec::new(),
         removals: Vec::new(),
-    };
-    let mut later: Vec<_> = records
-        .iter()
-        .filter(|record| record.kind == RecordKind::Intent && record.is_first() && record.generation > base.generation)
-        .collect();
-    later.sort_by_key(|record| std::cmp::Reverse(record.generation));
-    for record in later {
-        let Some(begun) = cluster.record::<Intent>(release, record.digest)? else { continue };
-        intent.interrupted_lock = intent.interrupted_lock.or(begun.document.lock.clone());
-        // Its proof of absence is owed by whatever it deleted.
-        intent.policy = intent.policy.or(begun.document.policy.clone());
-        if begun.document.predecessor.is_some() && begun.document.base == base {
-            (intent.predecessor, intent.inherited) =
-                (begun.document.predecessor.clone(), begun.document.inherited.clone());
-        }
-        let known: std::collections::HashSet<ObjectId> =
-            intent.writes.iter().map(|write| write.object.clone()).collect();
-        intent.writes.extend(begun.document.writes.iter().filter(|write| !known.contains(&write.object)).cloned());
-        let known: std::collections::HashSet<ObjectId> =
-            intent.removals.iter().map(|removal| removal.object.clone()).collect();
-        intent
-            .removals
-            .extend(begun.document.removals.iter().filter(|removal| !known.contains(&removal.object)).cloned());
-    }
-    intent.remarks.reason.get_or_insert("the head was rebuilt from its records".into());
-    let intent = Stored::new(intent)?;
-    let candidate = Candidate::prepare(session, &intent, cluster.actor()?, options)?;
-    let ending = |last: &Stored<Receipt>| Ending {
-        receipt: last.digest(),
-        outcome: last.outcome,
-        lock: last.status.lock.clone(),
-    };
-    let restored = state.last.as_ref().map(|last| release::rebuilt(release, last.generation, ending(last)));
-    let next = release::take(restored.as_ref(), release, base, candidate.holder(&intent))?;
-    cluster.store(release, base.generation.saturating_add(1), &intent, None)?;
-    if let Some(last) = state.last.as_ref().filter(|last| !stored(last.digest())) {
-        cluster.store(release, last.generation, last, session.workspace.signature(last.digest())?.as_deref())?;
-    }
-    let ceremony = candidate.seize(session, &state, &state.slot, next, intent, options)?;
-    ceremony.progress().doubt_all(&ceremony.intent);
-    rebuilt(ceremony, &state)
+        tombstones: Vec::new(),
+        kept: Vec::new(),
+        forgotten: Vec::new(),
+    })
 }
 
-/// A release that had failed, or was halfway through a ceremony, must not come out of this as a success.
-pub fn rebuilt(ceremony: Ceremony<'_>, state: &ReleaseState) -> Result<Conclusion> {
-    let intent = &ceremony.intent;
-    let was_halfway = intent.interrupted_lock.is_some() || !intent.removals.is_empty();
-    if was_halfway || !state.last.as_ref().is_some_and(|last| last.outcome.is_success()) {
-        return ceremony.conclude(Ok(Outcome::Aborted));
+/// Takes on what the ceremonies that began after the newest receipt set out to do. The latest word on an object counts.
+fn add_unfinished(session: &Session<'_>, records: &[RecordInfo], intent: &mut Intent) -> Result<()> {
+    let is_later = |record: &&RecordInfo| {
+        record.kind == RecordKind::Intent && record.is_first() && record.generation > intent.base.generation
+    };
+    let mut later: Vec<&RecordInfo> = records.iter().filter(is_later).collect();
+    later.sort_by_key(|record| std::cmp::Reverse(record.generation));
+    let mut interrupted_lock = None;
+    for record in later {
+        let Some(begun) = session.cluster.record::<Intent>(&intent.release, record.digest)? else { continue };
+        let begun = begun.document;
+        interrupted_lock = interrupted_lock.or(begun.lock.clone()).or(begun.interrupted_lock.clone());
+        // An intent from an earlier release of the tool has no tombstones, and they are made from this policy.
+        intent.policy = intent.policy.take().or(begun.policy.clone());
+        if !begun.inherited.is_empty() && begun.base == intent.base {
+            intent.predecessor.clone_from(&begun.predecessor);
+            intent.inherited.clone_from(&begun.inherited);
+        }
+        add_new(&mut intent.writes, &begun.writes, |write| &write.object);
+        add_new(&mut intent.removals, &begun.removals, |removal| &removal.object);
+        add_new(&mut intent.tombstones, &begun.tombstones, |tombstone| &tombstone.object);
     }
-    ceremony.progress().unproved.push("the head was rebuilt from its records; no rollout was checked".into());
-    ceremony.conclude(Ok(Outcome::AppliedUnverified))
+    intent.interrupted_lock = interrupted_lock.or(intent.interrupted_lock.take());
+    Ok(())
+}
+
+fn add_new<T: Clone>(known: &mut Vec<T>, more: &[T], object: impl Fn(&T) -> &ObjectId) {
+    let ids: HashSet<ObjectId> = known.iter().map(|it| object(it).clone()).collect();
+    known.extend(more.iter().filter(|it| !ids.contains(object(it))).cloned());
 }

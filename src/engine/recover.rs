@@ -3,19 +3,24 @@
 use std::{collections::HashMap, path::Path};
 
 use super::{
-    Conclusion, RunOptions, Session,
-    apply::{Ceremony, Task, Work, execute, fall_back, repeated},
     assertions,
-    plan::{Assessor, Item, Verdict, place},
-    rebuild::rebuilt,
+    ceremony::Ceremony,
+    change_set::ChangeSet,
+    conclude::{self, Repeat},
+    fallback::fall_back,
+    finish::{self, Conclusion, repeated},
+    fork,
+    options::RunOptions,
+    plan::{Assessor, Item, arrange, place},
+    prepare::{self, Deploy},
+    session::Session,
     state::{ReleaseState, find_lock, named, unknown_release},
-    succession::{journals, take_over},
+    succession::{EarlierAttempts, take_over},
 };
 use crate::{
-    cluster::Address,
-    document::{Choices, Lock, Outcome, Plan, Stored},
-    model::{Code, Error, ErrorKind, ObjectId, Release, Result, word},
-    release::went_stale,
+    document::{Lock, Plan, Stored},
+    model::{Code, Error, Release, Result},
+    release::tombstones,
     safe_fs::quoted,
     workspace::{Event, Past, carry_in},
 };
@@ -34,10 +39,14 @@ pub fn resume(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let state = ReleaseState::read(session, release)?;
+    fork::check(session, &state)?;
     let Some(intent) = state.unfinished(session, from.ceremony)? else {
         return nothing_to_resume(session, &state, from.ceremony);
     };
-    let Some(wanted) = intent.plan else { return rebuilt(take_over(session, &state, intent, options)?, &state) };
+    let Some(wanted) = intent.plan else {
+        // A rebuild has no plan, and no steps.
+        return finish::carry_out(&take_over(session, &state, &intent, options)?, Ok(ChangeSet::default()));
+    };
     let plan = match from.plan {
         Some(path) => carry_in::<Plan>(path)?,
         None => session.workspace.find(wanted.digest)?.ok_or_else(|| {
@@ -54,12 +63,12 @@ pub fn resume(
     }
     let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, from.lock)).transpose()?;
     session.workspace.keep(&plan)?;
-    let ceremony = take_over(session, &state, intent, options)?;
-    let result = match &lock {
-        Some(lock) => continue_deploy(&ceremony, &state, &plan, lock),
-        None => execute(&ceremony, &plan, None),
-    };
-    Ok(still_a_failure(fall_back(session, &plan, ceremony.conclude(result)?, options)))
+    let mut ceremony = take_over(session, &state, &intent, options)?;
+    // An intent that an earlier release of the tool stored does not say these.
+    tombstones::add_departures(&mut ceremony.intent, &plan, &ceremony.previous.inventory, &HashMap::new());
+    let mut conclusion = fall_back(session, &plan, carry_on(&ceremony, &state, &plan, lock.as_ref())?, options);
+    conclusion.error = conclusion.error.or_else(|| conclude::after_resume(&conclusion.receipt));
+    Ok(conclusion)
 }
 
 pub fn abort(
@@ -69,9 +78,10 @@ pub fn abort(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let state = ReleaseState::known(session, release)?;
+    fork::check(session, &state)?;
     match (state.unfinished(session, ceremony)?, &state.last) {
-        (Some(intent), _) => take_over(session, &state, intent, options)?.conclude(Ok(Outcome::Aborted)),
-        (None, Some(last)) => named(ceremony, &last.ceremony).and_then(|()| repeated(session, last)),
+        (Some(intent), _) => finish::give_up(&take_over(session, &state, &intent, options)?),
+        (None, Some(last)) => named(ceremony, &last.ceremony).and_then(|()| repeated(session, last, Repeat::Abort)),
         (None, None) => Err(unknown_release(release)),
     }
 }
@@ -92,57 +102,36 @@ fn nothing_to_resume(session: &Session<'_>, state: &ReleaseState, wanted: Option
     }
     let last = state.last.as_ref().ok_or_else(|| unknown_release(release))?;
     named(wanted, &last.ceremony)?;
-    let message = format!("there is nothing to resume: the last ceremony has ended as {}", word(&last.outcome));
-    let kind = if last.outcome == Outcome::Failed { ErrorKind::Failed } else { ErrorKind::Refused };
-    let error = (!last.outcome.is_success()).then(|| {
-        Error::new(kind, Code::NothingToResume, message).hint("deploy again, or run `kubectl ceremony rollback`")
-    });
-    Ok(still_a_failure(Conclusion { error, ..repeated(session, last)? }))
+    repeated(session, last, Repeat::Resume)
 }
 
-/// The second half of `--rollback-on-failure` may succeed, but what was asked for is not running.
-fn still_a_failure(mut conclusion: Conclusion) -> Conclusion {
-    if conclusion.receipt.authorisation.declared_by.is_some() {
-        let failure = Error::failed(Code::RolledBack, "the deploy failed, and the earlier lock was restored");
-        conclusion.error.get_or_insert(failure.hint("mend the cause and deploy again"));
-    }
-    conclusion
+fn carry_on(
+    ceremony: &Ceremony<'_>,
+    state: &ReleaseState,
+    plan: &Plan,
+    lock: Option<&Stored<Lock>>,
+) -> Result<Conclusion> {
+    let (cluster, intent) = (&ceremony.session.cluster, &ceremony.intent);
+    let items = match lock.map(|lock| place_again(ceremony.session, plan, lock)).transpose() {
+        Ok(items) => items.unwrap_or_default(),
+        Err(error) => return finish::carry_out(ceremony, Err(error)),
+    };
+    let choices = plan.choices.once_replaced();
+    let assessor = lock.map(|lock| Assessor::new(cluster, state, lock, &choices));
+    let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy { lock, items: &items, assessor });
+    let earlier = EarlierAttempts::of(ceremony);
+    let work = prepare::resumed(cluster, intent, plan, deploy, |id| earlier.may_have_sent(id));
+    let change_set = work.map(|work| prepare::change_set(intent, plan, &ceremony.previous.inventory, work));
+    finish::carry_out(ceremony, change_set)
 }
 
-/// Every planned write is looked at afresh: it has landed, or is still the reviewed change, or fails the ceremony.
-fn continue_deploy(ceremony: &Ceremony<'_>, state: &ReleaseState, plan: &Plan, lock: &Stored<Lock>) -> Result<Outcome> {
-    let (session, release) = (ceremony.session, &plan.release);
-    let (items, unplaced) = place(lock, &release.namespace, &*session.cluster.discovery()?)?;
+/// The lock's objects, if the cluster still serves their kinds and meets what the policy requires.
+fn place_again<'a>(session: &Session<'_>, plan: &Plan, lock: &'a Stored<Lock>) -> Result<Vec<Item<'a>>> {
+    let (items, unplaced) = place(lock, &plan.release.namespace, &*session.cluster.discovery()?)?;
     Error::all(unplaced.into_iter().map(|(_, problem)| problem).collect())?;
-    let items = super::plan::arrange(items, plan.hooks.as_ref());
-    let choices = Choices { replace: Vec::new(), ..plan.choices.clone() };
-    let assessor = Assessor::new(&session.cluster, state, lock, &choices);
-    lock.policy.as_ref().map(|policy| assertions::require(session, release, &policy.requires)).transpose()?;
-
-    let writes: HashMap<&ObjectId, _> = ceremony.intent.writes.iter().map(|write| (&write.object, write)).collect();
-    let changes: HashMap<&ObjectId, _> = plan.changes.iter().map(|change| (&change.object, change)).collect();
-    let journals = journals(ceremony);
-    let (mut tasks, mut others): (Vec<Task<'_>>, Vec<&Item<'_>>) = (Vec::new(), Vec::new());
-    for item in &items {
-        let Some((write, change)) = writes.get(item.id()).zip(changes.get(item.id())) else {
-            others.push(item);
-            continue;
-        };
-        let may_have_run = write.ephemeral
-            && journals.iter().any(|past| past.as_ref().is_none_or(|past| past.may_have_written(item.id())));
-        tasks.push(Task { item, write, reviewed: (*change).clone(), ready: None, may_have_run, landed: None });
+    if let Some(policy) = &lock.policy {
+        lock.objects.iter().for_each(|object| session.cluster.secrets.learn(object));
+        assertions::require(session, &plan.release, &policy.requires)?;
     }
-    let addresses: Vec<&Address> = others.iter().map(|item| &item.address).collect();
-    let steady = session.cluster.read_each(&addresses, |index, live| {
-        let item = others[index];
-        match assessor.assess(item, live.map_err(|fault| assessor.error(item, &fault))?)?.verdict {
-            Verdict::Steady(steady) => Ok((item, *steady)),
-            Verdict::Rejected(fault, _) => Err(assessor.error(item, &fault)),
-            Verdict::Changing(_) => {
-                Err(went_stale(format!("{} has drifted since it was planned as unchanged", item.id())))
-            }
-        }
-    });
-    let steady = steady.into_iter().collect::<Result<_>>()?;
-    execute(ceremony, plan, Some(Work { lock, assessor: &assessor, tasks, steady }))
+    Ok(arrange(items, plan.hooks.as_ref()))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Inheritance, Session};
+use super::{request::Inheritance, session::Session};
 use crate::{
     cluster::{HeadSlot, Record, RecordKind},
     document::{Base, Entry, Head, Intent, Lock, LockRef, Predecessor, Receipt, ReleaseStatus, Stored},

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use super::{
-    RunOptions, Session,
-    apply::{Candidate, Ceremony},
+    ceremony::{Candidate, Ceremony},
+    observation::Observation,
+    options::RunOptions,
+    session::Session,
     state::{ReleaseState, unknown_release},
 };
 use crate::{
     cluster::HeadSlot,
     document::{Holder, Intent, Stored, Vacancy},
-    model::{Code, Error, Result},
+    model::{Code, Error, ObjectId, Result},
     release::{self, LeaseWatch, Sign},
     workspace::{Event, Past},
 };
@@ -54,28 +56,56 @@ pub fn await_vacancy(session: &Session<'_>, mut slot: HeadSlot, holder: &Holder)
 pub fn take_over<'a>(
     session: &'a Session<'a>,
     state: &ReleaseState,
-    intent: Stored<Intent>,
+    intent: &Stored<Intent>,
     options: &'a RunOptions,
 ) -> Result<Ceremony<'a>> {
     let ended = || unknown_release(&state.slot.release);
     let holder = state.head().and_then(|head| head.holder.as_ref()).ok_or_else(ended)?;
     let (slot, vacancy) = await_vacancy(session, state.slot.clone(), holder)?;
-    let candidate = Candidate::prepare(session, &intent, session.cluster.actor()?, options)?;
+    let candidate = Candidate::prepare(session, intent, session.cluster.actor()?, options)?;
     let next =
         slot.sound().and_then(|head| release::take_over(head, candidate.attempt.clone(), vacancy)).ok_or_else(ended)?;
-    let ceremony = candidate.seize(session, state, &slot, next, intent, options)?;
-    let earlier = journals(&ceremony).into_iter().flatten().flat_map(|past| past.events);
-    let mut progress = ceremony.progress();
-    progress
-        .steps
-        .extend(earlier.filter_map(|event| if let Event::Step { step } = event { Some(*step) } else { None }));
-    progress.doubt_all(&ceremony.intent);
-    drop(progress);
+    let mut ceremony = candidate.seize(session, state, &slot, next, intent, options)?;
+    let earlier = EarlierAttempts::of(&ceremony);
+    ceremony.earlier = earlier.observations(intent);
+    for event in earlier.journals.into_iter().flatten().flat_map(|past| past.events) {
+        if let Event::Step { step } = event {
+            ceremony.add_children([*step]);
+        }
+    }
     Ok(ceremony)
 }
 
-/// The journal of each earlier attempt, where this workspace has it.
-pub fn journals(ceremony: &Ceremony<'_>) -> Vec<Option<Past>> {
-    let attempts = ceremony.holder().interruptions.iter();
-    attempts.map(|earlier| Past::of(&ceremony.session.workspace, &ceremony.intent.release, &earlier.attempt)).collect()
+/// What this workspace knows of the attempts that were interrupted.
+pub struct EarlierAttempts {
+    /// `None` for an attempt whose journal is elsewhere.
+    journals: Vec<Option<Past>>,
+}
+
+impl EarlierAttempts {
+    pub fn of(ceremony: &Ceremony<'_>) -> Self {
+        let attempts = ceremony.lease.holder.interruptions.iter();
+        let journal = |attempt| Past::of(&ceremony.session.workspace, &ceremony.intent.release, attempt);
+        Self { journals: attempts.map(|earlier| journal(&earlier.attempt)).collect() }
+    }
+
+    /// There were some, and nothing is known of them.
+    pub fn unknown() -> Self {
+        Self { journals: vec![None] }
+    }
+
+    pub fn may_have_sent(&self, id: &ObjectId) -> bool {
+        self.journals.iter().any(|past| past.as_ref().is_none_or(|past| past.may_have_written(id)))
+    }
+
+    /// Reading an object settles a write. Only a journal can tell what became of a delete.
+    pub fn observations(&self, intent: &Intent) -> Vec<Observation> {
+        let writes = intent.writes.iter().map(|write| Observation::WriteInDoubt(write.object.clone()));
+        let sent = intent.removals.iter().map(|removal| &removal.object).filter(|id| self.may_have_sent(id));
+        let accepted = self.journals.iter().flatten().flat_map(Past::accepted_removals);
+        writes
+            .chain(sent.cloned().map(Observation::RemovalInDoubt))
+            .chain(accepted.cloned().map(Observation::RemovalAccepted))
+            .collect()
+    }
 }

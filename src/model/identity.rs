@@ -125,6 +125,10 @@ impl ObjectId {
         self.is_namespace() || self.is_crd()
     }
 
+    pub fn is_claim(&self) -> bool {
+        self.is("", "PersistentVolumeClaim")
+    }
+
     pub fn is_job(&self) -> bool {
         self.is("batch", "Job")
     }

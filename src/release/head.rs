@@ -6,9 +6,11 @@
 //!                                      └────┘ renew, step_down, take_over
 //! ```
 
-use super::stale;
+use super::stale::stale;
 use crate::{
-    document::{Attempt, Base, Document, Head, Holder, Interruption, LockRef, Outcome, Phase, Vacancy},
+    document::{
+        Attempt, Base, Document, Head, Holder, Interruption, LockRef, Outcome, Phase, Receipt, Stored, Vacancy,
+    },
     model::{Code, Digest, Error, Release, Result},
 };
 
@@ -18,6 +20,12 @@ pub struct Ending {
     pub receipt: Digest,
     pub outcome: Outcome,
     pub lock: Option<LockRef>,
+}
+
+impl Ending {
+    pub fn of(receipt: &Stored<Receipt>) -> Self {
+        Self { receipt: receipt.digest(), outcome: receipt.outcome, lock: receipt.status.lock.clone() }
+    }
 }
 
 /// Refuses while a ceremony holds the head.

@@ -1,7 +1,7 @@
 //! Whether an intended write happened, judged from the live object alone.
 
 use crate::document::{
-    Action, Footprint, Retirement, Write,
+    Footprint, Write,
     WriteOutcome::{self, ConfirmedApplied, ConfirmedNoWrite, UnknownAfterDispatch},
 };
 
@@ -29,18 +29,13 @@ pub fn settle_write(write: &Write, now: Option<&Footprint>) -> WriteOutcome {
     }
 }
 
-pub fn settle_removal(removal: &Retirement, now: Option<&Footprint>) -> WriteOutcome {
-    let done = now.filter(|now| now.uid == removal.uid).is_none_or(|now| match removal.action {
-        Action::Orphan => !now.managed,
-        _ => now.terminating,
-    });
-    if done { ConfirmedApplied } else { ConfirmedNoWrite }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Digest, ObjectId};
+    use crate::{
+        document::Action,
+        model::{Digest, ObjectId},
+    };
 
     fn print(uid: &str, version: &str, owned: &str, others: &str) -> Footprint {
         Footprint {

@@ -1,4 +1,4 @@
-//! Which lock may follow which, and what a ceremony does to a release's standing.
+//! Which lock may follow which, and what a ceremony does to a release's status.
 
 use semver::Version;
 

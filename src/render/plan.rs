@@ -125,6 +125,9 @@ fn change(page: &mut Page, change: &Change, full: bool) {
     if !change.takes_over.is_empty() {
         page.line(Tone::Caution, format_args!("    ! takes over the fields of {}", change.takes_over.join(", ")));
     }
+    for claim in &change.deletes_claims {
+        page.line(Tone::Bad, format_args!("    - scaling down DELETES {claim} and its data"));
+    }
     change.notes.iter().for_each(|note| page.line(Tone::Caution, format_args!("    ! {note}")));
     change.deferred.iter().for_each(|why| page.line(Tone::Faint, format_args!("    ? dry run deferred: {why}")));
     change.replaces.iter().for_each(|removal| retirement(page, removal, full));
@@ -156,12 +159,13 @@ fn retirement(page: &mut Page, removal: &Retirement, full: bool) {
         };
         page.line(Tone::Bad, format_args!("    - {how}: {}{by}", seen.object));
     };
-    removal.dependants.iter().take(shown).for_each(|seen| going(page, "goes with it", seen));
-    more(page, removal.dependants.len(), shown);
-    // What somebody put there is never folded away.
-    let (derived, placed): (Vec<&Sighting>, Vec<&Sighting>) = removal.contents.iter().partition(|seen| seen.derived);
-    placed.iter().chain(derived.iter().take(shown)).for_each(|seen| going(page, "inside it", seen));
-    more(page, derived.len(), shown);
+    // What somebody put there, and what holds data, is never folded away.
+    for (how, all) in [("goes with it", &removal.dependants), ("inside it", &removal.contents)] {
+        let (derived, placed): (Vec<&Sighting>, Vec<&Sighting>) = all.iter().partition(|seen| seen.derived);
+        placed.iter().chain(derived.iter().take(shown)).for_each(|seen| going(page, how, seen));
+        more(page, derived.len(), shown);
+    }
+    removal.deletes_claims.iter().for_each(|seen| going(page, "its retention policy deletes", seen));
     removal.staying.iter().for_each(|id| page.line(Tone::Plain, format_args!("    = stays: {id}")));
     removal.referrers.iter().for_each(|id| page.line(Tone::Caution, format_args!("    ! still points at it: {id}")));
 }
@@ -195,6 +199,7 @@ fn attention(page: &mut Page, plan: &Plan) {
     let counts = [
         (plan.retirements.iter().filter(|removal| removal.action == Action::Delete).count(), "to delete"),
         (count(&|change| change.action == Action::Replace), "to replace"),
+        (plan.changes.iter().map(|change| change.deletes_claims.len()).sum(), "claim(s) deleted by scaling down"),
         (count(&|change| change.action == Action::Adopt), "to adopt"),
         (count(&|change| !change.forced.is_empty()), "with forced fields"),
         (noted(RESTARTS_PODS), "with a pod restart"),

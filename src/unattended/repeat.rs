@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::runner::Runner;
 use crate::{
-    document::{Document, Outcome, Plan, Receipt, Stored},
-    engine::{self, Conclusion, ResumeFrom, RunOptions, Session, apply::repeated, state::ReleaseState},
-    model::{Code, Error, ErrorKind, Result, limits, word},
+    document::{Document, Plan, Receipt, Stored},
+    engine::{self, Conclusion, Repeat, ResumeFrom, RunOptions, Session, repeated, state::ReleaseState},
+    model::{Code, Error, ErrorKind, Result, limits},
     safe_fs::{self, Authority, Output, PrivateDir},
     workspace::Workspace,
 };
@@ -114,21 +114,12 @@ impl Runner<'_> {
 
 /// How the command ended before. A failure stays a failure, even when `--rollback-on-failure` mended it.
 fn again(session: &Session<'_>, state: &ReleaseState, last: &Stored<Receipt>) -> Result<Conclusion> {
-    let mut conclusion = repeated(session, last)?;
-    if last.authorisation.declared_by.is_some()
-        && let Some(failed) = last.previous
-    {
+    let mut conclusion = repeated(session, last, Repeat::CommandFile)?;
+    if let Some(failed) = last.previous.filter(|_| last.authorisation.declared_by.is_some()) {
         let failed = engine::state::receipt(session, &state.slot.release, failed)?;
         let failed = failed.ok_or_else(|| state.slot.needs_rebuild("follows a receipt that is not there"))?;
-        conclusion = Conclusion { rollback: Some(Box::new(conclusion)), ..repeated(session, &failed)? };
-    }
-    let receipt = &conclusion.receipt;
-    if !receipt.outcome.is_success() {
-        let cause = receipt.failure.as_ref().map(|failure| format!(": {}", failure.message)).unwrap_or_default();
-        let message = format!("this command has already ended as {}{cause}", word(&receipt.outcome));
-        let kind = if receipt.outcome == Outcome::Failed { ErrorKind::Failed } else { ErrorKind::Refused };
-        conclusion.error =
-            Some(Error::new(kind, Code::AlreadyEnded, message).hint("mend the cause, and make a new plan"));
+        conclusion =
+            Conclusion { rollback: Some(Box::new(conclusion)), ..repeated(session, &failed, Repeat::CommandFile)? };
     }
     Ok(conclusion)
 }

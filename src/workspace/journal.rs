@@ -37,6 +37,10 @@ pub enum Event {
     NoWrite {
         objects: Vec<ObjectId>,
     },
+    /// The server accepted their delete, or the release's letting go of them.
+    RemovalAccepted {
+        objects: Vec<ObjectId>,
+    },
     Step {
         step: Box<Step>,
     },
@@ -181,6 +185,14 @@ impl Past {
 
     pub fn proves_gone(&self, attempt: &Attempt) -> bool {
         !self.running && self.identity == attempt.journal
+    }
+
+    /// The objects whose removal the server was seen to accept.
+    pub fn accepted_removals(&self) -> impl Iterator<Item = &ObjectId> {
+        self.events.iter().flat_map(|event| match event {
+            Event::RemovalAccepted { objects } => objects.as_slice(),
+            _ => &[],
+        })
     }
 
     /// Whether a write to `id` may have left this machine.

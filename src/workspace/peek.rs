@@ -1,4 +1,4 @@
-//! The first fields of a stored document, without reading the megabytes behind them. For display only: no digest is checked.
+//! The first fields of a stored document, without reading the megabytes behind them. No digest is checked.
 
 use std::{fmt, io::BufReader};
 

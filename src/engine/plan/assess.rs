@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{place::Item, retained};
 use crate::{
     cluster::{Cluster, Fault, Precondition, RELEASE_LABEL},
-    diff::{self, FieldPath, FieldSet},
+    diff::{self, ClaimChange, FieldPath, FieldSet},
     document::{
         Action, Change, Choices, Conflict, Entry, Footprint, Lock, Predecessor, Retained, State, Stored,
         rollout::Reading,
@@ -44,7 +44,7 @@ pub struct Assessment {
 pub enum Verdict {
     Steady(Box<Steady>),
     Changing(Box<Intended>),
-    /// The dry run failed. The rest of the plan may yet excuse that.
+    /// The dry run failed. The rest of the plan may yet explain that.
     Rejected(Fault, Option<Value>),
 }
 
@@ -62,6 +62,8 @@ pub struct Intended {
     pub before: Option<Footprint>,
     pub expected: Option<Digest>,
     pub reading: Option<Reading>,
+    /// For a StatefulSet whose retention policy comes into play.
+    pub claims: Option<ClaimChange>,
 }
 
 /// The object changed while it was being compared.
@@ -105,12 +107,6 @@ impl<'a> Assessor<'a> {
         self.entry(id).is_some_and(|entry| entry.uid == live.uid())
     }
 
-    pub fn error(&self, item: &Item<'_>, fault: &Fault) -> Error {
-        let error = fault.error();
-        // One dead server is one problem, not one for each object.
-        if fault.status().is_some() { error.about(item.id()) } else { error }
-    }
-
     pub fn assess(&self, item: &Item<'_>, mut live: Option<Value>) -> Result<Assessment> {
         for _ in 0..TRIES {
             self.cluster.check_stop()?;
@@ -118,7 +114,7 @@ impl<'a> Assessor<'a> {
             if let Ok(assessment) = self.assess_live(item, current)? {
                 return Ok(assessment);
             }
-            live = self.cluster.read(&item.address).map_err(|fault| self.error(item, &fault))?;
+            live = self.cluster.read(&item.address).map_err(|fault| item.error(&fault))?;
         }
         Err(Error::refused(Code::ObjectBusy, format!("{}: something keeps rewriting it", item.id()))
             .hint("find that writer with `kubectl get --show-managed-fields`, or try again"))
@@ -145,10 +141,16 @@ impl<'a> Assessor<'a> {
         let placed = item.placed();
         let mut change = Change::new(item.id().clone(), item.api_version(), Action::Create, None);
         change.notes = diff::callouts(item.id(), &Value::Null, &placed);
-        change.notes.extend(self.entry(item.id()).map(|_| match item.id().is_job() {
-            true => "this Job ran before and is gone: it will run again".to_owned(),
-            false => "it was deleted outside a ceremony and is created again".to_owned(),
-        }));
+        if let Some(entry) = self.entry(item.id()) {
+            let note = if item.id().is_job() {
+                "this Job ran before and is gone: it will run again"
+            } else if entry.state == State::Retiring {
+                "it was retired and is created again"
+            } else {
+                "it was deleted outside a ceremony and is created again"
+            };
+            change.notes.push(note.into());
+        }
         change.content = Some(diff::masked(&placed).into());
         Intended {
             change,
@@ -157,6 +159,7 @@ impl<'a> Assessor<'a> {
             before: None,
             expected: None,
             reading: None,
+            claims: None,
         }
     }
 
@@ -187,6 +190,7 @@ impl<'a> Assessor<'a> {
             before,
             expected: None,
             reading: first_reading(item, live),
+            claims: None,
         })
     }
 
@@ -301,7 +305,7 @@ impl<'a> Assessor<'a> {
         if dry.resource_version() == live.resource_version() {
             return Ok(Some(live));
         }
-        let now = self.cluster.read(&item.address).map_err(|fault| self.error(item, &fault))?;
+        let now = self.cluster.read(&item.address).map_err(|fault| item.error(&fault))?;
         Ok(now.filter(|now| {
             let same_managers = diff::managers(now).eq(diff::managers(&live));
             now.uid() == live.uid() && same_managers && diff::content(now) == diff::content(&live)
@@ -309,7 +313,12 @@ impl<'a> Assessor<'a> {
     }
 
     /// The conflicts that adoption does not already cover.
-    fn forced(&self, item: &Item<'_>, change: &Change, mut conflicts: Vec<Conflict>) -> Result<Vec<Conflict>> {
+    pub(super) fn forced(
+        &self,
+        item: &Item<'_>,
+        change: &Change,
+        mut conflicts: Vec<Conflict>,
+    ) -> Result<Vec<Conflict>> {
         conflicts.retain(|conflict| change.action != Action::Adopt || !change.takes_over.contains(&conflict.manager));
         if conflicts.is_empty() || self.choices.force_conflicts {
             return Ok(conflicts);
@@ -336,6 +345,7 @@ impl<'a> Assessor<'a> {
 
 /// Fills in the diff and what a reviewer should notice in it.
 pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps: &[FieldPath]) {
+    intended.claims = ClaimChange::between(live, predicted);
     let change = &mut intended.change;
     let (before, after) = diff::unstamped(live, predicted, stamps);
     change.diff = diff::masked_diff(&before, &after);

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    cluster::{Address, Discovery, Resource},
+    cluster::{Address, Discovery, Fault, Resource},
     diff::{Hook, Rank, describe_locked, with_a_field},
     document::{Lock, Locked, Stored},
     model::{Code, Error, Json, ObjectId, Result, split_api_version},
@@ -39,6 +39,11 @@ impl Item<'_> {
 
     pub fn to_send(&self) -> Value {
         with_a_field(self.placed())
+    }
+
+    pub fn error(&self, fault: &Fault) -> Error {
+        // One dead server is one problem, not one for each object.
+        if fault.status().is_some() { fault.error().about(self.id()) } else { fault.error() }
     }
 
     pub fn is_ephemeral(&self) -> bool {

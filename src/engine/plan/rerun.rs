@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{
     assess::{Assessor, Intended},
-    excuse::{is_chosen_for_replacement, replacement},
     place::Item,
+    rejected::{is_chosen_for_replacement, replacement},
 };
 use crate::{
     diff::{footprint, is_hook_run},
@@ -26,6 +26,15 @@ pub fn rerun(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<O
             format!("{id} is a hook that is due to run, and an earlier run that is not this release's is in its place"),
         )
         .hint("delete that run with kubectl, as Helm would, or leave hooks out with `helm template --no-hooks`"));
+    }
+    if is_hook_run(item.source())
+        && !assessor.repeated
+        && assessor.entry(id).is_some_and(|entry| entry.uid != live.uid())
+    {
+        let message =
+            format!("{id} is a hook that is due to run, and its last run has a uid that the inventory does not know");
+        return Err(Error::refused(Code::RestoredObject, message)
+            .hint("deploy the lock that is running first, to take that run back"));
     }
     let Some(entry) = assessor.entry(id).filter(|entry| is_hook_run(item.source()) && entry.uid == live.uid()) else {
         return (has("Failed") && chosen()).then(|| replacement(assessor, item, live)).transpose();

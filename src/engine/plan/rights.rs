@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Outlook, place::Item};
+use super::{place::Item, survey::Outlook};
 use crate::{
     cluster::{Cluster, Resource, side_by_side},
     model::{Error, ObjectId, Release, Result},

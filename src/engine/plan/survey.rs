@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{
     assess::{Assessment, Assessor, Intended, Steady, Verdict},
-    excuse::{Supplies, deferred, excuse},
     hooks,
     place::Item,
+    rejected::{Supplies, after_rejection, deferred},
     rerun::rerun,
 };
 use crate::{
@@ -35,7 +35,7 @@ enum FirstLook {
     Unserved(Option<Value>),
 }
 
-/// `new_home`: the home namespace, when the ceremony creates it beside the lock's objects.
+/// `new_home`: the home namespace, when the ceremony creates it along with the lock's objects.
 pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str>) -> Result<Survey> {
     let looks = first_looks(assessor, items)?;
     let written = |(item, look): (&'_ Item<'_>, &Result<FirstLook>)| match look {
@@ -82,9 +82,9 @@ pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str
                 match verdict {
                     Verdict::Steady(steady) => Ok(Outlook::Steady(steady)),
                     Verdict::Changing(intended) => Ok(Outlook::Changing(intended)),
-                    Verdict::Rejected(fault, live) => {
-                        excuse(assessor, &supplies, item, &fault, live.as_ref()).map(Box::new).map(Outlook::Changing)
-                    }
+                    Verdict::Rejected(fault, live) => after_rejection(assessor, &supplies, item, &fault, live.as_ref())
+                        .map(Box::new)
+                        .map(Outlook::Changing),
                 }
             }
         });
@@ -108,7 +108,7 @@ fn first_looks(assessor: &Assessor<'_>, items: &[Item<'_>]) -> Result<Vec<Result
     let addresses: Vec<&Address> = served.iter().map(|item| &item.address).collect();
     let assessed = cluster.read_each(&addresses, |index, live| {
         let item = served[index];
-        let live = live.map_err(|fault| assessor.error(item, &fault))?;
+        let live = live.map_err(|fault| item.error(&fault))?;
         match live.as_ref().map(|live| rerun(assessor, item, live)).transpose()?.flatten() {
             Some(intended) => Ok(Verdict::Changing(Box::new(intended)).into()),
             None => assessor.assess(item, live),
@@ -117,9 +117,7 @@ fn first_looks(assessor: &Assessor<'_>, items: &[Item<'_>]) -> Result<Vec<Result
     });
     let waiting = side_by_side(&unserved, cluster.concurrency, |_, item| {
         match discovery.address(item.id(), item.api_version()) {
-            Ok(elsewhere) => {
-                cluster.read(&elsewhere).map(FirstLook::Unserved).map_err(|fault| assessor.error(item, &fault))
-            }
+            Ok(elsewhere) => cluster.read(&elsewhere).map(FirstLook::Unserved).map_err(|fault| item.error(&fault)),
             Err(_) => Ok(FirstLook::Unserved(None)),
         }
     });

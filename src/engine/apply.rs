@@ -1,0 +1,159 @@
+//! Applying a plan, whether it was saved earlier or made just now.
+
+use std::path::Path;
+
+use super::{
+    begin,
+    conclude::Repeat,
+    fallback,
+    finish::{Conclusion, repeated},
+    fork,
+    options::RunOptions,
+    perform::{keep, perform},
+    plan::{Proposal, propose, stale},
+    request::Request,
+    session::{FIRST_CONTACT, Session},
+    state::{ReleaseState, find_lock, unknown_release},
+};
+use crate::{
+    document::{Kind, Lock, Plan, Stored},
+    model::{Code, Error, Release, Result},
+    release,
+};
+
+fn state_for(session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<ReleaseState> {
+    // Discovery is kept once it is fetched, and a failure shows when it is next asked for.
+    let cluster = &session.cluster;
+    let (_, state) = cluster.both(|| cluster.discovery(), || ReleaseState::read(session, release));
+    let mut state = state?;
+    // That happens once in a release's life.
+    if request.choices.adopt && state.status().predecessor.is_none() {
+        state.inherited = (session.find_inheritance)(cluster, release, state.inventory(), request)?;
+    }
+    let is_known = state.head().is_some() || state.inherited.is_some();
+    if is_known || request.kind == Kind::Deploy { Ok(state) } else { Err(unknown_release(release)) }
+}
+
+/// Makes a plan and keeps it, with its lock, in the workspace.
+pub fn plan(session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Stored<Plan>> {
+    let state = state_for(session, release, request)?;
+    keep(session, propose(session, &state, request)?.plan, request)
+}
+
+/// Plans and applies in one go.
+pub fn plan_and_apply(
+    session: &Session<'_>,
+    release: &Release,
+    request: Request<'_>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    let state = state_for(session, release, request)?;
+    let proposal = propose(session, &state, request)?;
+    let plan = keep(session, proposal.plan.clone(), request)?;
+    if !consent(session, &plan, options)? {
+        return perform_with_fallback(session, &state, &plan, request.lock, proposal, options);
+    }
+    // The question took time.
+    drop(proposal);
+    apply_reviewed(session, &plan, request.lock, options)
+}
+
+/// Applies a saved plan.
+pub fn apply(
+    session: &Session<'_>,
+    plan: &Stored<Plan>,
+    lock: Option<&Path>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    let target = &plan.target;
+    if target.cluster != session.pin.cluster {
+        session.cluster.check_identity(&target.cluster, FIRST_CONTACT).map_err(|error| {
+            let message =
+                format!("the plan is for context {} at {}, and {}", target.context, target.server, error.message);
+            Error::refused(Code::WrongCluster, message)
+                .hint("pass that cluster's --context, or make a plan for this one")
+        })?;
+    }
+    if plan.kubectl != session.pin.kubectl {
+        return Err(Error::refused(
+            Code::KubectlChanged,
+            format!("the plan was made with kubectl {}, and {} is pinned here", plan.kubectl, session.pin.kubectl),
+        )
+        .hint("make a new plan, or pin that kubectl with `kubectl ceremony init --repin --kubectl PATH`"));
+    }
+    let state = ReleaseState::read(session, &plan.release)?;
+    fork::check(session, &state)?;
+    if let Some(last) = state
+        .last
+        .as_ref()
+        .filter(|last| last.outcome.is_success() && last.plan.is_some_and(|done| done.digest == plan.digest()))
+    {
+        release::when_free(state.head())?;
+        // A later rollback from this workspace needs the lock. This answer does not.
+        if let Some((wanted, given)) = plan.lock.as_ref().zip(lock) {
+            find_lock(&session.workspace, wanted, Some(given)).ok();
+        }
+        return repeated(session, last, Repeat::Plan);
+    }
+    release::check_base(state.head(), &plan.release, plan.base)?;
+    let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, lock)).transpose()?;
+    session.workspace.keep(plan)?;
+    consent(session, plan, options)?;
+    apply_reviewed(session, plan, lock.as_ref(), options)
+}
+
+/// Returns whether a question was asked. Nobody is asked about a plan that the rules would refuse anyway.
+fn consent(session: &Session<'_>, plan: &Stored<Plan>, options: &RunOptions) -> Result<bool> {
+    if !plan.nothing_to_do {
+        begin::authorise(plan, options, "")?;
+    }
+    session.observer.review(plan, options.ask);
+    let asks = options.ask && !plan.nothing_to_do;
+    if asks
+        && !session.observer.confirm(&format!("Apply this to {} in context {}?", plan.release, session.pin.context))?
+    {
+        return Err(Error::refused(Code::Declined, "not confirmed; nothing was written"));
+    }
+    Ok(asks)
+}
+
+/// Plans again, with a fresh dry run of every change, and goes on only if that is what was reviewed.
+fn apply_reviewed(
+    session: &Session<'_>,
+    plan: &Stored<Plan>,
+    lock: Option<&Stored<Lock>>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    let request = Request { kind: plan.kind, lock, choices: &plan.choices };
+    let state = state_for(session, &plan.release, request)?;
+    release::check_base(state.head(), &plan.release, plan.base)?;
+    let proposal = propose(session, &state, request).map_err(|error| {
+        // These were not so when the plan was made.
+        match error.code {
+            Code::ForeignObject
+            | Code::FieldConflict
+            | Code::Terminating
+            | Code::Immutable
+            | Code::StillNeeded
+            | Code::RestoredObject => release::stale(error.message),
+            _ => error,
+        }
+    })?;
+    stale::compare(plan, &proposal.plan, state.inventory())?;
+    perform_with_fallback(session, &state, plan, lock, proposal, options)
+}
+
+fn perform_with_fallback(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    plan: &Stored<Plan>,
+    lock: Option<&Stored<Lock>>,
+    proposal: Proposal<'_>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    if !plan.nothing_to_do {
+        fallback::check_lock(session, plan)?;
+    }
+    let conclusion = perform(session, state, plan, lock, proposal, options, None)?;
+    Ok(fallback::fall_back(session, plan, conclusion, options))
+}

@@ -1,0 +1,148 @@
+//! From a checked proposal to a held head: authorise, store the intent, take the head.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{
+    ceremony::{Candidate, Ceremony, new_id},
+    options::RunOptions,
+    plan::{Item, Outlook, Proposal, quota},
+    session::Session,
+    state::ReleaseState,
+};
+use crate::{
+    cluster::{Address, Dispatched, Permit, Precondition, Resource},
+    diff,
+    document::{Action, Authorisation, BreakGlass, Document, Intent, Plan, PlanRef, Stored, Write},
+    model::{Code, Error, ObjectId, Result},
+    policy, release,
+};
+
+/// Refuses a plan that the rules, or these options, do not allow.
+pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Result<Authorisation> {
+    if !options.wait && plan.lock.is_some() && !plan.retirements.is_empty() {
+        return Err(Error::refused(
+            Code::NeedsWait,
+            "this plan retires objects once the rollout is proved, and --no-wait proves none",
+        )
+        .hint("leave out --no-wait, or plan with --keep-removed and run `retire` later"));
+    }
+    let (recorded_rules, proposed_rules, at) = (plan.recorded_rules.clone(), plan.proposed_rules(), Timestamp::now());
+    let rules = [&recorded_rules, &proposed_rules];
+    let granted = policy::authorise(
+        &rules,
+        &plan.digest(),
+        &options.approvals,
+        at,
+        options.break_glass.is_some(),
+        !options.wait,
+    )?;
+    if let Some(shortfall) = granted.shortfall.filter(|_| plan.choices.change_rules) {
+        return Err(shortfall
+            .about("this plan has --change-rules, so break-glass cannot stand in for its approvals")
+            .hint("collect the approvals, or plan without --change-rules, which keeps the recorded rules"));
+    }
+    let needed = if granted.waived.is_empty() { None } else { options.break_glass.clone() };
+    Ok(Authorisation {
+        at: Some(at),
+        recorded_rules,
+        proposed_rules,
+        approvals: options.approvals.clone(),
+        approvers: granted.approvers.iter().map(ToString::to_string).collect(),
+        break_glass: needed.map(|reason| BreakGlass { reason, actor: actor.into(), at, waived: granted.waived }),
+        declared_by: None,
+        changes_rules: plan.choices.change_rules,
+    })
+}
+
+pub fn begin<'a>(
+    session: &'a Session<'a>,
+    state: &ReleaseState,
+    plan: &Stored<Plan>,
+    proposal: &Proposal<'_>,
+    actor: String,
+    authorisation: Authorisation,
+    options: &'a RunOptions,
+) -> Result<Ceremony<'a>> {
+    let (cluster, release, ceremony) = (&session.cluster, &plan.release, new_id()?);
+    let write = |(item, outlook): (&Item<'_>, &Outlook)| {
+        let Outlook::Changing(intended) = outlook else { return None };
+        let action = intended.change.action;
+        let mut reading = intended.reading.clone();
+        reading.iter_mut().for_each(|reading| reading.ceremony = ceremony.clone());
+        Some(Write {
+            object: item.id().clone(),
+            api_version: item.api_version().into(),
+            action,
+            locked: item.locked.clone(),
+            before: intended.before.clone(),
+            expected: intended.expected,
+            reading,
+            ephemeral: item.is_ephemeral() && action.creates(),
+        })
+    };
+    let mut intent = Intent {
+        schema: Intent::SCHEMA.into(),
+        release: release.clone(),
+        kind: plan.kind,
+        base: plan.base,
+        predecessor: state.taking_over(),
+        inherited: state.inherited.iter().flat_map(|takeover| takeover.inventory.clone()).collect(),
+        started_at: Timestamp::now(),
+        plan: Some(PlanRef { digest: plan.digest(), created_at: plan.created_at }),
+        lock: plan.lock.clone(),
+        interrupted_lock: None,
+        policy: plan.policy.clone(),
+        wait: options.wait,
+        remarks: options.remarks.clone(),
+        authorisation,
+        writes: proposal.items.iter().zip(&proposal.outlooks).filter_map(write).collect(),
+        removals: proposal.plan.removals().cloned().collect(),
+        tombstones: Vec::new(),
+        kept: Vec::new(),
+        forgotten: Vec::new(),
+        ceremony,
+    };
+    release::tombstones::add_departures(&mut intent, &proposal.plan, state.inventory(), &proposal.successors);
+    let intent = Stored::new(intent)?;
+    let candidate = Candidate::prepare(session, &intent, actor, options)?;
+    let next = release::take(state.head(), release, plan.base, candidate.holder(&intent))?;
+    cluster.check_stop()?;
+    quota::check_in_force(cluster, state, &proposal.plan)?;
+    create_home(session, proposal)?;
+    cluster.store(release, plan.base.generation.saturating_add(1), &intent, None)?;
+    let digest = intent.digest();
+    candidate.seize(session, state, &state.slot, next, &intent, options).inspect_err(|error| {
+        if [Code::HeadHeld, Code::StalePlan].contains(&error.code) {
+            cluster.discard_records(release, |record| record.digest == digest).ok();
+        }
+    })
+}
+
+/// The head lives in the home namespace, so that alone is written before the head is taken.
+fn create_home(session: &Session<'_>, proposal: &Proposal<'_>) -> Result<()> {
+    let (plan, cluster) = (&proposal.plan, &session.cluster);
+    let (id, manager) = (ObjectId::of_namespace(&plan.release.namespace), plan.release.field_manager());
+    let in_lock = plan.changes.iter().any(|change| change.object == id && change.action == Action::Create);
+    let object = match proposal.items.iter().find(|item| *item.id() == id) {
+        Some(item) if in_lock => item.to_send(),
+        _ if plan.creates_namespace => {
+            diff::with_a_field(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}}))
+        }
+        _ => return Ok(()),
+    };
+    let sent = cluster.apply(
+        Permit::to_create_the_home_namespace(&cluster.clock),
+        [(object, Precondition::Absent)],
+        &manager,
+        false,
+    )?;
+    let Dispatched::Doubtful { complaint, .. } = sent else { return Ok(()) };
+    match cluster.read(&Address { id: id.clone(), resource: Resource::core("Namespace", "namespaces", false) })? {
+        Some(live) if !in_lock || diff::footprint(&live, &manager).managed => Ok(()),
+        Some(_) => Err(release::stale(format!("{id} was created by someone else meanwhile"))),
+        None => {
+            Err(Error::refused(Code::Rejected, format!("{id} could not be created: {complaint}")).hint("try again"))
+        }
+    }
+}

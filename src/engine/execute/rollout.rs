@@ -1,0 +1,181 @@
+//! Watching a ceremony's workloads until each has a verdict.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+
+use super::landed::Written;
+use crate::{
+    cluster::Watches,
+    document::{
+        Action,
+        rollout::{Evidence, Reading, Verdict},
+    },
+    engine::{ceremony::Ceremony, diagnose, inspect, plan::Steady},
+    model::{Code, Error, ObjectId, Release, Result},
+    readiness::{self, Feed, Subject, Tracker},
+};
+
+const ROUND: Duration = Duration::from_millis(250);
+
+pub struct Rollout<'a> {
+    ceremony: &'a Ceremony<'a>,
+    tracker: Tracker,
+    watches: Watches<'a>,
+    started: Instant,
+    /// Readings from before the writes have sequence 1.
+    sequence: u64,
+    /// What is to be proved, and is not being waited for yet.
+    expected: HashMap<ObjectId, Subject>,
+    /// What the writes returned, which is all that `--no-wait` will know.
+    returned: HashMap<ObjectId, Reading>,
+    /// The latest verdicts, or `None` before the first.
+    evidence: Option<Vec<Evidence>>,
+}
+
+impl<'a> Rollout<'a> {
+    pub fn new(ceremony: &'a Ceremony<'a>) -> Self {
+        let (intent, cluster) = (&ceremony.intent, &ceremony.session.cluster);
+        Self {
+            ceremony,
+            tracker: Tracker::new(&intent.ceremony, !intent.writes.is_empty()),
+            watches: Watches::new(cluster, &intent.release.namespace),
+            started: cluster.clock.now(),
+            sequence: 2,
+            expected: HashMap::new(),
+            returned: HashMap::new(),
+            evidence: None,
+        }
+    }
+
+    pub fn evidence(&self) -> &[Evidence] {
+        self.evidence.as_deref().unwrap_or_default()
+    }
+
+    pub fn into_evidence(self) -> Option<Vec<Evidence>> {
+        self.evidence
+    }
+
+    /// A Job may end and delete itself within a second, so it is watched from before it is sent.
+    pub fn watch_jobs<'i>(&mut self, ids: impl Iterator<Item = &'i ObjectId>) -> Result<()> {
+        let feeds: BTreeSet<Feed> = ids.filter(|id| id.is_job()).map(Feed::of).collect();
+        if feeds.is_empty() { Ok(()) } else { self.watches.follow(feeds) }
+    }
+
+    pub fn expect_unchanged(&mut self, steady: &Steady) {
+        let Some(reading) = steady.reading.clone() else { return };
+        let before = Reading { ceremony: self.ceremony.intent.ceremony.clone(), ..reading };
+        let (id, uid, generation) = (steady.entry.object.clone(), steady.entry.uid.clone(), before.generation);
+        self.expect(Subject { id, uid, generation, before: Some(before), spec_changed: false, written: false });
+    }
+
+    pub fn expect_written(&mut self, Written { task, landed }: &Written<'_>) {
+        let id = task.item.id().clone();
+        let Some(landed) = landed else {
+            // It vanished unseen. No uid will match, so its verdict is that it is not proved.
+            return self.expect(Subject {
+                id,
+                uid: String::new(),
+                before: None,
+                generation: 0,
+                spec_changed: true,
+                written: true,
+            });
+        };
+        let Some(returned) = landed.reading.clone() else { return };
+        self.tracker.wrote(&returned);
+        let (uid, generation) = (returned.uid.clone(), returned.generation);
+        let ceremony = self.ceremony.intent.ceremony.clone();
+        self.returned.insert(id.clone(), Reading { ceremony, sequence: self.sequence, ..returned });
+        let before = if task.write.action == Action::Replace { None } else { task.write.reading.clone() };
+        // A custom resource may keep its settings outside `spec`. A workload's generation also counts annotations.
+        let spec_changed =
+            before.as_ref().is_none_or(|was| was.template_digest.is_none() && was.generation < generation)
+                || generation > 0 && task.reviewed.diff.iter().any(|field| field.path.starts_with(".spec"));
+        self.expect(Subject { id, uid, before, generation, spec_changed, written: true });
+    }
+
+    fn expect(&mut self, subject: Subject) {
+        self.expected.insert(subject.id.clone(), subject);
+    }
+
+    /// The next wave may depend on this one, so its Jobs have to be seen to complete and its pods to be there.
+    pub fn await_wave(&mut self, objects: &[ObjectId]) -> Result<()> {
+        self.await_all(objects)?;
+        let is_needed = |evidence: &&Evidence| evidence.object.is_job() || evidence.lacks_pods();
+        let unproved = self.evidence().iter().filter(is_needed).filter(|evidence| evidence.verdict != Verdict::Ready);
+        let suffix = "; what is ordered after it was not written";
+        Error::all(unproved.map(|evidence| self.failure(Code::RolloutFailed, evidence, suffix)).collect())
+    }
+
+    /// Returns the deadline, which the policy's checks share.
+    pub fn await_all(&mut self, objects: &[ObjectId]) -> Result<Instant> {
+        let (session, clock) = (self.ceremony.session, &self.ceremony.session.cluster.clock);
+        let deadline = clock.now() + self.ceremony.options.timeout;
+        for subject in objects.iter().filter_map(|id| self.expected.remove(id)) {
+            self.tracker.track(subject);
+        }
+        let (mut wait, mut asked) = (Duration::ZERO, clock.now());
+        loop {
+            self.watches.feed(&mut self.tracker, wait)?;
+            if clock.since(asked) >= Duration::from_secs(1) {
+                inspect::answer_wanted(&session.cluster, &mut self.tracker);
+                asked = clock.now();
+            }
+            self.sequence += 1;
+            let judging = clock.now();
+            let mut evidence = self.tracker.judge(clock.since(self.started), self.sequence, Timestamp::now());
+            inspect::redact(&session.cluster, &mut evidence);
+            session.observer.rollouts(&evidence);
+            self.evidence = Some(evidence);
+            let has = |verdict| self.evidence().iter().any(|evidence| evidence.verdict == verdict);
+            if has(Verdict::Violated) {
+                self.fail_with(Verdict::Violated)?;
+            }
+            if !has(Verdict::Pending) {
+                return Ok(deadline);
+            }
+            if clock.now() >= deadline {
+                self.fail_with(Verdict::Pending)?;
+            }
+            // Events of a large release are gathered, so that judging them does not take the whole machine.
+            self.ceremony.pause((clock.since(judging) * 8).max(Duration::from_millis(10)))?;
+            wait = ROUND;
+        }
+    }
+
+    /// Explains the rollouts that have this verdict, and reports them.
+    fn fail_with(&self, verdict: Verdict) -> Result<()> {
+        let failed: Vec<&Evidence> = self.evidence().iter().filter(|evidence| evidence.verdict == verdict).collect();
+        diagnose::explain(self.ceremony.session, &failed);
+        let late = format!(" (gave up after {:?})", self.ceremony.options.timeout);
+        let (code, suffix) =
+            if verdict == Verdict::Violated { (Code::RolloutFailed, "") } else { (Code::RolloutTimeout, &*late) };
+        Error::all(failed.iter().map(|evidence| self.failure(code, evidence, suffix)).collect())
+    }
+
+    pub fn skip(&mut self, objects: &[ObjectId]) {
+        let evidence = self.evidence.get_or_insert_default();
+        for subject in objects.iter().filter_map(|id| self.expected.remove(id)) {
+            let unwritten = || subject.before.clone().map(|before| Reading { sequence: self.sequence, ..before });
+            let after = self.returned.remove(&subject.id).or_else(unwritten);
+            evidence.extend(after.map(|after| readiness::not_awaited(&subject, after)));
+        }
+    }
+
+    fn failure(&self, code: Code, evidence: &Evidence, suffix: &str) -> Error {
+        let Release { name, namespace } = &self.ceremony.intent.release;
+        let or_wait = if code == Code::RolloutTimeout { " or raise --timeout," } else { "" };
+        let mut hint = format!("mend the cause{or_wait} and deploy again");
+        if evidence.blockers.iter().any(|blocker| blocker.code == "job_failed") {
+            hint += &format!(", with --replace job/{} if the failed Job is still there", evidence.object.name);
+        }
+        if self.ceremony.previous.status.success_before(self.ceremony.intent.lock.as_ref()).is_some() {
+            hint += &format!("; `kubectl ceremony rollback {name} -n {namespace}` restores the last success");
+        }
+        Error::failed(code, format!("{}: {}{suffix}", evidence.object, evidence.summary)).hint(hint)
+    }
+}

@@ -1,0 +1,55 @@
+//! One ceremony for a plan that is known to be current: begin, prepare, and carry out.
+
+use super::{
+    begin,
+    conclude::Repeat,
+    finish::{self, Conclusion},
+    options::RunOptions,
+    plan::{Assessor, Proposal, Steady},
+    prepare::{self, Deploy},
+    request::Request,
+    session::Session,
+    state::ReleaseState,
+};
+use crate::{
+    document::{Authorisation, Lock, Plan, Stored},
+    model::Result,
+};
+
+/// Keeps a plan, with its lock, in the workspace.
+pub fn keep(session: &Session<'_>, plan: Plan, request: Request<'_>) -> Result<Stored<Plan>> {
+    let plan = Stored::new(plan)?;
+    request.lock.map(|lock| session.workspace.keep(lock)).transpose()?;
+    session.workspace.keep(&plan)?;
+    Ok(plan)
+}
+
+/// `proposal` has the same effect as the reviewed `plan`. `declared` is the authorisation of a rollback that another
+/// plan declared.
+pub fn perform(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    plan: &Stored<Plan>,
+    lock: Option<&Stored<Lock>>,
+    proposal: Proposal<'_>,
+    options: &RunOptions,
+    declared: Option<Authorisation>,
+) -> Result<Conclusion> {
+    if plan.nothing_to_do
+        && let Some(last) = &state.last
+    {
+        return finish::repeated(session, last, Repeat::Plan);
+    }
+    let actor = session.cluster.actor()?;
+    let authorisation = declared.map_or_else(|| begin::authorise(plan, options, &actor), Ok)?;
+    let ceremony = begin::begin(session, state, plan, &proposal, actor, authorisation, options)?;
+
+    let Proposal { plan: current, items, outlooks, restored, .. } = proposal;
+    let choices = plan.choices.once_replaced();
+    let assessor = lock.map(|lock| Assessor::new(&session.cluster, state, lock, &choices));
+    let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy { lock, items: &items, assessor });
+    let mut work = prepare::fresh(&ceremony.intent, deploy, outlooks);
+    work.unchanged.extend(restored.into_iter().map(|entry| Steady { entry, reading: None }));
+    let change_set = prepare::change_set(&ceremony.intent, &current, &ceremony.previous.inventory, work);
+    finish::carry_out(&ceremony, Ok(change_set))
+}

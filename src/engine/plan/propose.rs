@@ -1,0 +1,251 @@
+//! Making a plan: the writes, then what leaves the release, then the checks on the whole.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::{
+    assess::Assessor,
+    claims,
+    departures::{Departures, taken_back},
+    hooks::{self, arrange},
+    place::{Item, place},
+    protect::Protections,
+    quota,
+    removals::{self, Going},
+    retained, rights,
+    survey::{self, Outlook, Survey},
+};
+use crate::{
+    document::{Action, Change, Document, Entry, Lock, Plan, ReleaseStatus, Retirement, State, Stored, Summary},
+    engine::{assertions, fork, request::Request, session::Session, state::ReleaseState},
+    model::{Code, Error, ObjectId, Result},
+    policy, release,
+};
+
+/// A plan, with what was learnt in making it.
+pub struct Proposal<'a> {
+    pub plan: Plan,
+    pub items: Vec<Item<'a>>,
+    /// One for each item.
+    pub outlooks: Vec<Outlook>,
+    /// By object, the uid of someone else's that has taken the name of one that the plan forgets.
+    pub successors: HashMap<ObjectId, String>,
+    /// The new entries of restored objects that the lock does not write.
+    pub restored: Vec<Entry>,
+}
+
+pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request<'a>) -> Result<Proposal<'a>> {
+    let fork_warning = fork::check(session, state)?;
+    release::when_free(state.head())?;
+    let (cluster, status) = (&session.cluster, state.status());
+    let mut plan = empty_plan(session, state, &status, request);
+    plan.warnings.extend(fork_warning);
+    let (items, survey, mut departures) = match request.lock {
+        Some(lock) => survey_lock(session, state, lock, &mut plan)?,
+        None => (Vec::new(), Survey::default(), Departures::from_choices(session, state, &plan)?),
+    };
+    cluster.check_stop()?;
+    let Survey { mut outlooks, retained, warnings, mut problems } = survey;
+    let planned: Vec<(&Item<'_>, &Outlook)> =
+        if problems.is_empty() { items.iter().zip(&outlooks).collect() } else { Vec::new() };
+    let (blind_spots, missing) = cluster.both(
+        || rights::blind_spots(cluster, &planned),
+        || rights::missing(cluster, &plan.release, plan.creates_namespace, &planned),
+    );
+    problems.extend(missing);
+    problems.append(&mut departures.problems);
+    plan.warnings.extend(blind_spots?);
+    plan.warnings.extend(warnings);
+    plan.warnings.append(&mut departures.warnings);
+    plan.retained = retained;
+    plan.kept = departures.kept.clone();
+    plan.forgotten = departures.forgotten.clone();
+
+    let discovery = cluster.discovery()?;
+    for outlook in &mut outlooks {
+        if let Outlook::Changing(intended) = outlook {
+            problems.extend(claims::announce(cluster, &Protections { plan: &plan, discovery: &discovery }, intended));
+        }
+    }
+    let replacements = changes_of(&mut outlooks).filter(|change| change.action == Action::Replace);
+    let replaced: HashSet<ObjectId> = replacements.map(|change| change.object.clone()).collect();
+    let going = Going {
+        leaving: &departures.leaving,
+        replaced: state.inventory().iter().filter(|entry| replaced.contains(&entry.object)).collect(),
+        to_prove: departures.to_prove(&plan, state.inventory()),
+    };
+    let removals = removals::plan(session, state, &plan, &going, &items)?;
+    problems.extend(removals.problems);
+    plan.warnings.extend(removals.warnings);
+    report(problems)?;
+
+    add_changes(&mut plan, &items, &mut outlooks, removals.planned);
+    let unchanged = match request.lock {
+        Some(_) => items.len() - plan.changes.len(),
+        None => state.inventory().len() - plan.retirements.len() - plan.forgotten.len(),
+    };
+    plan.summary = Summary::of(&plan.changes, unchanged, &plan.retirements);
+    quota::check_written(cluster, state, &plan, &items)?;
+    let relisted = relisted(state, &outlooks);
+    plan.warnings.extend(relisted.iter().map(|entry| taken_back(entry)));
+    plan.nothing_to_do =
+        relisted.is_empty() && departures.restored.is_empty() && is_done_already(state, &status, &plan);
+    note_unused_choices(session, &mut plan, &status)?;
+    Ok(Proposal { plan, items, outlooks, successors: departures.successors, restored: departures.restored })
+}
+
+/// Puts the changes into the plan in the order of writing, each replacement with its delete.
+fn add_changes(plan: &mut Plan, items: &[Item<'_>], outlooks: &mut [Outlook], mut removals: Vec<Retirement>) {
+    for change in changes_of(outlooks).filter(|change| change.action == Action::Replace) {
+        let place = removals.iter().position(|removal| removal.object == change.object);
+        change.replaces = place.map(|place| Box::new(removals.remove(place)));
+    }
+    let mut ranked = Vec::new();
+    for (item, outlook) in items.iter().zip(outlooks) {
+        if let Outlook::Changing(intended) = outlook {
+            ranked.push((item.rank, intended.change.clone()));
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    plan.changes = ranked.into_iter().map(|(_, change)| change).collect();
+    plan.retirements = removals;
+}
+
+/// The objects that need no write, but that the inventory does not have as the release's own under this uid.
+fn relisted<'a>(state: &ReleaseState, outlooks: &'a [Outlook]) -> Vec<&'a Entry> {
+    let listed = state.inventory().iter().filter(|entry| entry.state != State::Retiring);
+    let known: HashSet<&str> = listed.map(|entry| entry.uid.as_str()).collect();
+    let steady = outlooks.iter().filter_map(|outlook| match outlook {
+        Outlook::Steady(steady) => Some(&steady.entry),
+        Outlook::Changing(_) => None,
+    });
+    steady.filter(|entry| !known.contains(entry.uid.as_str())).collect()
+}
+
+/// Whether the last receipt can stand for this plan's. One that failed never can, however little is left to do.
+fn is_done_already(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) -> bool {
+    let last_succeeded = state.last.as_ref().is_some_and(|last| last.outcome.is_success());
+    let is_empty =
+        plan.changes.is_empty() && plan.retirements.is_empty() && plan.kept.is_empty() && plan.forgotten.is_empty();
+    let changes_rules = plan.choices.change_rules && plan.proposed_rules() != plan.recorded_rules;
+    let lock_is_proved = plan.lock.is_none() || plan.lock == status.lock && status.proved;
+    last_succeeded && is_empty && !changes_rules && lock_is_proved
+}
+
+fn changes_of(outlooks: &mut [Outlook]) -> impl Iterator<Item = &mut Change> {
+    outlooks.iter_mut().filter_map(|outlook| match outlook {
+        Outlook::Changing(intended) => Some(&mut intended.change),
+        Outlook::Steady(_) => None,
+    })
+}
+
+fn empty_plan(session: &Session<'_>, state: &ReleaseState, status: &ReleaseStatus, request: Request<'_>) -> Plan {
+    Plan {
+        schema: Plan::SCHEMA.into(),
+        release: state.slot.release.clone(),
+        kind: request.kind,
+        created_at: Timestamp::now(),
+        target: session.pin.target(),
+        kubectl: session.pin.kubectl,
+        base: state.base(),
+        predecessor: state.taking_over(),
+        lock: request.lock.map(Stored::reference),
+        choices: request.choices.clone(),
+        summary: Summary::of(&[], 0, &[]),
+        nothing_to_do: false,
+        creates_namespace: false,
+        changes: Vec::new(),
+        retirements: Vec::new(),
+        kept: Vec::new(),
+        forgotten: Vec::new(),
+        retained: Vec::new(),
+        warnings: state.inherited.iter().flat_map(|takeover| takeover.warnings.clone()).collect(),
+        fallback: None,
+        hooks: None,
+        policy: request.lock.map_or_else(|| status.policy.clone(), Stored::public_policy),
+        recorded_rules: status.rules.clone(),
+    }
+}
+
+fn survey_lock<'a>(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    lock: &'a Stored<Lock>,
+    plan: &mut Plan,
+) -> Result<(Vec<Item<'a>>, Survey, Departures)> {
+    let (cluster, release, status) = (&session.cluster, &state.slot.release, state.status());
+    if lock.name != release.name {
+        return Err(Error::refused(
+            Code::LockChanged,
+            format!("that lock is of release {}, not {}", lock.name, release.name),
+        )
+        .hint("pass this release's lock"));
+    }
+    let (items, unplaced) = place(lock, &release.namespace, &*cluster.discovery()?)?;
+    plan.hooks = hooks::decide(session, state, plan, &items)?;
+    let items = arrange(items, plan.hooks.as_ref());
+
+    let ids: HashSet<&ObjectId> = items.iter().map(Item::id).collect();
+    let mut problems: Vec<Error> =
+        release::check_version(&status, release, &lock.reference(), plan.kind).err().into_iter().collect();
+
+    // Someone who may not read their namespace will hear of a missing one from the dry runs.
+    let homeless = state.head().is_none() && cluster.lacks_namespace(&release.namespace);
+    if homeless && !ids.contains(&ObjectId::of_namespace(&release.namespace)) {
+        plan.creates_namespace = true;
+        if !plan.choices.create_namespace {
+            problems.push(
+                Error::refused(Code::NoNamespace, format!("namespace {} does not exist", release.namespace))
+                    .hint("add --create-namespace"),
+            );
+        }
+    }
+    let mut assessor = Assessor::new(cluster, state, lock, &plan.choices);
+    if let Some(last) = &status.lock {
+        assessor.earlier = retained::earlier_forms(&assessor, &session.workspace, last.digest, &items);
+    }
+    let mut survey = survey::survey(&assessor, &items, plan.creates_namespace.then_some(&release.namespace))?;
+    if let Some(policy) = &lock.policy {
+        problems
+            .extend(policy::check_placement(policy, &items.iter().map(|item| item.id().clone()).collect::<Vec<_>>()));
+        problems.extend(assertions::require(session, release, &policy.requires).err());
+    }
+    let is_unplaced = |id: &ObjectId| {
+        unplaced.iter().any(|(written, _)| id.is(&written.group, &written.kind) && id.name == written.name)
+    };
+    let departures = Departures::from_lock(session, state, plan, |id| ids.contains(id) || is_unplaced(id))?;
+    problems.extend(unplaced.into_iter().map(|(_, problem)| problem));
+    survey.problems.splice(0..0, problems);
+    Ok((items, survey, departures))
+}
+
+fn report(mut problems: Vec<Error>) -> Result<()> {
+    let mut seen = HashSet::new();
+    problems.retain(|problem| seen.insert(problem.message.clone()));
+    Error::all(problems)
+}
+
+fn note_unused_choices(session: &Session<'_>, plan: &mut Plan, status: &ReleaseStatus) -> Result<()> {
+    let discovery = session.cluster.discovery()?;
+    for reference in &plan.choices.replace {
+        let is_used = |change: &Change| {
+            change.action == Action::Replace && discovery.names(reference, &change.object, &plan.release.namespace)
+        };
+        if !plan.changes.iter().any(is_used) {
+            plan.warnings
+                .push(format!("--replace {reference} replaces nothing: no such object has a change that needs it"));
+        }
+    }
+    if plan.choices.rollback_on_failure {
+        plan.fallback = status.success_before(plan.lock.as_ref()).map(|success| success.lock.clone());
+        // A failed repair of the running lock is no reason to go back to an older one.
+        if status.proved && status.lock == plan.lock {
+            plan.fallback = None;
+        }
+        if plan.fallback.is_none() && !plan.nothing_to_do {
+            plan.warnings.push("--rollback-on-failure has no earlier lock to go back to".into());
+        }
+    }
+    Ok(())
+}
