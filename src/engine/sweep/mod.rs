@@ -4,5 +4,5 @@ pub mod referrers;
 mod snapshot;
 mod sweeper;
 
-pub use snapshot::{ Neighbour, Snapshot};
+pub use snapshot::{Neighbour, Snapshot};
 pub use sweeper::{Depth, Sweeper, Swept, still_there, unpinned_probe};
