@@ -12,7 +12,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::{Attribute, Item, UseTree, Visibility, visit::Visit};
 
 /// TEMPORARY: folders that still have a circle inside. Delete this list once it is empty.
-const NOT_YET_UNTANGLED: &[&str] = &["engine", "policy"];
+const NOT_YET_UNTANGLED: &[&str] = &["policy"];
 
 /// Such as `["engine", "plan"]`.
 type Segments = Vec<String>;

@@ -65,7 +65,7 @@ fn old_records_are_trimmed_and_audit_finds_a_missing_reordered_forked_or_foreign
     ));
     lab.refuses("deploy web -f app.yaml --yes", "head_damaged").says("older than its receipt of generation 23");
     lab.kubectl("delete cm -l kubectl-ceremony/generation=23");
-    lab.deploy(&configmap("a", "right"), "").exits(0);
+    lab.elsewhere().deploy(&configmap("a", "right"), "").exits(0);
 
     let file = |name: &str| lab.path(&format!("out/{name}.json"));
     let finds = |finding: &str, damage: &dyn Fn()| {

@@ -48,7 +48,7 @@ fn repeating_a_retirement_repeats_the_proof_that_failed() {
     lab.kubectl("delete configmap stray");
 
     lab.kubectl("create configmap b");
-    let verified = lab.run("verify web").exits(0);
+    let verified = lab.run("verify web").exits(1);
     verified
         .says("ConfigMap/a was retired, but its absence is not proved")
         .says("ConfigMap/b was retired, but someone");
