@@ -115,7 +115,9 @@ impl Runner<'_> {
 /// How the command ended before. A failure stays a failure, even when `--rollback-on-failure` mended it.
 fn again(session: &Session<'_>, state: &ReleaseState, last: &Stored<Receipt>) -> Result<Conclusion> {
     let mut conclusion = repeated(session, last, Repeat::CommandFile)?;
-    if let Some(failed) = last.previous.filter(|_| last.authorisation.declared_by.is_some()) {
+    if last.authorisation.declared_by.is_some()
+        && let Some(failed) = last.previous
+    {
         let failed = engine::state::receipt(session, &state.slot.release, failed)?;
         let failed = failed.ok_or_else(|| state.slot.needs_rebuild("follows a receipt that is not there"))?;
         conclusion =

@@ -12,7 +12,7 @@ use crate::{
     cluster::Watches,
     document::{
         Action,
-        rollout::{Evidence, Reading, Verdict},
+        rollout::{BlockerCode, Evidence, Reading, Verdict},
     },
     engine::{ceremony::Ceremony, diagnose, inspect, plan::Steady},
     model::{Code, Error, ObjectId, Release, Result},
@@ -170,7 +170,7 @@ impl<'a> Rollout<'a> {
         let Release { name, namespace } = &self.ceremony.intent.release;
         let or_wait = if code == Code::RolloutTimeout { " or raise --timeout," } else { "" };
         let mut hint = format!("mend the cause{or_wait} and deploy again");
-        if evidence.blockers.iter().any(|blocker| blocker.code == "job_failed") {
+        if evidence.blockers.iter().any(|blocker| blocker.code == BlockerCode::JobFailed) {
             hint += &format!(", with --replace job/{} if the failed Job is still there", evidence.object.name);
         }
         if self.ceremony.previous.status.success_before(self.ceremony.intent.lock.as_ref()).is_some() {

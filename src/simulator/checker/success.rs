@@ -63,7 +63,7 @@ fn retires(plan: &Plan, entry: &Entry) -> bool {
         && match entry.state {
             State::Kept => false,
             // Only a retry repeats a retirement. A later release leaves it behind.
-            State::Retiring => entry.owed.as_ref().is_some_and(|owed| owed.lock == Some(lock.digest)),
+            State::Retiring => entry.proof.as_ref().is_some_and(|owed| owed.lock == Some(lock.digest)),
             State::Active | State::Finished => true,
         }
 }
