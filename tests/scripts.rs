@@ -185,14 +185,43 @@ fn helm_is_downloaded_where_there_is_no_conda() {
     assert_eq!(fs::read_to_string(Path::new(&stdout(&mut fetch(&archive))).join("helm")).unwrap(), "helm");
 }
 
+fn git_in(folder: &Path, line: &str) -> String {
+    let mut git = Command::new("git");
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(folder);
+    stdout(git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(line.split(' ')))
+}
+
+/// They share a build folder, where cargo would by default take one for the other.
+#[test]
+fn a_commit_and_the_checkout_each_get_their_own_program() {
+    let (checkout, cache) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let root = checkout.path();
+    let run = |program: &Path, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(root).env_remove("CARGO_TARGET_DIR");
+        stdout(command.env("XDG_CACHE_HOME", cache.path()).env("CARGO_HOME", cache.path()))
+    };
+    let make_it_print = |word: &str| fs::write(root.join("src/main.rs"), format!("fn main() {{ print!({word:?}) }}"));
+    run("cp".as_ref(), &["-R", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts"), "."]);
+    run("cargo".as_ref(), &["init", "--name", "sample", "--vcs", "git"]);
+    run("cargo".as_ref(), &["generate-lockfile"]);
+    for word in ["first", "second"] {
+        make_it_print(word).unwrap();
+        git_in(root, "add Cargo.toml Cargo.lock src");
+        git_in(root, &format!("commit -qm {word}"));
+    }
+    make_it_print("edited").unwrap();
+    for (commit, word) in [("HEAD~1", "first"), ("HEAD", "second")] {
+        let built = run(&root.join("scripts/build-commit"), &[commit]);
+        assert_eq!(run(&Path::new(&built).join("sample"), &[]), word);
+        assert_eq!(run("cargo".as_ref(), &["run"]), "edited");
+    }
+}
+
 #[test]
 fn a_commit_that_the_clone_lacks_is_an_error_that_says_why() {
     let folder = TempDir::new().unwrap();
-    let git = |line: &str| {
-        let mut git = Command::new("git");
-        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&folder);
-        stdout(git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(line.split(' ')))
-    };
+    let git = |line: &str| git_in(folder.path(), line);
     git("init -q full");
     git("-C full commit -q --allow-empty -m first");
     let first = git("-C full rev-parse HEAD");
