@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     model::{Code, Error, Json, Result, limits::KUBECONFIG_BYTES},
     safe_fs::{self, Authority},
-    text::decode_text,
+    text::{decode_text, lenient_yaml},
 };
 
 #[derive(Default)]
@@ -94,23 +94,16 @@ impl Kubeconfig {
 
 fn parse(bytes: &[u8], path: &Path) -> Result<Value> {
     let text = decode_text(&path.display().to_string(), bytes)?;
-    let parsed = serde_json::from_str(&text).ok().map_or_else(|| parse_yaml(&text), Ok);
-    match parsed {
-        Ok(fields @ (Value::Object(_) | Value::Null)) => Ok(fields),
-        Ok(_) => Err(invalid(path, "it is not a kubeconfig")),
-        Err(Some(line)) => {
-            Err(invalid(path, &format!("line {line} is not valid YAML, or begins a map that repeats a key")))
-        }
-        Err(None) => Err(invalid(path, "it is not one YAML document")),
+    match lenient_yaml(&text) {
+        Ok(None) => Ok(Value::Null),
+        Ok(Some(fields @ Value::Object(_))) => Ok(fields),
+        Ok(Some(_)) => Err(invalid(path, "it is not a kubeconfig")),
+        // Only the line is given, since the parser's message can quote a credential.
+        Err(fault) => Err(invalid(
+            path,
+            &format!("line {} is not valid YAML, is nested too deeply, or begins a second document", fault.line),
+        )),
     }
-}
-
-/// The error is the line, if known: the parser's own message can quote a credential.
-fn parse_yaml(text: &str) -> Result<Value, Option<usize>> {
-    let mut yaml: serde_yaml::Value =
-        serde_yaml::from_str(text).map_err(|cause| cause.location().map(|at| at.line()))?;
-    yaml.apply_merge().map_err(|_| None)?;
-    serde_json::to_value(yaml).map_err(|_| None)
 }
 
 fn invalid(path: &Path, problem: &str) -> Error {

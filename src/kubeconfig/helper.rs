@@ -23,6 +23,7 @@ use crate::{
     document::access::HelperPin,
     model::{Code, Error, Json, Result, limits::MIB},
     process::{Begun, Child, Finished, Manner, StepSink, Tie, Unmasked, tied_command},
+    text::lenient_yaml,
 };
 
 /// Long enough for a person to log in.
@@ -107,8 +108,7 @@ impl Exec {
     }
 
     fn answer(&self, stdout: &[u8]) -> Result<Issued> {
-        let answer: Value =
-            serde_json::from_slice(stdout).or_else(|_| serde_yaml::from_slice(stdout)).unwrap_or_default();
+        let answer: Value = lenient_yaml(&String::from_utf8_lossy(stdout)).ok().flatten().unwrap_or_default();
         if answer["kind"] != "ExecCredential" || answer["apiVersion"] != *self.api_version {
             return Err(self.failed(&format!("did not print an ExecCredential of {}", self.api_version)));
         }

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    repository,
-    yaml::{self, Fault, Node, Read},
-};
+use super::repository;
 use crate::{
     manifest::{self, ImageName},
     model::{Code, Error, ObjectId, Result},
+    text::{Fault, Located, Read, Shape, StrictYaml, small_text},
 };
 
 const CODE: Code = Code::BadImages;
@@ -115,7 +114,8 @@ impl Entry {
 
     fn apply(&self, image: &Reference) -> Read<Reference> {
         let retagged = self.to.tag.is_some() && self.to.tag != image.tag;
-        let digest = self.to.digest.clone().or(image.digest.clone().filter(|_| !retagged));
+        let kept = if retagged { None } else { image.digest.clone() };
+        let digest = self.to.digest.clone().or(kept);
         if image.digest.is_some() && digest != image.digest && self.from.digest.is_none() {
             return Err(Fault::new(self.line, format!("{} would undo the pin of {}", self.written, image.text()))
                 .hint("to replace a pinned image, name its digest on the left side"));
@@ -128,7 +128,8 @@ impl Entry {
 
 impl ImageMap {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
-        Ok(Self { file: name.into(), entries: yaml::read_file(CODE, name, bytes, entries)? })
+        let entries = entries(&small_text(CODE, name, bytes)?).map_err(|fault| fault.in_file(CODE, name))?;
+        Ok(Self { file: name.into(), entries })
     }
 
     /// Changes nothing unless every entry is sound.
@@ -176,7 +177,9 @@ impl ImageMap {
             image = entry.apply(&image)?;
         }
         let longest = moves.into_iter().max_by_key(|entry| entry.from.name().len());
-        if let Some(entry) = longest.filter(|_| exact.is_none_or(|exact| exact.to.name.is_none())) {
+        if let Some(entry) = longest
+            && exact.is_none_or(|exact| exact.to.name.is_none())
+        {
             let rest = repository::below(entry.from.name(), &full_name).unwrap_or_default();
             image.name = Some(format!("{}{rest}", entry.to.name()));
         }
@@ -203,16 +206,33 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn entries(root: &Node) -> Read<Vec<Entry>> {
-    let node = match root.entries() {
-        Ok([only]) if only.key == "images" && only.value.text().is_err() => &only.value,
-        _ => root,
+/// An entry of the `images` list of a kustomization.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct KustomizeEntry {
+    name: Option<String>,
+    new_name: Option<String>,
+    new_tag: Option<String>,
+    digest: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct UnderImages<T> {
+    images: T,
+}
+
+/// The file is a map or a list, either bare or under `images:`.
+fn entries(text: &str) -> Read<Vec<Entry>> {
+    let file = StrictYaml::read(text, &[])?;
+    let nested = match &file.root.shape {
+        Shape::Map(keys) if keys.len() == 1 => keys.iter().find(|only| only.name == "images").map(|only| &only.value),
+        _ => None,
     };
-    let pair =
-        |entry: &yaml::Entry| Entry::new(entry.line, &entry.key, Reference::read(entry.value.text()?, entry.line)?);
-    let entries: Vec<Entry> = match node.items() {
-        Some(_) => node.list(kustomize_entry)?,
-        None => node.entries()?.iter().map(pair).collect::<Read<_>>()?,
+    let entries = match (nested.map(|node| &node.shape), &file.root.shape) {
+        (Some(Shape::List(_)), _) => from_list(file.parse::<UnderImages<_>>()?.value.images)?,
+        (Some(Shape::Map(_)), _) => from_map(file.parse::<UnderImages<_>>()?.value.images)?,
+        (_, Shape::List(_)) => from_list(file.parse()?.value)?,
+        _ => from_map(file.parse()?.value)?,
     };
     let (mut meanings, mut spellings) = (HashSet::new(), HashSet::new());
     for entry in &entries {
@@ -223,15 +243,20 @@ fn entries(root: &Node) -> Read<Vec<Entry>> {
     Ok(entries)
 }
 
-fn kustomize_entry(node: &Node) -> Read<Entry> {
-    let fields = node.fields(&["name", "newName", "newTag", "digest"])?;
-    let to = Reference {
-        name: fields.optional("newName", Node::string)?,
-        tag: fields.optional("newTag", Node::string)?,
-        digest: fields.optional("digest", Node::string)?,
+fn from_map(written: HashMap<String, Located<String>>) -> Read<Vec<Entry>> {
+    let mut written = Vec::from_iter(written);
+    written.sort_by_key(|(from, to)| (to.line, from.clone()));
+    written.iter().map(|(from, to)| Entry::new(to.line, from, Reference::read(&to.value, to.line)?)).collect()
+}
+
+fn from_list(written: Vec<Located<KustomizeEntry>>) -> Read<Vec<Entry>> {
+    let entry = |Located { value, line }: Located<KustomizeEntry>| {
+        let to = Reference { name: value.new_name, tag: value.new_tag, digest: value.digest };
+        if to == Reference::default() {
+            return Err(Fault::new(line, "the entry needs newName, newTag or digest"));
+        }
+        let name = value.name.ok_or_else(|| Fault::new(line, "`name` is missing"))?;
+        Entry::new(line, &name, to.checked(line)?)
     };
-    if to == Reference::default() {
-        return Err(node.fault("the entry needs newName, newTag or digest"));
-    }
-    Entry::new(node.line, fields.required("name", Node::text)?, to.checked(node.line)?)
+    written.into_iter().map(entry).collect()
 }

@@ -12,7 +12,6 @@ mod parse;
 mod repository;
 mod selector;
 mod violation;
-mod yaml;
 
 #[cfg(test)]
 mod tests;

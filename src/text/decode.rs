@@ -1,28 +1,26 @@
 //! Bytes, as editors and shells save them, to text.
 
-use crate::model::{Code, Error, Result, limits};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 
-const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
+use crate::model::{Code, Error, Result, limits};
 
 /// Reads UTF-8 or UTF-16. The result has no byte order mark, and its lines end in `\n`.
 pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => return Err(unreadable(name, b"", "this is UTF-32 text")),
-        [0x1F, 0x8B, ..] => {
-            return Err(Error::input(Code::BadEncoding, format!("{name}:1: this is a gzip archive, not text"))
-                .hint("unpack it first"));
-        }
-        [0xFF, 0xFE, rest @ ..] => utf16(name, rest, u16::from_le_bytes)?,
-        [0xFE, 0xFF, rest @ ..] => utf16(name, rest, u16::from_be_bytes)?,
-        // Without a mark, UTF-16 shows in the zero halves of its first ASCII characters.
-        [1..=0x7F, 0, 1..=0x7F, 0, ..] => utf16(name, bytes, u16::from_le_bytes)?,
-        [0, 1..=0x7F, 0, 1..=0x7F, ..] => utf16(name, bytes, u16::from_be_bytes)?,
-        _ => utf8(name, bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes))?,
+    // A byte order mark overrules this. Without one, YAML tells UTF-16 by the zero halves of its first characters.
+    let assumed = match bytes {
+        [1..=0x7F, 0, 1..=0x7F, 0, ..] => UTF_16LE,
+        [0, 1..=0x7F, 0, 1..=0x7F, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    if let Some((before, _)) = text.split_once('\0') {
-        return Err(unreadable(name, before.as_bytes(), "a NUL byte: this is not a text file"));
+    let (text, encoding, is_malformed) = assumed.decode(bytes);
+    let text = unix_line_ends(text.into_owned());
+    if is_malformed && let Some((before, _)) = text.split_once(char::REPLACEMENT_CHARACTER) {
+        return Err(unreadable(name, before, &format!("this line is not valid {}", encoding.name())));
     }
-    Ok(unix_line_ends(text))
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err(unreadable(name, before, "a NUL byte: this is not UTF-8 or UTF-16 text"));
+    }
+    Ok(text)
 }
 
 /// The text of a policy, signers or images file.
@@ -35,25 +33,6 @@ pub fn small_text(code: Code, name: &str, bytes: &[u8]) -> Result<String> {
     decode_text(name, bytes)
 }
 
-fn utf8(name: &str, bytes: &[u8]) -> Result<String> {
-    std::str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-        let before = bytes.get(..error.valid_up_to()).unwrap_or_default();
-        unreadable(name, before, "this line is not valid UTF-8")
-    })
-}
-
-fn utf16(name: &str, bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| unreadable(name, text.as_bytes(), "this line is not valid UTF-16"))?);
-    }
-    if !odd.is_empty() {
-        return Err(unreadable(name, text.as_bytes(), "the UTF-16 text ends in the middle of a character"));
-    }
-    Ok(text)
-}
-
 /// `\r\r\n`, which converting a file twice leaves behind, is one line end to kubectl too.
 fn unix_line_ends(text: String) -> String {
     if !text.contains('\r') {
@@ -62,9 +41,10 @@ fn unix_line_ends(text: String) -> String {
     text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
 }
 
-fn unreadable(name: &str, before: &[u8], cause: &str) -> Error {
-    let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-    Error::input(Code::BadEncoding, format!("{name}:{line}: {cause}")).hint("save the file as UTF-8")
+fn unreadable(name: &str, before: &str, cause: &str) -> Error {
+    let line = 1 + before.matches('\n').count();
+    Error::input(Code::BadEncoding, format!("{name}:{line}: {cause}"))
+        .hint("save the file as UTF-8; if it is an archive, unpack it first")
 }
 
 #[cfg(test)]
@@ -94,11 +74,11 @@ mod tests {
     fn other_bytes_are_refused_with_their_line() {
         for (bytes, message) in [
             (&b"a: 1\nb: Zo\xEB\n"[..], "f:2: this line is not valid UTF-8"),
-            (b"a\n\nb\0", "f:3: a NUL byte: this is not a text file"),
-            (b"\xFF\xFE\n\0\x00\xD8a\0", "f:2: this line is not valid UTF-16"),
-            (b"\xFF\xFEa\0b", "f:1: the UTF-16 text ends in the middle of a character"),
-            (b"\xFF\xFE\0\0a\0\0\0", "f:1: this is UTF-32 text"),
-            (b"\x1F\x8B\x08", "f:1: this is a gzip archive, not text"),
+            (b"a\n\nb\0", "f:3: a NUL byte: this is not UTF-8 or UTF-16 text"),
+            (b"\xFF\xFE\n\0\x00\xD8a\0", "f:2: this line is not valid UTF-16LE"),
+            (b"\xFF\xFEa\0b", "f:1: this line is not valid UTF-16LE"),
+            (b"\xFF\xFE\0\0a\0\0\0", "f:1: a NUL byte: this is not UTF-8 or UTF-16 text"),
+            (b"\x1F\x8B\x08", "f:1: this line is not valid UTF-8"),
         ] {
             assert_eq!(decode_text("f", bytes).unwrap_err().message, message);
         }

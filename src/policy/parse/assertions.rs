@@ -2,59 +2,50 @@
 
 use std::collections::HashMap;
 
-use super::{kind, namespace, object, word};
+use serde_json::{Number, Value};
+
+use super::{values, written};
 use crate::{
     document::policy::{Assertion, Expectation, Test, WrittenAssertion},
-    policy::{
-        assertions::meets,
-        kinds,
-        yaml::{Node, Read},
-    },
+    policy::{assertions::meets, kinds},
+    text::{Fault, Located, Node, Read, StrictYaml},
 };
 
-const KEYS: [&str; 12] = [
-    "object",
-    "none",
-    "namespace",
-    "path",
-    "equals",
-    "atLeast",
-    "atMost",
-    "condition",
-    "maxRestarts",
-    "exists",
-    "absent",
-    "eventually",
-];
-
-pub fn list(node: &Node) -> Read<Vec<Assertion>> {
+pub fn list(written: Vec<Located<written::Assertion>>, file: &StrictYaml) -> Read<Vec<Assertion>> {
     let mut claims = Claims::default();
-    node.list(|node| {
-        let assertion = assertion(node)?;
-        match claims.add(assertion.test(), node.line) {
-            Some(line) => Err(node.fault(format!("this assertion and the one on line {line} cannot both hold"))),
+    values::each(written, |Located { value, line }| {
+        let assertion = Assertion::try_from(keys(value, file)?).map_err(|message| Fault::new(line, message))?;
+        match claims.add(assertion.test(), line) {
+            Some(earlier) => {
+                Err(Fault::new(line, format!("this assertion and the one on line {earlier} cannot both hold")))
+            }
             None => Ok(assertion),
         }
     })
 }
 
-fn assertion(node: &Node) -> Read<Assertion> {
-    let fields = node.fields(&KEYS)?;
-    let written = WrittenAssertion {
-        object: fields.optional("object", object)?,
-        none: fields.optional("none", kind)?,
-        namespace: fields.optional("namespace", namespace)?,
-        path: fields.optional("path", Node::string)?,
-        equals: fields.optional("equals", |node| Ok(node.json()))?,
-        at_least: fields.optional("atLeast", Node::number)?,
-        at_most: fields.optional("atMost", Node::number)?,
-        condition: fields.optional("condition", word)?,
-        max_restarts: fields.optional("maxRestarts", |node| node.count_from(0))?,
-        exists: fields.optional("exists", Node::flag)?,
-        absent: fields.optional("absent", Node::flag)?,
-        eventually: fields.or_default("eventually", Node::flag)?,
-    };
-    written.try_into().map_err(|message: String| node.fault(message))
+fn keys(written: written::Assertion, file: &StrictYaml) -> Read<WrittenAssertion> {
+    Ok(WrittenAssertion {
+        object: written.object.as_ref().map(values::object).transpose()?,
+        none: written.none.as_ref().map(values::kind).transpose()?,
+        namespace: written.namespace.map(values::namespace).transpose()?,
+        path: written.path,
+        equals: written.equals.map(|node| file.json(&node)),
+        at_least: written.at_least.map(|node| bound(&node, file)).transpose()?,
+        at_most: written.at_most.map(|node| bound(&node, file)).transpose()?,
+        condition: written.condition.map(values::word).transpose()?,
+        max_restarts: written.max_restarts.map(|count| values::count_from(0, count)).transpose()?,
+        exists: written.exists,
+        absent: written.absent,
+        eventually: written.eventually,
+    })
+}
+
+fn bound(node: &Node, file: &StrictYaml) -> Read<Number> {
+    match file.json(node) {
+        Value::Number(number) => Ok(number),
+        _ => Err(Fault::new(node.line, "`atLeast` and `atMost` take a number, without quotes")),
+    }
 }
 
 /// The first thing that the list said of each object and of each field, and on which line.

@@ -159,7 +159,7 @@ fn an_assertion_must_say_exactly_one_thing() {
         assert_error(
             read(&format!("checks:\n- {first}\n- {second}")),
             Input,
-            ":4: checks: this assertion and the one on line 3",
+            ":4: this assertion and the one on line 3",
         );
         policy(&format!("requires: [{first}]\nchecks: [{second}]"));
     }

@@ -1,0 +1,104 @@
+//! Checks of single values: names, kinds, counts and durations.
+
+use std::{fmt::Display, str::FromStr};
+
+use super::written::Text;
+use crate::{
+    document::policy::Span,
+    model::{ObjectRef, check_namespace},
+    policy::{kinds, repository, selector},
+    text::Read,
+};
+
+pub fn each<T, U>(items: Vec<T>, check: impl FnMut(T) -> Read<U>) -> Read<Vec<U>> {
+    items.into_iter().map(check).collect()
+}
+
+pub fn parsed<T: FromStr<Err = String>>(text: &Text) -> Read<T> {
+    text.value.parse().map_err(|message: String| text.fault(message))
+}
+
+pub fn one_of<T: Display + Copy>(text: Text, choices: &[T]) -> Read<T> {
+    choices.iter().copied().find(|choice| choice.to_string().eq_ignore_ascii_case(&text.value)).ok_or_else(|| {
+        let choices: Vec<String> = choices.iter().map(T::to_string).collect();
+        text.fault(format!("{:?} is not one of {}", text.value, choices.join(", ")))
+    })
+}
+
+pub fn count_from(least: u32, text: Text) -> Read<u32> {
+    match text.value.parse() {
+        Ok(count) if count >= least => Ok(count),
+        _ => Err(text.fault(format!("expected a whole number, {least} or more, and not {:?}", text.value))),
+    }
+}
+
+pub fn span(text: Text) -> Read<Span> {
+    let span: Span = parsed(&text)?;
+    if span.duration().is_zero() { Err(text.fault("a duration must be longer than zero")) } else { Ok(span) }
+}
+
+pub fn object(text: &Text) -> Read<ObjectRef> {
+    let object: ObjectRef = parsed(text)?;
+    kinds::check_spelling(&object.kind).map_err(|message| text.fault(message))?;
+    object.namespace.as_deref().map(check_namespace).transpose().map_err(|error| text.fault(error.message))?;
+    Ok(object)
+}
+
+pub fn namespace(text: Text) -> Read<String> {
+    check_namespace(&text.value).map_err(|error| text.fault(error.message))?;
+    Ok(text.value)
+}
+
+pub fn kind(text: &Text) -> Read<String> {
+    kinds::check_spelling(&text.value).map_err(|message| text.fault(message))?;
+    Ok(text.value.clone())
+}
+
+/// No cluster is asked about a forbidden kind, so nothing later would notice a misspelt one.
+pub fn forbidden_kind(text: Text) -> Read<String> {
+    let kind = kind(&text)?;
+    match kinds::probably_meant(&kind) {
+        Some(meant) => Err(text
+            .fault(format!("{kind:?} is not a built-in kind; the nearest is {meant}"))
+            .hint("write a custom kind with its group, as Kind.example.com")),
+        None => Ok(kind),
+    }
+}
+
+/// Catches `[data stringData]`, which would be one key that nothing has.
+pub fn word(text: Text) -> Read<String> {
+    if text.value.contains(|c: char| c.is_whitespace() || c == ',') {
+        return Err(text
+            .fault(format!("{:?} is not a single name", text.value))
+            .hint("separate the items of a list with commas"));
+    }
+    Ok(text.value)
+}
+
+pub fn image_path(text: Text) -> Read<String> {
+    let path = text.value.trim_end_matches('/');
+    if !repository::is_path(path) {
+        return Err(text
+            .fault(format!("{path:?} is not a registry or repository"))
+            .hint("write it like registry.example.com/shop, with no scheme, wildcard, tag or digest"));
+    }
+    Ok(path.into())
+}
+
+pub fn label_selector(text: Text) -> Read<String> {
+    if !selector::is_well_formed(&text.value) {
+        return Err(text
+            .fault(format!("{:?} is not a label selector", text.value))
+            .hint("write it as for `kubectl get -l`, in quotes if it has a comma"));
+    }
+    Ok(text.value)
+}
+
+pub fn probe(text: Text) -> Read<String> {
+    if !selector::is_name(&text.value) {
+        return Err(text
+            .fault(format!("{:?} is not a probe's name", text.value))
+            .hint("a policy only names a probe; `init --probe NAME=PATH` says which program it is"));
+    }
+    Ok(text.value)
+}
