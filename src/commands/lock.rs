@@ -17,7 +17,7 @@ use crate::{
     policy::{self, ImageMap, LockFacts},
     safe_fs::{self, Authority},
     source::{
-        files::{self, Input},
+        files::{self, Input, Origin},
         git,
         kustomize::{self, Kustomization},
     },
@@ -67,7 +67,11 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
         options.policy.iter().chain(&options.images).filter_map(|path| path.canonicalize().ok()).collect();
     files::each(&options.files, options.recursive, |input| {
         if input.path.as_ref().is_none_or(|path| !settings.contains(path)) {
-            reader.read(&input.shown, &input.bytes);
+            match input.origin {
+                Origin::Stream => reader.read_output(&input.shown, &input.bytes),
+                Origin::Named => reader.read_named(&input.shown, &input.bytes),
+                Origin::Found => reader.read(&input.shown, &input.bytes),
+            }
             read.push(Read::from(input));
         }
     })?;

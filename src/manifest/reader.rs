@@ -64,6 +64,27 @@ impl Reader {
         }
     }
 
+    /// For a command's output. One that failed often prints nothing, or only comments, and taking that for "no
+    /// objects" would drop all of its objects from the release.
+    pub fn read_output(&mut self, name: &str, bytes: &[u8]) {
+        if self.read_finds_nothing(name, bytes) {
+            self.record(no_objects(format!("{name}:1: there are no objects in it")));
+        }
+    }
+
+    /// For a file that was named by itself. It may be empty on purpose, or because its command failed.
+    pub fn read_named(&mut self, name: &str, bytes: &[u8]) {
+        if self.read_finds_nothing(name, bytes) {
+            self.warn(name, 1, "there are no objects in it; if a command made it, check that the command succeeded");
+        }
+    }
+
+    fn read_finds_nothing(&mut self, name: &str, bytes: &[u8]) -> bool {
+        let (objects, problems) = (self.objects.len(), self.problems.len());
+        self.read(name, bytes);
+        self.objects.len() == objects && self.problems.len() == problems
+    }
+
     pub fn finish(self) -> Result<Manifests> {
         Error::all(self.problems)?;
         if self.objects.is_empty() {
@@ -71,8 +92,7 @@ impl Reader {
                 [file] => format!("{file}:1: there are no objects in it"),
                 files => format!("there are no objects in the {} files given", files.len()),
             };
-            let hint = "if a command made the input, check that it succeeded; `retire --all` removes a release";
-            return Err(Error::input(Code::EmptyInput, message).hint(hint));
+            return Err(no_objects(message));
         }
         Ok(Manifests { objects: self.objects, warnings: self.warnings })
     }
@@ -193,4 +213,9 @@ impl Reader {
         let last = || Error { message: format!("{} (reading stopped here)", error.message), ..error.clone() };
         self.problems.push(if self.stopped { last() } else { error });
     }
+}
+
+fn no_objects(message: String) -> Error {
+    Error::input(Code::EmptyInput, message)
+        .hint("if a command made the input, check that it succeeded; `retire --all` removes a release")
 }

@@ -18,6 +18,17 @@ pub struct Input {
     /// `None` for a pipe.
     pub path: Option<PathBuf>,
     pub bytes: Vec<u8>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// Standard input, `<(…)` or a FIFO: the output of a command whose exit status we never see.
+    Stream,
+    /// A file that `-f` names.
+    Named,
+    /// A file in a folder, or one that a kustomization refers to.
+    Found,
 }
 
 /// Hands each input to `visit`, folders in the order of their file names.
@@ -25,7 +36,7 @@ pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)
     for argument in arguments {
         if argument.as_os_str() == "-" {
             let bytes = safe_fs::read_stdin(limits::MANIFEST_BYTES)?;
-            visit(Input { shown: "(stdin)".into(), name: "-".into(), path: None, bytes });
+            visit(Input { shown: "(stdin)".into(), name: "-".into(), path: None, bytes, origin: Origin::Stream });
             continue;
         }
         if argument.to_str().is_some_and(|text| text.starts_with("http://") || text.starts_with("https://")) {
@@ -35,23 +46,34 @@ pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)
             )
             .hint("download the file, review it, and pass its path"));
         }
-        let (root, files) = if argument.is_dir() {
-            (argument.as_path(), files_in(argument, recursive)?)
-        } else {
-            (argument.parent().unwrap_or(argument), vec![argument.clone()])
-        };
-        for file in files {
-            let bytes = safe_fs::read(&file, Authority::Plain, limits::MANIFEST_BYTES)?;
-            let path = file.canonicalize().ok().filter(|path| path.is_file());
-            let name = if path.is_some() {
-                file.strip_prefix(root).unwrap_or(&file).display().to_string()
-            } else {
-                "-".into()
-            };
-            visit(Input { shown: file.display().to_string(), name, path, bytes });
+        if !argument.is_dir() {
+            visit(named(argument)?);
+            continue;
+        }
+        for file in files_in(argument, recursive)? {
+            visit(Input {
+                bytes: safe_fs::read(&file, Authority::Plain, limits::MANIFEST_BYTES)?,
+                shown: file.display().to_string(),
+                name: file.strip_prefix(argument).unwrap_or(&file).display().to_string(),
+                path: file.canonicalize().ok(),
+                origin: Origin::Found,
+            });
         }
     }
     Ok(())
+}
+
+fn named(file: &Path) -> Result<Input> {
+    let bytes = safe_fs::read(file, Authority::Plain, limits::MANIFEST_BYTES)?;
+    let path = file.canonicalize().ok().filter(|path| path.is_file());
+    let name = match (&path, file.file_name()) {
+        (Some(_), Some(name)) => name.to_string_lossy().into_owned(),
+        _ => "-".into(),
+    };
+    // A shell may put a temporary file behind a descriptor.
+    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| file.starts_with(start));
+    let origin = if path.is_none() || is_descriptor { Origin::Stream } else { Origin::Named };
+    Ok(Input { shown: file.display().to_string(), name, path, bytes, origin })
 }
 
 fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {

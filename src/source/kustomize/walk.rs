@@ -12,7 +12,7 @@ use crate::{
     manifest,
     model::{Code, Error, Result, limits},
     safe_fs::{self, Authority},
-    source::files::Input,
+    source::files::{Input, Origin},
 };
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -148,7 +148,7 @@ impl Walk<'_> {
         let shown = self.given.join(&name).display().to_string();
         if self.read.insert(file.to_owned()) {
             let (name, path) = (name.display().to_string(), file.canonicalize().ok());
-            (self.visit)(Input { shown: shown.clone(), name, path, bytes: bytes.clone() });
+            (self.visit)(Input { shown: shown.clone(), name, path, bytes: bytes.clone(), origin: Origin::Found });
         }
         Ok(Referrer { shown, bytes })
     }

@@ -60,3 +60,28 @@ fn the_diff_is_for_a_reviewer() {
     let body = shown.lines().skip_while(|line| !line.is_empty()).filter(|line| !line.contains(" uid "));
     insta::assert_snapshot!(body.collect::<Vec<_>>().join("\n"));
 }
+
+#[test]
+fn a_command_that_printed_no_object_retires_nothing() {
+    let lab = Lab::new();
+    lab.write("extra.yaml", configmap("extra", "1"));
+    lab.write("empty.yaml", "");
+    lab.deploy(&configmap("app", "1"), "-f extra.yaml").exits(0);
+    let deploy = "\"$0\" deploy web -f extra.yaml --retire-removed --yes -o json";
+    let lines = [
+        format!("false | {deploy} -f -"),
+        format!("{deploy} -f <(false)"),
+        format!("{deploy} -f - < empty.yaml"),
+        format!("{deploy} -f /dev/stdin < empty.yaml"),
+        format!("mkfifo pipe; false > pipe & {deploy} -f pipe"),
+        format!("printf -- '---\\n# Source: chart/templates/app.yaml\\n---\\n' | {deploy} -f -"),
+        format!("printf 'Pulled: registry.invalid/chart:1\\nDigest: sha256:0\\n' | {deploy} -f -"),
+        format!("{deploy} -f <(echo '{{apiVersion: v1, kind: List, items: []}}')"),
+    ];
+    lab.writes_nothing(|| {
+        for line in lines {
+            assert_eq!(shell(&lab, &line).exits(2).json()["error"]["code"], "empty_input", "{line}");
+        }
+    });
+    lab.ok("lock web -f extra.yaml -f empty.yaml").says("warning: empty.yaml:1: there are no objects in it");
+}
