@@ -92,7 +92,7 @@ fn exported_ends(folder: &Path) -> Vec<(u64, Digest)> {
         .unwrap_or_default()
         .iter()
         .filter(is_index)
-        .filter_map(|path| safe_fs::read(path, Authority::Plain, 4096).ok())
+        .filter_map(|path| safe_fs::read(path, Authority::Regular, 4096).ok())
         .collect();
     let end = |line: &str| {
         let (generation, digest) = line.trim().split_once(' ')?;

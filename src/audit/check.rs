@@ -73,7 +73,7 @@ fn signer(file: &File, signers: Option<&Signers>) -> Result<Option<String>> {
             Err(Error::finding(Code::Unsigned, format!("it is not signed: there is no {}.sig", file.name())))
         });
     }
-    let signature = String::from_utf8_lossy(&safe_fs::read(&path, Authority::Plain, limits::MIB)?).into_owned();
+    let signature = String::from_utf8_lossy(&safe_fs::read(&path, Authority::Regular, limits::MIB)?).into_owned();
     Ok(Some(match signers {
         Some(signers) => {
             signers.verify(RECEIPT_NAMESPACE, receipt.bytes(), &signature, receipt.finished_at)?.to_string()

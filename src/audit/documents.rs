@@ -47,7 +47,7 @@ impl Documents {
             if !wanted {
                 return None;
             }
-            let bytes = safe_fs::read(&path, Authority::Plain, limits::MANIFEST_BYTES).ok()?;
+            let bytes = safe_fs::read(&path, Authority::Regular, limits::MANIFEST_BYTES).ok()?;
             Some(Candidate { path, digest: Digest::of(&bytes), claim: parse_json(&bytes).ok()? })
         };
         let files = [folder.to_owned(), folder.join(PLANS_FOLDER)]

@@ -49,6 +49,7 @@ fn open_as(path: &Path, authority: Authority) -> Result<(File, Metadata)> {
         Authority::Private => open_private(path, OFlag::O_RDONLY)?.ok_or_else(missing),
         Authority::Trusted => open_trusted(path),
         Authority::Plain => open_plain(path),
+        Authority::Regular => open_regular(path),
     }
 }
 
@@ -109,6 +110,16 @@ fn open_plain(path: &Path) -> Result<(File, Metadata)> {
     }
     let what = if facts.is_dir() { "a folder" } else { "a device" };
     Err(Error::input(Code::FileUnreadable, format!("{} is {what}", path.display())).hint("name a file or a pipe"))
+}
+
+fn open_regular(path: &Path) -> Result<(File, Metadata)> {
+    let file = open(path, OFlag::O_NOCTTY | OFlag::O_NONBLOCK).map_err(|cause| unreadable(path, cause))?;
+    let facts = facts_of(path, &file)?;
+    if !facts.is_file() {
+        return Err(Error::input(Code::FileUnreadable, format!("{} is not a regular file", path.display()))
+            .hint("move it away, or put a regular file in its place"));
+    }
+    Ok((file, facts))
 }
 
 fn open(path: &Path, flags: OFlag) -> io::Result<File> {

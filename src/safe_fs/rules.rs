@@ -15,6 +15,8 @@ pub enum Authority {
     Trusted,
     /// Any regular file, or a pipe.
     Plain,
+    /// Any regular file. For one that was found and not named, since nobody may ever write to a pipe there.
+    Regular,
 }
 
 /// Judges files for one user, from what `fstat` said about an open descriptor.

@@ -52,7 +52,7 @@ pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)
         }
         for file in files_in(argument, recursive)? {
             visit(Input {
-                bytes: safe_fs::read(&file, Authority::Plain, limits::MANIFEST_BYTES)?,
+                bytes: safe_fs::read(&file, Authority::Regular, limits::MANIFEST_BYTES)?,
                 shown: file.display().to_string(),
                 name: file.strip_prefix(argument).unwrap_or(&file).display().to_string(),
                 path: file.canonicalize().ok(),

@@ -29,7 +29,7 @@ impl Receipts {
         paths.sort();
         let (mut receipts, mut is_theirs) = (Vec::new(), false);
         for file in paths {
-            let bytes = safe_fs::read(&file, Authority::Plain, format::REPORT_BYTES).ok()?;
+            let bytes = safe_fs::read(&file, Authority::Regular, format::REPORT_BYTES).ok()?;
             match serde_json::from_slice::<Value>(&bytes)
                 .as_ref()
                 .map(|json| json["schema"].as_str().unwrap_or_default())

@@ -144,7 +144,7 @@ impl Walk<'_> {
     }
 
     fn read(&mut self, file: &Path) -> Result<Referrer> {
-        let (name, bytes) = (self.name(file), safe_fs::read(file, Authority::Plain, limits::MANIFEST_BYTES)?);
+        let (name, bytes) = (self.name(file), safe_fs::read(file, Authority::Regular, limits::MANIFEST_BYTES)?);
         let shown = self.given.join(&name).display().to_string();
         if self.read.insert(file.to_owned()) {
             let (name, path) = (name.display().to_string(), file.canonicalize().ok());

@@ -85,3 +85,26 @@ fn a_command_that_printed_no_object_retires_nothing() {
     });
     lab.ok("lock web -f extra.yaml -f empty.yaml").says("warning: empty.yaml:1: there are no objects in it");
 }
+
+#[test]
+fn a_fifo_that_nobody_named_is_refused_and_not_waited_for() {
+    let lab = Lab::new();
+    lab.write("m/app.yaml", configmap("a", "1"));
+    lab.write("k/kustomization.yaml", "resources: [x.yaml]");
+    shell(&lab, "mkfifo m/x.yaml k/x.yaml").exits(0);
+    for source in ["-f m", "-k k"] {
+        let mut lock = lab.start(&format!("lock web {source}"));
+        wait_until("lock has ended", || lock.has_ended());
+        lock.wait().exits(2).says("x.yaml is not a regular file");
+    }
+}
+
+#[test]
+fn a_deeply_nested_kubeconfig_is_refused_for_its_depth() {
+    let lab = Lab::unpinned(&Plane::shared());
+    for nested in ["[".repeat(100_000), "{a: ".repeat(100_000), "- ".repeat(100_000)] {
+        lab.write("kubeconfig", format!("kind: Config\nclusters:\n  {nested}"));
+        // The limit is on processor time, so a busy machine does not matter.
+        shell(&lab, "ulimit -t 5; \"$0\" status").exits(2).says("line 3 is not valid YAML, is nested too deeply");
+    }
+}
