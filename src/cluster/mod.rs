@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+mod apply_patch;
 mod backend;
 mod clock;
 mod connection;

@@ -10,6 +10,7 @@ mod namespace_admin;
 mod ordering;
 mod refused;
 mod settling;
+mod strings;
 
 use std::{
     fs,
