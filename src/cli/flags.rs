@@ -99,6 +99,10 @@ impl SourceFlags {
 
     pub fn options(self, settings: Settings) -> LockOptions {
         let Self { files, kustomize, recursive, version, policy, images, qinglong_report } = self;
+        if kustomize.is_some() {
+            // Its build has a scratch folder.
+            super::signals::listen();
+        }
         let kustomization = kustomize.map(|folder| Kustomization { folder, settings });
         LockOptions { files, recursive, kustomization, version, policy, images, report: qinglong_report }
     }

@@ -1,19 +1,27 @@
 //! A private temporary folder, gone when it is dropped.
 
 use std::{
+    collections::BTreeSet,
     env,
     fs::{self, Permissions},
+    io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use tempfile::TempDir;
 
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, Result, locked};
 
 /// A socket's path holds about 100 bytes, and ours add at most 40 to this.
 const LONGEST_BASE: usize = 60;
+
+/// The folders that exist, for an end that runs no destructor.
+static FOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 pub struct Scratch {
     folder: TempDir,
@@ -27,18 +35,36 @@ impl Scratch {
     }
 
     fn in_first_of(bases: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
-        let make = |base: PathBuf| {
-            let base = base.canonicalize().ok().filter(|base| base.as_os_str().len() <= LONGEST_BASE)?;
-            let private = Permissions::from_mode(0o700);
-            let folder =
-                tempfile::Builder::new().prefix("ceremony-").permissions(private.clone()).tempdir_in(base).ok()?;
-            fs::set_permissions(folder.path(), private).ok()?;
-            Some(Self { folder, names: AtomicU64::new(1) })
-        };
-        bases.into_iter().find_map(make).ok_or_else(|| {
-            Error::input(Code::NoTemporaryFolder, "cannot make a temporary folder")
-                .hint(format!("set TMPDIR to a writable folder whose path has at most {LONGEST_BASE} bytes"))
-        })
+        let mut problem = String::new();
+        for base in bases.into_iter().filter_map(|base| base.canonicalize().ok()) {
+            if base.as_os_str().len() > LONGEST_BASE {
+                continue;
+            }
+            match Self::inside(&base) {
+                Ok(scratch) => return Ok(scratch),
+                Err(cause) => problem = format!(": {cause}"),
+            }
+        }
+        Err(Error::input(Code::NoTemporaryFolder, format!("cannot make a temporary folder{problem}"))
+            .hint(format!("set TMPDIR to a writable folder whose path has at most {LONGEST_BASE} bytes")))
+    }
+
+    fn inside(base: &Path) -> io::Result<Self> {
+        let mut folders = locked(&FOLDERS);
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("ceremony-").permissions(private.clone()).tempdir_in(base)?;
+        fs::set_permissions(folder.path(), private)?;
+        folders.insert(folder.path().to_owned());
+        Ok(Self { folder, names: AtomicU64::new(1) })
+    }
+
+    /// Removes every scratch folder, and lets no other be made until `end` has ended the process.
+    pub fn remove_all_before(end: impl FnOnce()) {
+        let folders = locked(&FOLDERS);
+        for folder in folders.iter() {
+            fs::remove_dir_all(folder).ok();
+        }
+        end();
     }
 
     pub fn path(&self) -> &Path {
@@ -48,6 +74,14 @@ impl Scratch {
     /// A file name that has not been given out before.
     pub fn fresh_name(&self, stem: &str) -> String {
         format!("{stem}-{}", self.names.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let mut folders = locked(&FOLDERS);
+        fs::remove_dir_all(self.path()).ok();
+        folders.remove(self.path());
     }
 }
 

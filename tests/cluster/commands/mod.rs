@@ -4,6 +4,7 @@ mod completion;
 mod doctor;
 mod pasting;
 mod prune;
+mod signals;
 mod terminal;
 
 use std::{
