@@ -8,6 +8,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
+use nix::sys::termios::{FlushArg, tcflush};
 
 use super::{Page, Tone, page::escape, plan, receipt::verdict_tone};
 use crate::{
@@ -186,6 +187,8 @@ impl Observer for Terminal {
 
     fn confirm(&self, question: &str) -> Result<bool> {
         self.clear();
+        // What was typed before the question was shown is no answer to it.
+        tcflush(std::io::stdin(), FlushArg::TCIFLUSH).ok();
         write!(std::io::stderr(), "{} [y/N] ", escape(question)).ok();
         // Read on another thread, so that a signal can end the wait.
         let (sender, answers) = mpsc::channel();

@@ -9,7 +9,7 @@ mod terminal;
 
 use std::{
     fs,
-    io::{Seek, Write},
+    io::Write,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
@@ -38,13 +38,30 @@ fn shell(lab: &Lab, line: &str) -> Run {
     Running::start(command).wait()
 }
 
+fn on_terminal(lab: &Lab, columns: usize, line: &str) -> Command {
+    let mut command = in_lab(lab, "script");
+    command.args(["-qfec", &format!("stty cols {columns} rows 40; {line}"), "screen"]);
+    command.env("TERM", "xterm").env("SHELL", "/bin/sh");
+    command
+}
+
 /// On a pseudo-terminal of this width. All that it showed is in `stdout`.
-fn at_terminal(lab: &Lab, columns: usize, line: &str, typed: &str) -> Run {
-    let (mut command, mut keys) = (in_lab(lab, "script"), tempfile::tempfile().unwrap());
-    keys.write_all(typed.as_bytes()).and_then(|()| keys.rewind()).unwrap();
-    command.args(["-qec", &format!("stty cols {columns} rows 40; {line}"), "/dev/null"]);
-    command.env("TERM", "xterm").env("SHELL", "/bin/sh").stdin(keys);
-    Running::start(command).wait()
+fn at_terminal(lab: &Lab, columns: usize, line: &str) -> Run {
+    Running::start(on_terminal(lab, columns, line)).wait()
+}
+
+/// Types `early` at once, and `answer` when the question is on the screen.
+fn answering(lab: &Lab, line: &str, early: &str, answer: &str) -> Run {
+    lab.write("screen", "");
+    let (keys, mut keyboard) = std::io::pipe().unwrap();
+    // The command starts only when the terminal has taken what was typed early.
+    write!(keyboard, "\n{early}").unwrap();
+    let mut command = on_terminal(lab, 80, &format!("read start; {line}"));
+    command.stdin(keys);
+    let mut running = Running::start(command);
+    wait_until("it asks", || lab.read("screen").contains("[y/N]") || running.has_ended());
+    keyboard.write_all(answer.as_bytes()).ok();
+    running.wait()
 }
 
 /// Every file and folder below `folder`.

@@ -57,9 +57,9 @@ fn old_secrets_go_and_every_command_still_works() {
     lab.ok("prune --dry-run --yes").says("Would clear 2 of 4 locks, and 1 half-written");
     lab.refuses("prune", "confirmation_needed");
     lab.run("prune --yes -n shop").exits(2);
-    at_terminal(&lab, 80, "kubectl-ceremony prune", "n\n").exits(3);
+    answering(&lab, "kubectl-ceremony prune", "", "n\n").exits(3);
     assert_eq!(lab.files("workspace/locks").len(), 5);
-    at_terminal(&lab, 80, "kubectl-ceremony prune --keep 2", "y\n").exits(0).says("Cleared 1 of 4 locks");
+    answering(&lab, "kubectl-ceremony prune --keep 2", "", "y\n").exits(0).says("Cleared 1 of 4 locks");
     prunes(&lab, "--keep 0", &["b"], &["c rollback_target", "d current"]);
     assert_eq!(["a", "b", "c"].map(|version| holders_of(&lab, &password(version))), [0, 0, 1]);
     lab.ok("prune").says("Nothing to clear");
