@@ -171,7 +171,7 @@ impl Status {
         let line = |text: &str| shorten(&self.secrets.redact(&without_echo(text)));
         let with_field = self.causes.iter().filter(|cause| !cause.field.is_empty());
         let causes: Vec<String> =
-            with_field.map(|cause| format!("{}: {}", cause.field, line(&cause.message))).collect();
+            with_field.map(|cause| format!("{}: {}", shorten(&cause.field), line(&cause.message))).collect();
         if causes.is_empty() { line(&self.message) } else { causes.join("; ") }
     }
 }
@@ -211,11 +211,14 @@ fn value_length(text: &str) -> usize {
     text.len()
 }
 
+/// What a server or a webhook said, as one line of bounded length.
 pub(super) fn shorten(text: &str) -> String {
-    match text.char_indices().nth(600) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+    let mut line: String = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(601).collect();
+    if line.chars().count() > 600 {
+        line.pop();
+        line.push('…');
     }
+    line
 }
 
 #[cfg(test)]

@@ -80,17 +80,18 @@ const LINES_SHOWN: usize = 60;
 
 pub fn error(error: &Error) -> Page {
     let mut page = Page::default();
-    for (tone, label, text) in
-        [(Tone::Bad, "error: ", Some(&error.message)), (Tone::Plain, "hint:  ", error.hint.as_ref())]
-    {
-        let lines: Vec<&str> = text.iter().flat_map(|text| text.lines()).collect();
-        page.block(tone, label, &lines[..lines.len().min(LINES_SHOWN)].join("\n"));
-        if lines.len() > LINES_SHOWN {
-            page.line(
-                Tone::Faint,
-                format_args!("       ... and {} more lines; -o json prints them", lines.len() - LINES_SHOWN),
-            );
-        }
-    }
+    let (message, hint) =
+        (Vec::from_iter(error.message.lines()), Vec::from_iter(error.hint.iter().flat_map(|hint| hint.lines())));
+    page.block(Tone::Bad, "error: ", &message[..message.len().min(LINES_SHOWN)].join("\n"));
+    say_what_is_left_out(&mut page, message.len());
+    // Each problem has a hint of its own, and no hint quotes the server.
+    page.lines(Tone::Plain, "hint:  ", hint.iter().take(LINES_SHOWN));
+    say_what_is_left_out(&mut page, hint.len());
     page
+}
+
+fn say_what_is_left_out(page: &mut Page, lines: usize) {
+    if lines > LINES_SHOWN {
+        page.line(Tone::Faint, format_args!("       ... and {} more lines; -o json prints them", lines - LINES_SHOWN));
+    }
 }

@@ -48,10 +48,25 @@ impl Page {
         writeln!(self.0, "{style}{}{style:#}", escape(&text.to_string())).ok();
     }
 
-    /// Text of our own that has line breaks: `first` leads its first line, and as many spaces the others.
-    pub fn block(&mut self, tone: Tone, first: &str, text: &str) {
-        for (index, line) in text.lines().enumerate() {
-            self.line(tone, format_args!("{:width$}{line}", if index == 0 { first } else { "" }, width = first.len()));
+    /// A message after a label. It may quote a server or a webhook, so it breaks only before the items of a list,
+    /// which are indented below it. Any other line break is shown as `\n`, and cannot begin a line of its own.
+    pub fn block(&mut self, tone: Tone, label: &str, text: &str) {
+        let mut lines: Vec<String> = Vec::new();
+        for line in text.lines() {
+            let is_item = line.starts_with("  ") && line.trim_start_matches(' ').starts_with("- ");
+            match lines.last_mut() {
+                Some(last) if !is_item => last.extend(["\n", line]),
+                _ => lines.push(line.into()),
+            }
+        }
+        self.lines(tone, label, lines);
+    }
+
+    /// `label` leads the first line, and as many spaces the others.
+    pub fn lines(&mut self, tone: Tone, label: &str, lines: impl IntoIterator<Item = impl Display>) {
+        for (index, line) in lines.into_iter().enumerate() {
+            let lead = if index == 0 { label } else { "" };
+            self.line(tone, format_args!("{lead:width$}{line}", width = label.len()));
         }
     }
 
@@ -93,5 +108,12 @@ mod tests {
     fn escapes_line_breaks_and_bidirectional_overrides_but_not_ordinary_text() {
         assert_eq!(escape("a\x1b[2J\r\nb\u{202e}c\u{9b}"), r"a\u{1b}[2J\r\nb\u{202e}c\u{9b}");
         assert_eq!(escape("größe \"日本\" \\"), "größe \"日本\" \\");
+    }
+
+    #[test]
+    fn a_message_breaks_only_before_the_items_of_a_list() {
+        let mut page = Page::default();
+        page.block(Tone::Plain, "error: ", "2 problems:\n  - a\nhint: b\n  - c\r::error::d");
+        assert_eq!(page.as_str(), "error: 2 problems:\n         - a\\nhint: b\n         - c\\r::error::d\n");
     }
 }

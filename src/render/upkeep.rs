@@ -17,7 +17,7 @@ pub fn checks(checks: &[Check]) -> Page {
         }
         for problem in &check.problems {
             page.block(Tone::Bad, &lead, &problem.message);
-            page.block(Tone::Plain, "         fix: ", &problem.fix);
+            page.lines(Tone::Plain, "         fix: ", problem.fix.lines());
             problem.command.iter().for_each(|command| page.line(Tone::Strong, format_args!("           {command}")));
         }
     }
