@@ -9,6 +9,7 @@ use crate::{
     document::Conflict,
     kubectl::Reply,
     model::{Code, Error, Json},
+    safe_fs::{RAISE_THE_LIMIT, out_of_descriptors},
 };
 
 #[derive(Debug, Clone)]
@@ -95,6 +96,10 @@ impl Fault {
     pub fn error(&self) -> Error {
         let status = match self {
             Self::Rejected(status) => status,
+            Self::Unreachable(why) if out_of_descriptors(why) => {
+                let message = format!("there is no file descriptor left for a request: {why}");
+                return Error::refused(Code::Unreachable, message).hint(RAISE_THE_LIMIT);
+            }
             Self::Unreachable(why) => {
                 return Error::refused(Code::Unreachable, format!("the cluster cannot be reached: {why}"))
                     .hint("check the network and the API server, then try again");

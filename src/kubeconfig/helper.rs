@@ -23,6 +23,7 @@ use crate::{
     document::access::HelperPin,
     model::{Code, Error, Json, Result, limits::MIB},
     process::{Begun, Child, Finished, Manner, StepSink, Tie, Unmasked, tied_command},
+    safe_fs::hint_for,
     text::lenient_yaml,
 };
 
@@ -132,9 +133,9 @@ impl Exec {
     }
 
     fn failed(&self, problem: &str) -> Error {
-        Error::refused(Code::HelperFailed, format!("the credential helper `{}` {problem}", self.name())).hint(
+        Error::refused(Code::HelperFailed, format!("the credential helper `{}` {problem}", self.name())).hint(hint_for(&problem,
             "log in again; if it needs a variable, pin that: `kubectl ceremony init --repin --pin-helper --helper-env NAME`",
-        )
+        ))
     }
 }
 

@@ -21,6 +21,7 @@ use crate::{
     document::step::Step,
     model::{Code, Error, Result},
     process::{Begun, Child, Finished, Handover, StepSink, Unmasked, not_started},
+    safe_fs::{hint_for, out_of_descriptors},
 };
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
@@ -63,12 +64,15 @@ impl Server {
             sink: Arc::clone(runner.sink()),
         };
         let began = Instant::now();
-        while UnixStream::connect(&server.socket).is_err() {
+        while let Err(cause) = UnixStream::connect(&server.socket) {
+            if out_of_descriptors(&cause) {
+                return Err(not_started("kubectl", &cause));
+            }
             if !server.is_running() || began.elapsed() > START_DEADLINE {
                 let said = server.stop()?;
                 let said = if said.trim().is_empty() { "it said nothing" } else { said.trim() };
                 return Err(Error::refused(Code::ProxyFailed, format!("kubectl proxy did not start: {said}"))
-                    .hint("check that `kubectl version` works with this context"));
+                    .hint(hint_for(&said, "check that `kubectl version` works with this context")));
             }
             thread::sleep(Duration::from_millis(2));
         }

@@ -11,7 +11,10 @@ use std::{
 use command_fds::{CommandFdExt, FdMapping};
 
 use super::{scratch::Scratch, trampoline::is_portable};
-use crate::model::{Code, Error, Result};
+use crate::{
+    model::{Code, Error, Result},
+    safe_fs::hint_for,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -143,7 +146,7 @@ fn unwritable(path: Option<&Path>, cause: &io::Error) -> Error {
         Some(path) => (path.display().to_string(), "set TMPDIR to a folder with free space"),
         None => ("a file in memory".into(), "raise `ulimit -f`, or set CEREMONY_PORTABLE_EXEC=1 to use TMPDIR"),
     };
-    Error::input(Code::FileUnwritable, format!("cannot write {place}: {cause}")).hint(hint)
+    Error::input(Code::FileUnwritable, format!("cannot write {place}: {cause}")).hint(hint_for(cause, hint))
 }
 
 #[cfg(target_os = "linux")]

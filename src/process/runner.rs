@@ -19,7 +19,10 @@ use super::{
     scratch::Scratch,
     trampoline::{self, Tie},
 };
-use crate::model::{Code, Error, Result, limits::MANIFEST_BYTES};
+use crate::{
+    model::{Code, Error, Result, limits::MANIFEST_BYTES},
+    safe_fs::hint_for,
+};
 
 /// What kubectl prints is its input, defaulted, indented and with its managed fields.
 const OUTPUT_PER_INPUT_BYTE: u64 = 64;
@@ -117,8 +120,9 @@ impl Runner {
 }
 
 pub fn not_started(name: &str, cause: &io::Error) -> Error {
-    Error::refused(Code::ChildNotStarted, format!("cannot start {name}: {cause}")).hint(
+    Error::refused(Code::ChildNotStarted, format!("cannot start {name}: {cause}")).hint(hint_for(
+        cause,
         "check that it is built for this machine; where running from memory is forbidden, \
          set CEREMONY_PORTABLE_EXEC=1 and a TMPDIR that allows programs",
-    )
+    ))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     model::{Code, Error, Result},
+    safe_fs::hint_for,
     signing::{RECEIPT_NAMESPACE, verify_unlisted},
 };
 
@@ -23,8 +24,10 @@ impl SigningKey {
 
 pub fn sign(key: &Path, namespace: &str, message: &[u8]) -> Result<String> {
     let cannot = |why: &str| {
-        Error::input(Code::CannotSign, format!("{} cannot sign: {}", key.display(), why.trim()))
-            .hint("name a private key, or the public key of one that ssh-agent holds; OpenSSH 8.1 or later is needed")
+        Error::input(Code::CannotSign, format!("{} cannot sign: {}", key.display(), why.trim())).hint(hint_for(
+            &why,
+            "name a private key, or the public key of one that ssh-agent holds; OpenSSH 8.1 or later is needed",
+        ))
     };
     // It keeps the caller's environment and terminal, for the agent, a passphrase or a touch.
     let command = duct::cmd!("ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key).stdin_bytes(message);

@@ -1,59 +1,34 @@
 //! Descriptor-stable reads, private folders and writes that never replace a file.
 
 mod accounts;
+mod descriptors;
+mod errors;
 mod output;
+mod paths;
 mod private_dir;
 mod publish;
 mod read;
 mod rules;
 mod tree;
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
-
 pub use accounts::home_folder;
+pub use descriptors::{RAISE_THE_LIMIT, hint_for, out_of_descriptors};
+pub use errors::unreadable;
+use errors::unwritable;
 pub use output::Output;
+pub use paths::{folder_of, signature_path};
 pub use private_dir::PrivateDir;
 pub use read::{read, read_in_pieces, read_stdin};
 pub use rules::{Authority, quoted};
 pub use tree::faults_in;
 
-use crate::model::{Code, Error};
-
-pub fn unreadable(path: &Path, cause: io::Error) -> Error {
-    match cause.kind() {
-        io::ErrorKind::NotFound => {
-            Error::input(Code::FileMissing, format!("{} does not exist", path.display())).hint("check the path")
-        }
-        _ => Error::input(Code::FileUnreadable, format!("cannot read {}: {cause}", path.display()))
-            .hint("check the path and its permissions"),
-    }
-}
-
-fn unwritable(path: &Path, cause: io::Error) -> Error {
-    Error::input(Code::FileUnwritable, format!("cannot write {}: {cause}", path.display()))
-        .hint("check that the folder exists, is writable and has free space")
-}
-
-/// The folder that holds `path`, which is `.` for a bare name.
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Where the signature of the file at `path` lies.
-pub fn signature_path(path: &Path) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(".sig");
-    name.into()
-}
-
 #[cfg(test)]
 pub mod fixture {
-    use std::{fs, os::unix::fs::PermissionsExt};
-
-    use super::*;
+    use std::{
+        fs,
+        os::unix::fs::PermissionsExt,
+        path::{Path, PathBuf},
+    };
 
     /// A canonical 0700 folder that goes with its guard.
     pub fn folder() -> (tempfile::TempDir, PathBuf) {

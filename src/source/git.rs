@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     model::{Code, Error, Result},
     policy::GitState,
+    safe_fs::hint_for,
 };
 
 /// `None` when `folder` is in no repository with a commit.
@@ -13,7 +14,7 @@ pub fn state(folder: &Path, inputs: &[PathBuf]) -> Result<Option<GitState>> {
         let command = duct::cmd("git", ["--no-optional-locks"].iter().chain(args)).dir(folder);
         let output = command.stdin_null().stdout_capture().stderr_null().unchecked().run().map_err(|cause| {
             Error::refused(Code::Policy, format!("source.requireCleanGit needs git, which did not run: {cause}"))
-                .hint("install git")
+                .hint(hint_for(&cause, "install git"))
         })?;
         Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()))
     };
