@@ -265,6 +265,24 @@ pub(super) mod tests {
     }
 
     #[test]
+    fn names_that_look_like_other_types_and_any_json_are_read() {
+        let yaml = "base: &base {server: 'https://a.test'}\nclusters: [{name: 007, cluster: {<<: *base}}]\n\
+                    users: [{name: y, user: {token: 1_000}}]\n\
+                    contexts: [{name: no, context: {cluster: 007, user: y, namespace: on}}]";
+        let context = Context::from_bytes(yaml.as_bytes(), Path::new("config"), "no").unwrap();
+        assert_eq!((context.server(), context.namespace()), ("https://a.test", Some("on")));
+        assert_eq!(reduced(&context).text("/users/0/user/token"), "1_000");
+
+        let deep = "[".repeat(126) + &"]".repeat(126);
+        let more = format!("{{\n\t\"kind\":\"\\ud83d\\ude80\\/\",\"extensions\":{deep},");
+        let json = String::from_utf8(context.reduced_kubeconfig()).unwrap().replacen('{', &more, 1);
+        assert_eq!(
+            reduced(&Context::from_bytes(json.as_bytes(), Path::new("config"), "no").unwrap()),
+            reduced(&context)
+        );
+    }
+
+    #[test]
     fn mistakes_are_named_and_credentials_are_not() {
         let server = "server: 'https://a.test'";
         for (cluster, user, expected) in [

@@ -5,6 +5,7 @@
 mod decode;
 mod fault;
 mod node;
+mod pasted;
 mod strict;
 mod yaml;
 

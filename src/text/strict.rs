@@ -7,6 +7,7 @@ use serde_saphyr::Options;
 use super::{
     fault::{Fault, Read},
     node::{Entry, Node, Shape},
+    pasted::{Escaped, escape_controls, false_space, likely_cause},
     yaml::{Located, bounded, one_document},
 };
 
@@ -15,8 +16,8 @@ const DEEPEST: usize = 33;
 const FILL_OR_REMOVE: &str = "give it a value, or remove it if no rule is meant";
 
 /// One document, with no repeated key, empty value, unknown tag or invisible space.
-pub struct StrictYaml<'a> {
-    text: &'a str,
+pub struct StrictYaml {
+    text: String,
     pub root: Node,
 }
 
@@ -26,19 +27,21 @@ fn options() -> Options {
     options
 }
 
-impl<'a> StrictYaml<'a> {
+impl StrictYaml {
     /// The keys in `literals` hold data and not rules, so `""`, `[]` and `{}` are values there.
-    pub fn read(text: &'a str, literals: &[&str]) -> Read<Self> {
-        let root = one_document::<Node>(text, options(), |root| root.line).map_err(|fault| blame_space(text, fault))?;
+    pub fn read(text: &str, literals: &[&str]) -> Read<Self> {
+        let Escaped { text, offsets } = escape_controls(text);
+        let root =
+            one_document::<Node>(&text, options(), |root| root.line).map_err(|fault| likely_cause(&text, fault))?;
         let file = Self { text, root: root.ok_or_else(|| Fault::new(1, "the file is empty"))? };
-        file.refuse_false_spaces(&file.root)?;
+        file.refuse_hidden(&file.root, &offsets)?;
         refuse_empty(&file.root, "the file", file.root.line, literals)?;
         Ok(file)
     }
 
     /// A `String` takes any scalar as it was written, so a namespace called `no` or `123` needs no quotes.
     pub fn parse<T: DeserializeOwned>(&self) -> Read<Located<T>> {
-        let root = one_document::<Located<T>>(self.text, options(), |root| root.line)?;
+        let root = one_document::<Located<T>>(&self.text, options(), |root| root.line)?;
         root.ok_or_else(|| Fault::new(1, "the file is empty"))
     }
 
@@ -67,15 +70,25 @@ impl<'a> StrictYaml<'a> {
         self.text.get(node.bytes.clone()).unwrap_or_default()
     }
 
-    fn refuse_false_spaces(&self, node: &Node) -> Read<()> {
+    /// `escapes` are the places where a control character was written.
+    fn refuse_hidden(&self, node: &Node, escapes: &[usize]) -> Read<()> {
         match &node.shape {
-            // In quotes or in a block, it is meant.
-            Shape::Text(text) if text == self.spelling(node) && !text.contains('\n') => false_space(node.line, text),
-            Shape::List(items) => items.iter().try_for_each(|item| self.refuse_false_spaces(item)),
+            Shape::Text(text) => {
+                let spelling = self.spelling(node);
+                let next_escape = escapes.get(escapes.partition_point(|offset| *offset < node.bytes.start));
+                let is_double_quoted = spelling.starts_with('"') && spelling.ends_with('"') && spelling != text;
+                if next_escape.is_some_and(|offset| node.bytes.contains(offset)) && !is_double_quoted {
+                    return Err(Fault::new(node.line, "this value has a control character")
+                        .hint("remove it, or write it as \\uXXXX inside double quotes"));
+                }
+                // In quotes or in a block, an odd space is meant.
+                if spelling == text && !text.contains('\n') { false_space(node.line, text) } else { Ok(()) }
+            }
+            Shape::List(items) => items.iter().try_for_each(|item| self.refuse_hidden(item, escapes)),
             Shape::Map(entries) => entries.iter().try_for_each(|entry| {
-                self.refuse_false_spaces(&entry.key).and_then(|()| self.refuse_false_spaces(&entry.value))
+                self.refuse_hidden(&entry.key, escapes).and_then(|()| self.refuse_hidden(&entry.value, escapes))
             }),
-            _ => Ok(()),
+            Shape::Null | Shape::Word => Ok(()),
         }
     }
 }
@@ -97,23 +110,6 @@ fn refuse_empty(node: &Node, name: &str, line: usize, literals: &[&str]) -> Read
         }),
         _ => Err(Fault::new(line, format!("{name} is empty")).hint(FILL_OR_REMOVE)),
     }
-}
-
-/// YAML takes these for letters. Pasted into `[a, b]`, one would make a rule that matches nothing.
-fn false_space(line: usize, text: &str) -> Read<()> {
-    let is_false = |c: &char| c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}');
-    let Some(space) = text.chars().find(is_false) else { return Ok(()) };
-    Err(Fault::new(line, format!("there is a no-break or invisible space (U+{:04X})", u32::from(space)))
-        .hint("type an ordinary space there, or put the value in quotes if it is meant"))
-}
-
-/// After a colon such a space breaks the syntax, which the parser may notice only on the next line.
-fn blame_space(text: &str, fault: Fault) -> Fault {
-    if !fault.message.starts_with("not YAML") {
-        return fault;
-    }
-    let mut near = (1..).zip(text.lines()).take(fault.line).skip(fault.line.saturating_sub(2));
-    near.find_map(|(line, text)| false_space(line, text.split('#').next()?).err()).unwrap_or(fault)
 }
 
 fn boolean(text: &str) -> Option<bool> {

@@ -232,7 +232,38 @@ fn pasted_text_is_read_as_meant_or_refused_with_its_cause() {
         assert_error(read(pasted), Input, "policy.yaml:2: there is a no-break or invisible space (U+00A0)");
     }
     policy("checks: [{object: cm/a, path: data.key, equals: 'a\u{a0}b'}] # c\u{a0}d");
+    assert_error(parse("policy.yaml", b"```yaml\ngitops: true\n```"), Input, "policy.yaml:1: a Markdown code fence");
+    // An apostrophe that was read as Latin-1 and saved again.
+    assert!(policy("gitops: true # it\u{e2}\u{80}\u{99}s on").gitops);
+    assert_eq!(equals("\"a\u{7f}b\""), "a\u{7f}b");
+    assert_error(read("objects: {forbidKeys: [a\u{7f}b]}"), Input, "policy.yaml:2: this value has a control character");
     assert!(policy("tier: Production").is_production());
     let restarts = |count: &str| policy(&format!("checks: [{{object: deploy/web, maxRestarts: {count}}}]"));
     assert_eq!(restarts("'2'"), restarts("2"));
+}
+
+fn equals(written: &str) -> Value {
+    json!(policy(&format!("checks: [{{object: cm/a, path: a, equals: {written}}}]")))["checks"][0]["equals"].clone()
+}
+
+/// A lock embeds these, so another reading would give the same files another digest.
+#[test]
+fn unquoted_words_keep_their_released_meaning() {
+    for word in ["yEs", "0b1", "1_000", "0X1F", "-0x1F", ".inf", "1e999", "12:30"] {
+        assert_eq!(equals(word), word);
+    }
+    for (word, value) in [
+        ("on", json!(true)),
+        ("N", json!(false)),
+        ("0644", json!(420)),
+        ("089", json!(89)),
+        ("-010", json!(-10)),
+        ("1e3", json!(1000.0)),
+        ("!!str 12", json!("12")),
+        ("''", json!("")),
+        ("{no: [~], 1.10: {}}", json!({"no": [null], "1.10": {}})),
+    ] {
+        assert_eq!(equals(word), value, "{word}");
+    }
+    assert_eq!(policy("objects: {namespaces: [no, 010]}").objects.unwrap().namespaces.unwrap(), ["no", "010"]);
 }
