@@ -48,7 +48,8 @@ pub fn read_receipts(path: &Path, findings: &mut Vec<String>) -> Result<Vec<File
     };
     let mut files = Vec::new();
     for path in paths {
-        let bytes = safe_fs::read(&path, Authority::Plain, limits::DOCUMENT_BYTES)?;
+        let authority = if in_folder { Authority::Regular } else { Authority::Plain };
+        let bytes = safe_fs::read(&path, authority, limits::DOCUMENT_BYTES)?;
         let is_other = |schema: String| {
             ["lock", "plan", "approval"].iter().any(|noun| schema.starts_with(&format!("ceremony/{noun}/")))
         };

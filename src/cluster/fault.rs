@@ -260,4 +260,13 @@ mod tests {
         assert!(fault(500, "dial tcp: connection refused").is_transient());
         assert!(fault(429, "Too many requests").is_transient());
     }
+
+    #[test]
+    fn a_lack_of_descriptors_is_not_blamed_on_the_network() {
+        let ours = Fault::Unreachable(std::io::Error::from(nix::errno::Errno::EMFILE).to_string());
+        for fault in [ours, fault(500, "dial tcp 10.0.0.1:443: socket: too many open files")] {
+            assert_eq!(fault.error().hint.unwrap(), RAISE_THE_LIMIT);
+        }
+        assert!(fault(500, "dial tcp: connection refused").error().hint.unwrap().contains("network"));
+    }
 }

@@ -109,6 +109,6 @@ pub fn after_fallback(mut failure: Error, lock: &LockRef, rollback: Result<Optio
             }
         }
     };
-    failure.message.push_str(&format!("\nthe rollback to {lock} {how}"));
+    failure.message.push_str(&format!("\n  - the rollback to {lock} {how}"));
     failure
 }

@@ -102,7 +102,7 @@ fn a_fifo_that_nobody_named_is_refused_and_not_waited_for() {
 #[test]
 fn a_deeply_nested_kubeconfig_is_refused_for_its_depth() {
     let lab = Lab::unpinned(&Plane::shared());
-    for nested in ["[".repeat(100_000), "{a: ".repeat(100_000), "- ".repeat(100_000)] {
+    for nested in ["{a: ".repeat(100_000), "[".repeat(100_000), "- ".repeat(100_000)] {
         lab.write("kubeconfig", format!("kind: Config\nclusters:\n  {nested}"));
         // The limit is on processor time, so a busy machine does not matter.
         shell(&lab, "ulimit -t 5; \"$0\" status").exits(2).says("line 3 is not valid YAML, is nested too deeply");

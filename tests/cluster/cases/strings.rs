@@ -96,3 +96,27 @@ fn an_apply_that_goes_round_kubectl_is_a_step_and_audits() {
     );
     assert_eq!(lab.json("audit evidence --api-log api.log")["apiLog"]["confirmedWrites"], 2);
 }
+
+#[test]
+fn an_apply_that_goes_round_kubectl_overwrites_nothing_that_it_has_not_seen() {
+    let (relay, lab) = Relay::with_lab();
+    let rival = lab.clone();
+    relay.once(
+        |call| call.writes("PATCH", "/odd"),
+        move || {
+            rival.kubectl("create configmap odd --from-literal theirs=1");
+            Reaction::Pass
+        },
+    );
+    lab.deploy(&configmap("odd", NEXT_LINE), "").exits(4).says("created by someone else");
+    assert_eq!(lab.get("cm/odd")["data"], json!({"theirs": "1"}));
+}
+
+#[test]
+fn an_apply_that_goes_round_kubectl_survives_a_lost_reply() {
+    let (relay, lab) = Relay::with_lab();
+    let lost = relay.once(|call| call.writes("PATCH", "/odd"), || Reaction::LoseReply(Box::new(|| ())));
+    lab.deploy(&configmap("odd", NEXT_LINE), "").exits(0);
+    assert!(lost.load(std::sync::atomic::Ordering::SeqCst));
+    assert_eq!(lab.get("cm/odd")["data"]["key"], "a \u{85} b");
+}

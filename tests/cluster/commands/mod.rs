@@ -2,6 +2,7 @@
 
 mod completion;
 mod doctor;
+mod messages;
 mod pasting;
 mod prune;
 mod signals;
