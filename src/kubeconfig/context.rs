@@ -273,7 +273,7 @@ pub(super) mod tests {
         assert_eq!((context.server(), context.namespace()), ("https://a.test", Some("on")));
         assert_eq!(reduced(&context).text("/users/0/user/token"), "1_000");
 
-        let deep = "[".repeat(126) + &"]".repeat(126);
+        let deep = "{\"a\":".repeat(32) + "1" + &"}".repeat(32);
         let more = format!("{{\n\t\"kind\":\"\\ud83d\\ude80\\/\",\"extensions\":{deep},");
         let json = String::from_utf8(context.reduced_kubeconfig()).unwrap().replacen('{', &more, 1);
         assert_eq!(

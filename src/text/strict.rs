@@ -11,8 +11,6 @@ use super::{
     yaml::{Located, bounded, one_document},
 };
 
-/// Far below the depth at which a document that embeds the file could not be read back.
-const DEEPEST: usize = 33;
 const FILL_OR_REMOVE: &str = "give it a value, or remove it if no rule is meant";
 
 /// One document, with no repeated key, empty value, unknown tag or invisible space.
@@ -22,7 +20,7 @@ pub struct StrictYaml {
 }
 
 fn options() -> Options {
-    let mut options = bounded(DEEPEST);
+    let mut options = bounded();
     options.reject_unsupported_tags = true;
     options
 }

@@ -7,7 +7,11 @@ use serde_saphyr::{
 };
 
 use super::fault::{Fault, Read};
-use crate::model::limits;
+use crate::model::limits::{ALIAS_FLOOR_BYTES, MIB};
+
+/// The reader recurses, so this keeps it within a thread's stack. It is also far below the depth at which a document
+/// that embeds a policy could not be read back.
+const DEEPEST: usize = 33;
 
 /// A value, and the line on which it was written.
 #[derive(Debug, Deserialize)]
@@ -36,7 +40,7 @@ pub(super) fn line_of(location: Location) -> usize {
 /// For a file of another program's, such as a kubeconfig, where a context may be called `no` or `007`.
 /// `None` if it holds nothing. A fault may quote the file.
 pub fn lenient_yaml<T: DeserializeOwned>(text: &str) -> Read<Option<T>> {
-    let mut options = bounded(limits::DEPTH);
+    let mut options = bounded();
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.strict_booleans = true;
     options.leading_zero_numbers_as_strings = true;
@@ -45,10 +49,10 @@ pub fn lenient_yaml<T: DeserializeOwned>(text: &str) -> Read<Option<T>> {
     Ok(one_document::<Located<T>>(text, options, |document| document.line)?.map(|document| document.value))
 }
 
-/// The library's limits on nodes and on what aliases expand to, and ours on depth.
-pub(super) fn bounded(depth: usize) -> Options {
+/// Our limits on depth and on text, aliases included, and the library's on the number of values.
+pub(super) fn bounded() -> Options {
     serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_depth: depth, enforce_alias_anchor_ratio: false },
+        budget: serde_saphyr::budget! { max_depth: DEEPEST, max_total_scalar_bytes: ALIAS_FLOOR_BYTES as usize, enforce_alias_anchor_ratio: false },
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         null_as_string: true,
         with_snippet: false,
@@ -92,9 +96,10 @@ fn explain(error: &Error) -> Fault {
         Error::Budget { breach: BudgetBreach::Depth { depth }, .. } => {
             fault(&format!("nested deeper than the limit of {} levels", depth.saturating_sub(1)))
         }
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
-            fault("the file, or what its aliases expand to, is past the limit on size")
-        }
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => fault(&format!(
+            "aliases expand past the limit of {} MiB, or there are too many values",
+            ALIAS_FLOOR_BYTES / MIB
+        )),
         other => fault(&format!("not YAML: {}", UserMessageFormatter.format_message(other))),
     }
 }

@@ -190,6 +190,8 @@ fn size_depth_and_aliases_are_bounded() {
         Input,
         "aliases expand",
     );
+    let long = format!("checks: [&a {}, {}]", "x".repeat(100_000), "*a,".repeat(200));
+    assert_error(read(&long), Input, "aliases expand");
     let chain: String = (0..100).map(|n| format!("- &a{} [*a{n}]\n", n + 1)).collect();
     assert_error(read(&format!("checks:\n- &a0 []\n{chain}")), Input, "nested deeper");
     assert_error(read(&format!("checks:\n{}", "- ".repeat(100_000))), Input, "nested deeper");

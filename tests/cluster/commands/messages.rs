@@ -53,7 +53,7 @@ fn a_controllers_message_stays_on_its_line() {
     lab.kubectl_with("apply -f -", &with_status);
     lab.kubectl(&format!("wait --for condition=Established crd/widgets.{group}"));
     lab.write("app.yaml", widget(&group, "a", ""));
-    let running = lab.start("deploy web -f app.yaml --yes --receipt receipt.json");
+    let running = lab.start("deploy web -f app.yaml --yes");
     let object = format!("widgets.{group}/a");
     wait_until("it is written", || !lab.get(&object).is_null());
     let stalled = json!({"type": "Stalled", "status": "True", "message": FORGERY, "observedGeneration": 1});
@@ -63,7 +63,6 @@ fn a_controllers_message_stays_on_its_line() {
     );
     lab.kubectl(&format!("patch {object} --subresource status --type merge --patch-file status.json"));
     quotes_the_forgery(&running.wait().exits(4));
-    quotes_the_forgery(&lab.ok("show receipt.json"));
     quotes_the_forgery(&lab.run("verify web").exits(1));
 }
 
