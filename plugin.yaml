@@ -305,6 +305,8 @@ tree:
     desc: Let the objects leave the release undeleted
   - name: allow-protected
     desc: Allow deleting this protected object; KIND/* covers a kind
+  - name: force-conflicts
+    desc: Delete an object even though edits with kubectl have taken all its fields
   - name: out
     desc: Only plan, and write the plan here; never replaces a file
   - name: yes

@@ -12,7 +12,7 @@ const EVENTS_SHOWN: usize = 6;
 
 pub fn explain(session: &Session<'_>, failed: &[&Evidence]) {
     let failed = &failed[..failed.len().min(WORKLOADS_EXPLAINED)];
-    for diagnosis in side_by_side(failed, WORKLOADS_EXPLAINED, |_, evidence| diagnose(session, evidence)) {
+    for diagnosis in side_by_side(failed, session.cluster.concurrency, |_, evidence| diagnose(session, evidence)) {
         session.observer.diagnosis(&diagnosis);
     }
 }

@@ -45,7 +45,7 @@ pub fn custody(entry: &Entry, live: &Value, release: &Release) -> Custody {
 }
 
 /// Another release or deploy tool that manages the object too, and would miss it.
-pub fn rival(live: &Value, release: &Release) -> Option<String> {
+fn rival(live: &Value, release: &Release) -> Option<String> {
     let owner = diff::owning_release(live, &release.field_manager());
     if let Some(other) = owner.filter(|owner| *owner != release.to_string()) {
         return Some(format!("release {other}"));

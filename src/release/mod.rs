@@ -10,7 +10,7 @@ mod stale;
 mod status;
 pub mod tombstones;
 
-pub use custody::{Custody, custody, is_marked_to_keep, reviewed_content, rival};
+pub use custody::{Custody, custody, is_marked_to_keep, reviewed_content};
 pub use head::{Ending, check_base, finish, holds, rebuilt, renew, step_down, take, take_over, when_free};
 pub use lease::{LeaseWatch, Sign};
 pub use settle::settle_write;

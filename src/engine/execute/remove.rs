@@ -1,6 +1,9 @@
 //! Making the planned removals: look again, confirm the head, then delete with preconditions.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use serde_json::Value;
 
@@ -8,7 +11,7 @@ use super::run::Run;
 use crate::{
     cluster::{Address, Deleter, Fault, Permit, side_by_side},
     diff,
-    document::{Plan, Retirement, Sighting},
+    document::{Entry, Plan, Retirement, Sighting},
     engine::{
         ceremony::Ceremony,
         observation::Observation,
@@ -16,7 +19,7 @@ use crate::{
         sweep::{Neighbour, Snapshot},
     },
     model::{Code, Error, Json, ObjectId, Result},
-    release::{self, went_stale},
+    release::{self, Custody, went_stale},
     workspace::Event,
 };
 
@@ -79,14 +82,20 @@ pub fn delete(run: &mut Run<'_>, deleter: &Deleter, removals: &[&Retirement]) ->
     let ceremony = run.ceremony;
     let targets: Vec<Target<'_>> = targets(ceremony, removals)?.into_iter().collect::<Result<_>>()?;
     ceremony.session.observer.note(&format!("deleting {} object(s)", targets.len()));
+    let entries: HashMap<&ObjectId, &Entry> =
+        ceremony.previous.inventory.iter().map(|entry| (&entry.object, entry)).collect();
     let look = |target: &Target<'_>| {
         let live = deleter.read(&target.address).map_err(|fault| Error::from(fault).about(&target.address.id))?;
-        live.map_or(Ok(Look::NothingToDo), |live| compare_with_review(ceremony, target.removal, live))
+        let Some(live) = live else { return Ok(Look::NothingToDo) };
+        let id = &target.address.id;
+        let entry = entries.get(id).filter(|entry| entry.uid == target.removal.uid);
+        let entry = entry.ok_or_else(|| went_stale(format!("{id} is not in the inventory, so it is not deleted")))?;
+        compare_with_review(ceremony, target.removal, entry, live)
     };
     in_rounds(run, &targets, &look, &|permit, address, live| deleter.delete(permit, address, live))
 }
 
-fn compare_with_review(ceremony: &Ceremony<'_>, removal: &Retirement, live: Value) -> Result<Look> {
+fn compare_with_review(ceremony: &Ceremony<'_>, removal: &Retirement, entry: &Entry, live: Value) -> Result<Look> {
     if live.uid() != removal.uid {
         return Ok(Look::Swapped(Neighbour::of(&live, &ceremony.manager).sighting));
     }
@@ -94,7 +103,7 @@ fn compare_with_review(ceremony: &Ceremony<'_>, removal: &Retirement, live: Valu
         return Ok(Look::NothingToDo);
     }
     let id = &removal.object;
-    if let Some(rival) = release::rival(&live, &ceremony.intent.release) {
+    if let Custody::Taken(rival) = release::custody(entry, &live, &ceremony.intent.release) {
         return Err(went_stale(format!(
             "{id} has been taken over by {rival} since it was reviewed, so it is not deleted"
         )));

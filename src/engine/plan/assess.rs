@@ -278,7 +278,8 @@ impl<'a> Assessor<'a> {
             diff::content(&before) == diff::content(&after)
         };
         if intended.change.action == Action::Update && held == claimed && is_same() {
-            let retained = retained::fields(self, item, &live, &dry.object, &dry.object);
+            let retained =
+                retained::fields(&self.manager, item, self.earlier.get(item.id()), &live, &dry.object, &dry.object);
             return Ok(Ok(Assessment { verdict: self.steady(item, &live), retained, warnings: dry.warnings }));
         }
         let predicted = match self.after_takeover(item, &intended.change, &dry.object) {
@@ -296,7 +297,8 @@ impl<'a> Assessor<'a> {
                 .notes
                 .push(format!("no value changes: the release takes up {gained} field(s) and lets go of {lost}"));
         }
-        let retained = retained::fields(self, item, &live, &dry.object, predicted);
+        let retained =
+            retained::fields(&self.manager, item, self.earlier.get(item.id()), &live, &dry.object, predicted);
         Ok(Ok(Assessment { verdict: Verdict::Changing(Box::new(intended)), retained, warnings: dry.warnings }))
     }
 

@@ -203,7 +203,7 @@ fn survey_lock<'a>(
     }
     let mut assessor = Assessor::new(cluster, state, lock, &plan.choices);
     if let Some(last) = &status.lock {
-        assessor.earlier = retained::earlier_forms(&assessor, &session.workspace, last.digest, &items);
+        assessor.earlier = retained::earlier_forms(state, &session.workspace, last.digest, &items);
     }
     let mut survey = survey::survey(&assessor, &items, plan.creates_namespace.then_some(&release.namespace))?;
     if let Some(policy) = &lock.policy {

@@ -4,32 +4,28 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{
-    assess::Assessor,
-    place::{Item, in_namespace},
-};
+use super::place::{Item, in_namespace};
 use crate::{
     diff::{self, FieldPath, FieldSet},
     document::{Lock, Retained},
+    engine::state::ReleaseState,
     model::{Digest, ObjectId},
     workspace::Workspace,
 };
 
-/// `applied` is the dry run's answer, and `predicted` the object as it will be.
+/// `earlier` is the item as the last lock had it, `applied` the dry run's answer, and `predicted` the object as it will be.
 pub fn fields(
-    assessor: &Assessor<'_>,
+    manager: &str,
     item: &Item<'_>,
+    earlier: Option<&Value>,
     live: &Value,
     applied: &Value,
     predicted: &Value,
 ) -> Vec<Retained> {
-    let still_ours = FieldSet::managed_by(applied, &assessor.manager);
+    let still_ours = FieldSet::managed_by(applied, manager);
     // Another manager may have taken a field while it was still in the manifests: only the last lock shows those.
-    let mut left =
-        assessor.earlier.get(item.id()).map(|earlier| diff::removed_paths(earlier, &item.placed())).unwrap_or_default();
-    left.extend(
-        FieldSet::managed_by(live, &assessor.manager).claims().into_iter().filter(|path| !still_ours.reaches(path)),
-    );
+    let mut left = earlier.map(|earlier| diff::removed_paths(earlier, &item.placed())).unwrap_or_default();
+    left.extend(FieldSet::managed_by(live, manager).claims().into_iter().filter(|path| !still_ours.reaches(path)));
     let mut staying: Vec<FieldPath> = Vec::new();
     for path in left {
         let stays = path.find(item.source()).is_none()
@@ -40,7 +36,7 @@ pub fn fields(
     }
     let retained = |path: FieldPath| {
         let mut owners = diff::owners_of(applied, &path);
-        owners.retain(|owner| *owner != assessor.manager);
+        owners.retain(|owner| *owner != manager);
         let reason = match owners.is_empty() {
             true => "the server sets it again, as a default or from a twin field".into(),
             false => format!("{} manages it", owners.join(" and ")),
@@ -52,18 +48,19 @@ pub fn fields(
 
 /// The earlier form of each item that has changed since lock `last`, if the workspace has that lock.
 pub fn earlier_forms(
-    assessor: &Assessor<'_>,
+    state: &ReleaseState,
     workspace: &Workspace,
     last: Digest,
     items: &[Item<'_>],
 ) -> HashMap<ObjectId, Value> {
-    let changed =
-        |item: &&Item<'_>| assessor.entry(item.id()).is_some_and(|entry| entry.locked.digest != item.locked.digest);
+    let written: HashMap<&ObjectId, _> =
+        state.inventory().iter().map(|entry| (&entry.object, entry.locked.digest)).collect();
+    let changed = |item: &&Item<'_>| written.get(item.id()).is_some_and(|digest| *digest != item.locked.digest);
     let wanted: std::collections::HashSet<&ObjectId> = items.iter().filter(changed).map(Item::id).collect();
     let lock = if wanted.is_empty() { None } else { workspace.find::<Lock>(last).ok().flatten() };
     let earlier = |object: &Value| {
         let written = ObjectId::of(object);
-        let own = if written.namespace.is_empty() { &assessor.release.namespace } else { &written.namespace };
+        let own = if written.namespace.is_empty() { &state.slot.release.namespace } else { &written.namespace };
         let mut places =
             [own.as_str(), ""].into_iter().map(|namespace| ObjectId { namespace: namespace.into(), ..written.clone() });
         let id = places.find(|id| wanted.contains(id))?;

@@ -50,7 +50,9 @@ fn a_deferred_write_does_not_force_a_field_that_was_taken_after_the_plan() {
     assert_eq!(run.exits(4).json()["error"]["code"], "stale_plan");
 
     // The next plan shows the field, and so may take it.
-    lab.deploy(&next, "--force-conflicts").exits(0).says("rival");
+    let plan = lab.plan(&next, "--force-conflicts");
+    lab.ok(&format!("show {plan}")).says("takes .spec.weight from rival");
+    lab.ok(&format!("apply {plan} --yes"));
     assert_eq!(lab.get(&widget)["spec"]["weight"], 1);
 }
 
