@@ -11,9 +11,6 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 use syn::{Attribute, Item, UseTree, Visibility, visit::Visit};
 
-/// TEMPORARY: folders that still have a circle inside. Delete this list once it is empty.
-const NOT_YET_UNTANGLED: &[&str] = &["policy"];
-
 /// Such as `["engine", "plan"]`.
 type Segments = Vec<String>;
 
@@ -214,10 +211,9 @@ impl Crate {
         edges.keys().filter_map(|start| shortest_circle(&edges, start)).collect()
     }
 
-    fn circles(&self, exempt: &[&str]) -> Vec<String> {
+    fn circles(&self) -> Vec<String> {
         let imports = self.imports();
-        let folders = self.0.keys().filter(|path| path.first().is_none_or(|top| !exempt.contains(&top.as_str())));
-        folders.flat_map(|folder| Self::circles_in(folder, &imports)).map(|lines| lines.join("\n")).collect()
+        self.0.keys().flat_map(|folder| Self::circles_in(folder, &imports)).map(|lines| lines.join("\n")).collect()
     }
 }
 
@@ -246,7 +242,7 @@ fn shortest_circle(edges: &Edges, start: &str) -> Option<Vec<String>> {
 
 #[test]
 fn there_is_no_import_circle() {
-    let circles = Crate::ours().circles(NOT_YET_UNTANGLED);
+    let circles = Crate::ours().circles();
     assert!(circles.is_empty(), "move something, to break each of these circles:\n\n{}\n", circles.join("\n\n"));
 }
 
@@ -283,7 +279,7 @@ fn circles_after_adding(file: &str, code: &str) -> Vec<String> {
         ("a/y.rs", "pub struct Y;"),
         ("b.rs", "pub fn b(_: crate::a::X) {}"),
     ]);
-    Crate::read(|name| Some(format!("{} {}", files.get(name)?, if name == file { code } else { "" }))).circles(&[])
+    Crate::read(|name| Some(format!("{} {}", files.get(name)?, if name == file { code } else { "" }))).circles()
 }
 
 #[test]

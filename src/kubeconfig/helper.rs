@@ -49,7 +49,8 @@ impl Exec {
         let interactive = self.is_interactive(io::stdin().is_terminal() && !context.unattended)?;
         let manner =
             Manner::Helper { foreground: io::stdin().is_terminal() || io::stderr().is_terminal(), interactive };
-        let mut variables = self.environment(pin, proxy_env, |name| env::var_os(name).filter(|_| !context.unattended));
+        let mut variables =
+            self.environment(pin, proxy_env, |name| if context.unattended { None } else { env::var_os(name) });
         variables.insert("KUBERNETES_EXEC_INFO".into(), self.request(&context.cluster, interactive).to_string().into());
         let argv: Vec<String> =
             [pin.path.to_string_lossy().into_owned()].into_iter().chain(self.args.iter().flatten().cloned()).collect();

@@ -20,7 +20,9 @@ pub fn split(text: &str, first_line: usize) -> impl Iterator<Item = Document<'_>
             let marker = ["---", "..."].into_iter().find(|marker| starts_with_marker(bare, marker));
             let directive = bare.starts_with("%YAML ") && (start.is_none() || is_followed_by_start(rest));
             let boundary = current.is_none() || marker.is_some() || directive;
-            if let Some((from, line)) = start.filter(|_| boundary) {
+            if let Some((from, line)) = start
+                && boundary
+            {
                 return Some(Document { text: from.get(..from.len() - rest.len())?, line, after_end: ended });
             }
             let current = current?;

@@ -106,8 +106,9 @@ impl Reader {
                 Ok(after) => (rest, line) = after,
                 Err(Failure::Content(problem)) => return self.report(file, problem),
                 Err(Failure::Syntax(problem)) => {
-                    not_json = Some(problem)
-                        .filter(|_| rest.trim_start().trim_start_matches('{').trim_start().starts_with('"'));
+                    if rest.trim_start().trim_start_matches('{').trim_start().starts_with('"') {
+                        not_json = Some(problem);
+                    }
                     break;
                 }
             }

@@ -110,7 +110,10 @@ fn integer(text: &str) -> Option<Scalar> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = u64::from_str_radix(digits, radix).ok()?;
     let signed = if text.starts_with('-') { -i128::from(magnitude) } else { i128::from(magnitude) };
     let beyond_i64 = || (unsigned.len() == text.len()).then_some(Scalar::Float(magnitude as f64));
     i64::try_from(signed).ok().map(Scalar::Int).or_else(beyond_i64)

@@ -20,7 +20,9 @@ pub fn check(policy: &Policy, objects: &[Value]) -> Vec<Error> {
         for found in manifest::images(object) {
             let name = ImageName::parse(&found.image);
             let place = format!("{} is {}", found.pointer, found.image);
-            if let Some(rule) = digest_rule.filter(|_| !name.digest.as_deref().is_some_and(repository::is_digest)) {
+            if let Some(rule) = digest_rule
+                && !name.digest.as_deref().is_some_and(repository::is_digest)
+            {
                 let problem = violation(&id, format!("{place}, which is not pinned by digest"), rule);
                 problems.push(problem.hint("write IMAGE@sha256:… in the manifest, or pin it with --images FILE"));
             }

@@ -30,7 +30,9 @@ pub fn check(rules: &ObjectRules, objects: &[Value]) -> Vec<Error> {
         if rules.service_accounts_without_credentials && id.is("", "ServiceAccount") {
             problems.extend(credentials(id, object));
         }
-        if let Some(level) = rules.pod_security.filter(|_| id.is_namespace()) {
+        if let Some(level) = rules.pod_security
+            && id.is_namespace()
+        {
             problems.extend(pod_security(level, id, object));
         }
     }

@@ -78,7 +78,9 @@ impl Walk<'_> {
             let referrer = self.read(&file)?;
             for document in manifest::values(&referrer.shown, &referrer.bytes)? {
                 self.refuse_charts(&document, &referrer);
-                if let Some(field) = references::rewriting_field(&document).filter(|_| role == Role::Plugin) {
+                if let Some(field) = references::rewriting_field(&document)
+                    && role == Role::Plugin
+                {
                     let cause = format!("{field} rewrites transformers or generators, which could make them remote");
                     let hint = "write their settings out in full";
                     self.problems.push(referrer.problem(&field, Code::RemoteInput, &cause).hint(hint));
