@@ -16,13 +16,14 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Plane, Run, Running, program, run::words, system_path, wait_until};
+use super::{Plane, Run, Running, launcher::LAUNCHER, program, run::words, system_path, wait_until};
 
 pub struct Lab {
     pub plane: Arc<Plane>,
     /// Also the name of the user that the plugin acts as, which is how the audit log tells tests apart.
     pub namespace: String,
     dir: TempDir,
+    pins_launcher: bool,
 }
 
 fn unique(prefix: &str) -> String {
@@ -31,7 +32,7 @@ fn unique(prefix: &str) -> String {
 }
 
 impl Lab {
-    /// Pinned, on the shared control plane.
+    /// On the shared control plane, with the launcher pinned. For kubectl itself, use `unpinned` and then `pinned`.
     pub fn new() -> Self {
         Self::on(&Plane::shared())
     }
@@ -48,11 +49,13 @@ impl Lab {
 
     /// Another workstation of the same user, with an empty workspace.
     pub fn elsewhere(&self) -> Self {
-        Self::at(&self.plane, self.namespace.clone()).pinned_like_others()
+        let other = Self::at(&self.plane, self.namespace.clone());
+        // A plan applies only where the same program is pinned.
+        if self.pins_launcher { other.pinned_like_others() } else { other.pinned() }
     }
 
     fn at(plane: &Arc<Plane>, namespace: String) -> Self {
-        let lab = Self { plane: plane.clone(), namespace, dir: tempfile::tempdir().unwrap() };
+        let lab = Self { plane: plane.clone(), namespace, dir: tempfile::tempdir().unwrap(), pins_launcher: false };
         fs::create_dir(lab.path("tmp")).unwrap();
         lab.write("kubeconfig", lab.kubeconfig_for(plane).to_string());
         lab
@@ -64,14 +67,18 @@ impl Lab {
     }
 
     /// `init` takes as long as a deploy, so it runs once for each plane, and other labs get a copy of its result.
-    pub(super) fn pinned_like_others(self) -> Self {
+    pub(super) fn pinned_like_others(mut self) -> Self {
+        self.pins_launcher = true;
         type Files = (PathBuf, Value, PathBuf);
         static PINS: Mutex<BTreeMap<(PathBuf, bool), Files>> = Mutex::new(BTreeMap::new());
         let server = self.read_json("kubeconfig")["clusters"][0]["cluster"]["server"].clone();
         let key = (self.plane.dir.clone(), server.as_str().unwrap().starts_with("https"));
         let known = PINS.lock().unwrap().get(&key).cloned();
         let Some((pin_file, mut pin, copy)) = known else {
-            let lab = self.pinned();
+            let lab = self;
+            lab.write_launcher("launcher".as_ref());
+            lab.ok("init --kubectl launcher");
+            fs::remove_file(lab.path("launcher")).unwrap();
             let only = |folder| lab.files(folder).remove(0).strip_prefix(lab.dir.path()).unwrap().to_owned();
             let pin = lab.read_json(only("workspace/pins").to_str().unwrap());
             PINS.lock().unwrap().insert(key, (only("workspace/pins"), pin, only("workspace/programs")));
@@ -82,9 +89,14 @@ impl Lab {
         }
         pin["access"]["server"] = server;
         self.write(pin_file.to_str().unwrap(), pin.to_string());
-        fs::copy(program("kubectl"), self.dir.path().join(&copy)).unwrap();
-        fs::set_permissions(self.dir.path().join(copy), fs::Permissions::from_mode(0o700)).unwrap();
+        self.write_launcher(&copy);
         self
+    }
+
+    fn write_launcher(&self, name: &Path) {
+        let path = self.dir.path().join(name);
+        fs::write(&path, &*LAUNCHER).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
     }
 
     /// Context `lab`, in this lab's namespace and as its user, who may do anything.

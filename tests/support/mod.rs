@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod lab;
+mod launcher;
 mod manifests;
 mod plane;
 mod relay;

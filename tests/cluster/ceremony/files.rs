@@ -40,6 +40,7 @@ fn files_that_others_could_have_changed_are_refused_with_their_fix() {
 fn children_see_none_of_the_callers_environment_and_each_is_a_step() {
     for portable in ["0", "1"] {
         let (relay, lab) = Relay::with_lab();
+        lab.ok(&format!("init --repin --kubectl {}", program("kubectl").display()));
         lab.write("app.yaml", configmap("a", "1"));
         let hold = Hold::first(&relay, |call| call.writes("PATCH", "/configmaps/a"));
         let mut command = lab.command("deploy web -f app.yaml --yes -o json");
