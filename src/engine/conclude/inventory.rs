@@ -70,9 +70,13 @@ impl<'a> Inventory<'a> {
         let mut outcome = self.facts.removals.get(id).copied().unwrap_or(ConfirmedNoWrite);
         let survivor = self.survivor(id, &removal.uid);
         if removal.action == Action::Orphan {
-            let was_read = matches!(self.facts.last_seen.get(id), Some(Found::Absent | Found::Present { .. }));
-            if outcome == UnknownAfterDispatch && was_read {
-                outcome = if survivor.is_some_and(|now| now.managed) { ConfirmedNoWrite } else { ConfirmedApplied };
+            if outcome == UnknownAfterDispatch {
+                outcome = match self.facts.last_seen.get(id) {
+                    // Under any uid: an object that was restored from a backup has not been let go of either.
+                    Some(Found::Present { footprint, .. }) if footprint.managed => ConfirmedNoWrite,
+                    Some(Found::Present { .. } | Found::Absent) => ConfirmedApplied,
+                    Some(Found::Unserved) | None => UnknownAfterDispatch,
+                };
             }
             if outcome == ConfirmedApplied || self.facts.orphaned.contains(id) {
                 outcome = ConfirmedApplied;

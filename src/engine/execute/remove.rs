@@ -59,8 +59,13 @@ pub fn orphan(run: &mut Run<'_>, removals: &[&Retirement]) -> Result<()> {
     if !targets.is_empty() {
         let editor = cluster.ownership_editor(targets.iter().map(|target| &target.address))?;
         let look = |target: &Target<'_>| match cluster.read(&target.address)? {
-            Some(live) if live.uid() == target.removal.uid && diff::footprint(&live, &ceremony.manager).managed => {
-                Ok(Look::Due(live))
+            Some(live) if diff::footprint(&live, &ceremony.manager).managed => {
+                if live.uid() == target.removal.uid {
+                    Ok(Look::Due(live))
+                } else {
+                    // Restored from a backup: forgetting it would leave the release's field manager on it.
+                    Ok(Look::Swapped(Neighbour::of(&live, &ceremony.manager).sighting))
+                }
             }
             _ => Ok(Look::NothingToDo),
         };
