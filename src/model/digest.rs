@@ -20,7 +20,8 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
-        self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|n| char::from_digit(n.into(), 16)).collect()
+        let (halves, _) = self.0.as_chunks();
+        format!("{:032x}{:032x}", u128::from_be_bytes(halves[0]), u128::from_be_bytes(halves[1]))
     }
 }
 

@@ -56,7 +56,7 @@ impl Json for Value {
     fn at(&self, pointer: &str) -> &Value {
         // serde_json allocates twice for each step, which only an escape or an index needs.
         let plainly = || pointer.strip_prefix('/')?.split('/').try_fold(self, |value, key| value.get(key));
-        let is_plain = !pointer.is_empty() && !pointer.contains(|c: char| c == '~' || c.is_ascii_digit());
+        let is_plain = !pointer.is_empty() && !pointer.bytes().any(|byte| matches!(byte, b'~' | b'0'..=b'9'));
         if is_plain { plainly() } else { self.pointer(pointer) }.unwrap_or(&Value::Null)
     }
 }
