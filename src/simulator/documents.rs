@@ -15,7 +15,7 @@ use crate::{
     model::{Digest, Json},
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Documents {
     pub locks: HashMap<Digest, Rc<Stored<Lock>>>,
     pub plans: HashMap<Digest, Rc<Stored<Plan>>>,

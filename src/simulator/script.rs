@@ -63,6 +63,8 @@ pub enum Expectation {
         words: Vec<String>,
         /// Each is somewhere in what the command said.
         quotes: Vec<String>,
+        /// These follow `not`, and were not said.
+        unsaid: Vec<String>,
     },
 }
 
@@ -74,6 +76,11 @@ pub enum Assertion {
     Inventory(Vec<String>),
     /// The outcome of each receipt, oldest first.
     History(Vec<String>),
+    /// A field of the last receipt, by its JSON pointer.
+    Receipt {
+        pointer: String,
+        value: String,
+    },
 }
 
 impl FromStr for Step {
@@ -89,6 +96,9 @@ impl FromStr for Step {
             ["present", ref rest @ ..] => Self::Assert(Assertion::Present(each(rest, str::parse)?)),
             ["absent", ref rest @ ..] => Self::Assert(Assertion::Absent(each(rest, object_id)?)),
             ["inventory", ref rest @ ..] => Self::Assert(Assertion::Inventory(owned(rest))),
+            ["receipt", pointer, value] => {
+                Self::Assert(Assertion::Receipt { pointer: pointer.into(), value: value.into() })
+            }
             ["history", ref rest @ ..] => Self::Assert(Assertion::History(owned(rest))),
             _ => match words.first().and_then(|word| verb(word)) {
                 Some(verb) => Self::Run(Box::new(command(verb, &words[1..])?), expectation(expected)),
@@ -165,15 +175,12 @@ fn reference(id: &ObjectId) -> Result<ObjectRef, String> {
 }
 
 fn expectation(text: &str) -> Expectation {
-    let mut pieces = text.split('"');
-    let mut words = pieces.next().unwrap_or_default().split_whitespace().map(String::from);
+    let quotes = |text: &str| text.split('"').skip(1).step_by(2).map(String::from).collect();
+    let (said, unsaid) = text.split_at(text.find(" not \"").unwrap_or(text.len()));
+    let mut words = said.split('"').next().unwrap_or_default().split_whitespace().map(String::from);
     match words.next().unwrap_or_default() {
         ending if ending == "any" => Expectation::Any,
-        ending => Expectation::Exactly {
-            ending,
-            words: words.collect(),
-            quotes: pieces.step_by(2).map(String::from).collect(),
-        },
+        ending => Expectation::Exactly { ending, words: words.collect(), quotes: quotes(said), unsaid: quotes(unsaid) },
     }
 }
 

@@ -1,11 +1,15 @@
 //! One cluster and its operators' machines, taken through a script line by line.
 
 use std::{
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
     path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{
@@ -41,19 +45,33 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new() -> Self {
-        // A workspace syncs every file, which costs nothing in memory.
-        let memory = Path::new("/dev/shm");
-        let folder = if memory.is_dir() { tempfile::tempdir_in(memory) } else { tempfile::tempdir() };
         Self {
             server: Arc::new(Mutex::new(Server::new(&release()))),
             documents: Documents::default(),
             checker: Checker::default(),
-            folder: folder.expect("a temporary folder"),
+            folder: temporary_folder(),
             machine: "laptop".into(),
             faults: Vec::new(),
             manifests: Vec::new(),
             transcript: Vec::new(),
             faults_struck: 0,
+        }
+    }
+
+    /// A copy that goes its own way. The journals are copies, so no ceremony may be unfinished.
+    pub fn fork(&self) -> Self {
+        let folder = temporary_folder();
+        copy_contents(self.folder.path(), folder.path()).expect("room for a workspace");
+        Self {
+            server: Arc::new(Mutex::new(locked(&self.server).clone())),
+            documents: self.documents.clone(),
+            checker: self.checker.clone(),
+            folder,
+            machine: self.machine.clone(),
+            faults: self.faults.clone(),
+            manifests: self.manifests.clone(),
+            transcript: self.transcript.clone(),
+            faults_struck: self.faults_struck,
         }
     }
 
@@ -106,11 +124,14 @@ impl Simulation {
         let server = locked(&self.server);
         self.faults_struck += armed - server.client.faults.len();
         self.checker.judge(command, &run, &server, &mut self.documents)?;
-        if let Expectation::Exactly { ending: wanted, words: wanted_words, quotes } = expected {
+        if let Expectation::Exactly { ending: wanted, words: wanted_words, quotes, unsaid } = expected {
             require(server.client.faults.is_empty(), EXPECTED, || "a fault never struck".into())?;
             require(ending == *wanted, EXPECTED, || format!("it should have ended with {wanted}"))?;
             for wanted in wanted_words {
                 require(words.contains(wanted), EXPECTED, || format!("it should have ended with {wanted}"))?;
+            }
+            for quote in unsaid {
+                require(!run.said.contains(quote), EXPECTED, || format!("it should not have said {quote:?}"))?;
             }
             for quote in quotes {
                 require(run.said.contains(quote), EXPECTED, || format!("it should have said {quote:?}"))?;
@@ -143,10 +164,36 @@ impl Simulation {
                 let is_same = listed.len() == wanted.len() && wanted.iter().all(|entry| listed.contains(entry));
                 require(is_same, EXPECTED, || format!("the inventory is: {}", listed.join(" ")))
             }
+            Assertion::Receipt { pointer, value } => {
+                let receipt = chain.last().and_then(|last| serde_json::from_slice::<Value>(last.bytes()).ok());
+                let found = receipt.unwrap_or_default().at(pointer).to_string();
+                require(found.trim_matches('"') == value, EXPECTED, || format!("{pointer} is {found}"))
+            }
             Assertion::History(wanted) => {
                 let outcomes: Vec<String> = chain.iter().map(|receipt| word(&receipt.outcome)).collect();
                 require(outcomes == *wanted, EXPECTED, || format!("the history is: {}", outcomes.join(" ")))
             }
         }
     }
+}
+
+/// A workspace syncs every file, which costs nothing in memory.
+fn temporary_folder() -> TempDir {
+    let memory = Path::new("/dev/shm");
+    let folder = if memory.is_dir() { tempfile::tempdir_in(memory) } else { tempfile::tempdir() };
+    folder.expect("a temporary folder")
+}
+
+fn copy_contents(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in from.read_dir()? {
+        let entry = entry?;
+        let copy = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            DirBuilder::new().mode(0o700).create(&copy)?;
+            copy_contents(&entry.path(), &copy)?;
+        } else {
+            fs::copy(entry.path(), copy)?;
+        }
+    }
+    Ok(())
 }

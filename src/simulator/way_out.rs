@@ -8,7 +8,7 @@ use super::{
     operator::{Ending, Run},
     simulation::Simulation,
 };
-use crate::model::{Code, ObjectId};
+use crate::model::ObjectId;
 
 /// Enough to follow every hint that one state can call for.
 const TRIES: usize = 10;
@@ -32,11 +32,10 @@ pub fn find(simulation: &mut Simulation) -> Result<(), Violation> {
 fn insist(simulation: &mut Simulation, mut command: String) -> Result<(), Violation> {
     let stuck = |detail: &str| Violation { promise: "every state has a way out", detail: detail.into() };
     for _ in 0..TRIES {
-        let run = attempt(simulation, &command)?;
-        let Some(error) = &run.error else { return Ok(()) };
+        let Some(error) = attempt(simulation, &command)?.error else { return Ok(()) };
         let hint = error.hint.as_deref().unwrap_or_default();
-        let additions: Vec<String> =
-            additions(&command, hint, &error.message).into_iter().filter(|word| !command.contains(word)).collect();
+        let mut additions = additions(&command, hint, &error.message);
+        additions.retain(|addition| !command.contains(addition));
         if !additions.is_empty() {
             command = format!("{command} {}", additions.join(" "));
         } else if hint.contains("kubectl ceremony rebuild") {
@@ -45,14 +44,10 @@ fn insist(simulation: &mut Simulation, mut command: String) -> Result<(), Violat
             if attempt(simulation, "resume --plan --lock")?.ending == Ending::Exit(3) {
                 attempt(simulation, "abort")?;
             }
-        } else if error.code == Code::AbsenceUnproved && !hint.contains("--orphan") {
-            simulation.play("clean-up")?;
-        } else if let Some(object) = after("--orphan ", hint).or_else(|| first_object(&error.message)) {
-            if hint.contains("--orphan") {
-                attempt(simulation, &format!("retire {object} --orphan"))?;
-            } else {
-                return Err(stuck("the hint names no step that can be followed"));
-            }
+        } else if let Some(object) = object_to("--orphan", hint, &error.message) {
+            attempt(simulation, &format!("retire {object} --orphan"))?;
+        } else if let Some(object) = object_to("delete it yourself", hint, hint) {
+            simulation.play(&format!("delete {object}"))?;
         } else {
             return Err(stuck("the hint names no step that can be followed"));
         }
@@ -71,20 +66,17 @@ fn additions(command: &str, hint: &str, message: &str) -> Vec<String> {
     }
     let flags = ["--keep-removed", "--force-conflicts", "--adopt"].into_iter().filter(|flag| hint.contains(flag));
     let mut additions: Vec<String> = flags.map(String::from).collect();
-    additions.extend(after("--replace ", hint).map(|object| format!("--replace {object}")));
+    additions.extend(object_to("--replace", hint, "").map(|object| format!("--replace {object}")));
     if hint.contains("add the CRD to the manifests") && message.contains(Kind::WIDGET.name) {
         additions.push(short_name(&Kind::widget_crd()));
     }
     additions
 }
 
-/// The object that follows `flag` in the text, as a script names it.
-fn after(flag: &str, text: &str) -> Option<String> {
-    object(text.split_once(flag)?.1.split_whitespace().next()?)
-}
-
-fn first_object(text: &str) -> Option<String> {
-    text.split_whitespace().find_map(object)
+/// If the hint offers this step: the object that it names after the step, or else the first in `fallback`.
+fn object_to(step: &str, hint: &str, fallback: &str) -> Option<String> {
+    let (_, rest) = hint.split_once(step)?;
+    rest.split_whitespace().take(1).chain(fallback.split_whitespace()).find_map(object)
 }
 
 fn object(word: &str) -> Option<String> {

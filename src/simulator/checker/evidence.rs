@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     document::{Entry, Plan, Stored},
-    model::Digest,
+    model::{Digest, ObjectId},
     simulator::{
         cluster::{Event, Object, Store},
         documents::Documents,
@@ -39,8 +39,10 @@ pub struct Evidence<'a> {
 }
 
 /// What the checker keeps from one command to the next.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Memory {
+    /// By the generation that the plan was made against, and the object: what the last write left.
+    pub writes: HashMap<(u64, ObjectId), Arc<Object>>,
     /// By uid.
     pub deletes: HashMap<String, Delete>,
     /// By plan: whether it was applied without `--no-wait`.
@@ -48,6 +50,7 @@ pub struct Memory {
 }
 
 /// A delete that the release really made.
+#[derive(Clone)]
 pub struct Delete {
     pub plan: Rc<Stored<Plan>>,
     pub dependants: Vec<Arc<Object>>,

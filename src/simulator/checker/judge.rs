@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Checker {
     memory: Memory,
     events_judged: usize,
@@ -55,7 +55,7 @@ impl Checker {
             if !self.receipts_judged.insert(receipt.digest()) {
                 continue;
             }
-            receipts::check_claims(receipt, &self.memory)?;
+            receipts::check_claims(receipt, &evidence, &self.memory)?;
             // The cluster has moved on from any but the last. A success counts even if the command died before saying so.
             if index + 1 == chain.len() && head.as_ref().is_some_and(|head| head.holder.is_none()) {
                 receipts::check_inventory(receipt, &evidence, &self.memory)?;

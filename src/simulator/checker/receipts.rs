@@ -1,13 +1,34 @@
 //! A receipt tells the truth, whatever its outcome.
 
-use super::evidence::{Evidence, Memory, Violation, require};
-use crate::document::{Action, Receipt, State, WriteOutcome};
+use std::sync::Arc;
 
-pub fn check_claims(receipt: &Receipt, memory: &Memory) -> Result<(), Violation> {
+use super::evidence::{Evidence, Memory, Violation, require};
+use crate::{
+    document::{Action, Receipt, State, WriteOutcome},
+    model::word,
+};
+
+pub fn check_claims(receipt: &Receipt, evidence: &Evidence<'_>, memory: &Memory) -> Result<(), Violation> {
+    const DELETES: &str = "a receipt confirms only a delete that was sent, and denies none that was";
+    const WRITES: &str = "a receipt confirms only a write that was made, and denies none that still shows";
+    let base = receipt.generation - 1;
     for settled in &receipt.objects {
-        if settled.action == Action::Delete && settled.outcome == WriteOutcome::ConfirmedApplied {
-            let was_sent = settled.uid.as_ref().is_some_and(|uid| memory.deletes.contains_key(uid));
-            require(was_sent, "a receipt confirms only a delete that was sent", || settled.object.to_string())?;
+        let claim = || format!("it says {} of {}", word(&settled.outcome), settled.object);
+        let confirms = settled.outcome == WriteOutcome::ConfirmedApplied;
+        let denies = settled.outcome == WriteOutcome::ConfirmedNoWrite;
+        match settled.action {
+            Action::Delete => {
+                let delete = settled.uid.as_ref().and_then(|uid| memory.deletes.get(uid));
+                let was_sent = delete.is_some_and(|delete| delete.plan.base.generation == base);
+                require(if was_sent { !denies } else { !confirms }, DELETES, claim)?;
+            }
+            Action::Orphan => {}
+            Action::Create | Action::Update | Action::Adopt | Action::Replace => {
+                let written = memory.writes.get(&(base, settled.object.clone()));
+                let live = evidence.store.get(&settled.object);
+                let still_shows = written.zip(live).is_some_and(|(written, live)| Arc::ptr_eq(written, live));
+                require(!(confirms && written.is_none() || denies && still_shows), WRITES, claim)?;
+            }
         }
     }
     Ok(())

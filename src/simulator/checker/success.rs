@@ -46,9 +46,7 @@ pub fn check(
         }
     }
     for entry in inventory_before(plan, documents).iter().filter(|entry| plan.forgotten.contains(&entry.object)) {
-        // A name that someone else has taken is left to them.
-        let is_taken = evidence.store.get(&entry.object).is_some();
-        if retires(plan, entry) && !is_taken && (was_awaited || plan.lock.is_none()) && !evidence.was_raced {
+        if retires(plan, entry) && (was_awaited || plan.lock.is_none()) && !evidence.was_raced {
             proof.check_nothing_is_left(&entry.object, &entry.uid, FOUND_GONE)?;
             proof.check_gone(&entry.object, &entry.uid, FOUND_GONE)?;
         }
@@ -63,7 +61,7 @@ fn retires(plan: &Plan, entry: &Entry) -> bool {
         && match entry.state {
             State::Kept => false,
             // Only a retry repeats a retirement. A later release leaves it behind.
-            State::Retiring => entry.proof.as_ref().is_some_and(|owed| owed.lock == Some(lock.digest)),
+            State::Retiring => entry.proof.as_ref().is_some_and(|proof| proof.lock == Some(lock.digest)),
             State::Active | State::Finished => true,
         }
 }
@@ -138,7 +136,9 @@ impl Proof<'_> {
         if self.evidence.was_raced {
             return Ok(());
         }
-        require(store.get(id).is_none(), promise, || format!("{id} has come back"))?;
+        // A name that someone else took before the release deleted anything is left to them.
+        let has_come_back = store.get(id).is_some() && self.memory.deletes.contains_key(uid);
+        require(!has_come_back, promise, || format!("{id} has come back"))?;
 
         let mut staying = HashSet::new();
         for entry in &self.receipt.inventory {

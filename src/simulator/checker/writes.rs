@@ -7,7 +7,7 @@ use crate::{
     document::{Action, Plan, Stored},
     model::{ObjectId, Release},
     simulator::{
-        cluster::{Change, Event, Kind, Object, Write},
+        cluster::{Change, Event, Kind, Object, Write, is_ready},
         documents::{Documents, head_in},
         operator::Ending,
         script::Verb,
@@ -50,6 +50,9 @@ fn check_write(
     let plan = plan_in_force(write, evidence, documents)?;
     let change = plan.changes.iter().find(|change| change.object == *id);
     let removes = |action| plan.removals().any(|removal| removal.uid == *uid && removal.action == action);
+    if !matches!(write.change, Change::Deleted { .. }) {
+        memory.writes.insert((plan.base.generation, id.clone()), write.object.clone());
+    }
     match &write.change {
         Change::Applied => {
             require(change.is_some(), PLANNED, || format!("{id} was applied"))?;
@@ -67,6 +70,12 @@ fn check_write(
             require(removes(Action::Delete), PLANNED, || format!("{id} was deleted"))?;
             let is_known = inventory_before(&plan, documents).iter().any(|entry| entry.uid == *uid);
             require(is_known, "no uid unknown to the inventory is deleted", || format!("{id} has uid {uid}"))?;
+            if plan.retirements.iter().any(|removal| removal.uid == *uid) {
+                let mut locked = plan.lock.iter().flat_map(|lock| &documents.locks[&lock.digest].objects);
+                require(locked.all(is_ready), "a deploy retires nothing until its rollout is proved", || {
+                    id.to_string()
+                })?;
+            }
             if !evidence.was_raced {
                 check_dependants(id, dependants, &plan)?;
             }

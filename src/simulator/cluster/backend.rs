@@ -8,12 +8,11 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
     kinds::Kind,
     log::Event,
-    router::{Call, reply},
+    router::{Call, parse, reply},
     server::Server,
 };
 use crate::{
@@ -50,7 +49,7 @@ impl Connection {
     }
 
     fn apply_one(&self, object: &str, batch: &Batch<'_>) -> Result<Reply, Disconnected> {
-        let id = ObjectId::of(&serde_json::from_str(object).expect("a JSON object"));
+        let id = ObjectId::of(&parse(object.as_bytes()));
         let kind = Kind::of(&id);
         let root = if kind.group.is_empty() { "api" } else { "apis" };
         let place = if kind.namespaced { format!("/namespaces/{}", id.namespace) } else { String::new() };
@@ -77,7 +76,7 @@ impl Backend for Connection {
         for object in &batch.objects {
             match self.apply_one(object, batch) {
                 Ok(reply) => {
-                    let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+                    let body = parse(&reply.body);
                     if reply.status == 200 {
                         returned.push(Packed::from(body));
                     } else {

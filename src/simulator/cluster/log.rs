@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{kinds::Kind, store::Object};
 use crate::model::ObjectId;
 
+#[derive(Clone)]
 pub enum Event {
     Read(Read),
     Write(Write),
@@ -13,6 +14,7 @@ pub enum Event {
 }
 
 /// A GET of one object, or a list without a selector.
+#[derive(Clone)]
 pub struct Read {
     pub at: Duration,
     pub kind: &'static Kind,
@@ -33,6 +35,7 @@ impl Read {
 }
 
 /// A write that the server accepted.
+#[derive(Clone)]
 pub struct Write {
     pub change: Change,
     /// As the write left it or, for a delete, found it.
@@ -41,6 +44,7 @@ pub struct Write {
     pub head: Option<Arc<Object>>,
 }
 
+#[derive(Clone)]
 pub enum Change {
     Applied,
     ManagersSet,

@@ -39,7 +39,7 @@ impl<'a> Call<'a> {
     pub fn new(request: &'a Request<'a>) -> Self {
         let (path, query) = request.path.split_once('?').unwrap_or((request.path, ""));
         let path = decoded(path);
-        let body = request.body.map(|(_, bytes)| serde_json::from_slice(bytes).expect("a JSON body"));
+        let body = request.body.map(|(_, bytes)| parse(bytes));
         Self { request, target: target_of(&path), path, query, body: body.unwrap_or_default() }
     }
 
@@ -66,6 +66,11 @@ impl<'a> Call<'a> {
     fn parameter(&self, name: &str) -> Option<String> {
         self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).map(decoded)
     }
+}
+
+/// Unlike `from_slice`, this is compiled inside serde_json, which is optimised even in tests.
+pub fn parse(json: &[u8]) -> Value {
+    String::from_utf8_lossy(json).parse().unwrap_or_default()
 }
 
 fn decoded(text: &str) -> String {

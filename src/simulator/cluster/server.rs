@@ -18,6 +18,7 @@ use crate::{
     model::{ObjectId, Release},
 };
 
+#[derive(Clone)]
 pub struct Server {
     pub store: Store,
     pub log: Vec<Event>,
@@ -29,7 +30,7 @@ pub struct Server {
 }
 
 /// The command that is running, or that ran last.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Client {
     /// Those that have not struck yet.
     pub faults: Vec<Fault>,

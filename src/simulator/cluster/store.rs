@@ -62,7 +62,7 @@ impl Object {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Store {
     objects: BTreeMap<ObjectId, Arc<Object>>,
     /// Rises with every change. Uids and resource versions are made from it.

@@ -1,6 +1,6 @@
 //! A crash at every point of a ceremony, followed by each way of ending it.
 
-use crate::simulator::scenario::scenario;
+use crate::simulator::scenario::Runner;
 
 const INSTALL: &str = "CRASH\ndeploy cm/a secret/token deployment/web => any";
 
@@ -28,11 +28,15 @@ const RETIREMENT: &str = "
 
 /// Puts a crash in the place of `CRASH`, at one request or write after the other, until the command outlives it.
 fn sweep(script: &str, point: &str, then: &str) {
-    let mut number = 1;
-    while scenario(&format!("{}\n{then}", script.replace("CRASH", &format!("{point} {number}: crash")))) > 0 {
-        number += 1;
+    let mut runner = Runner::default();
+    for number in 1.. {
+        let script = script.replace("CRASH", &format!("{point} {number}: crash"));
+        let crashes = runner.run(&format!("{script}\n{then}")).unwrap_or_else(|failure| panic!("{failure}"));
+        if crashes == 0 {
+            assert!(number > 5, "a ceremony writes at least its intent, the head twice, an object and its receipt");
+            return;
+        }
     }
-    assert!(number > 5, "a ceremony writes at least its intent, the head twice, an object and its receipt");
 }
 
 fn sweep_writes(script: &str, then: &str) {

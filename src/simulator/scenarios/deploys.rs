@@ -52,7 +52,8 @@ fn a_failed_deploy_rolls_back_and_still_fails() {
 #[test]
 fn a_failure_suggests_a_rollback_once_there_is_a_success_to_go_back_to() {
     scenario(
-        r#"deploy deployment/web
+        r#"deploy deployment/web=broken => 4 not "kubectl ceremony rollback"
+           deploy deployment/web
            deploy deployment/web=broken => 4 "kubectl ceremony rollback"
            rollback => 0 verified
            present deployment/web"#,

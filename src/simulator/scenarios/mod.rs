@@ -2,6 +2,7 @@
 
 mod crash_sweeps;
 mod deploys;
+mod false_successes;
 mod recovery;
 mod retirement;
 mod tombstones;

@@ -34,7 +34,8 @@ fn a_signal_stops_the_next_stage_from_being_sent() {
          after apply cm/a: interrupt
          deploy cm/a=2 deployment/web=2 => 5 interrupted
          present cm/a=2 deployment/web=1
-         resume => 0 verified",
+         resume => 0 verified
+         receipt /interruptions/0/vacancy stepped_down",
     );
 }
 
@@ -57,7 +58,8 @@ fn another_machine_needs_the_plan_and_the_lock_to_resume() {
          on desktop
          resume => 3 plan_missing
          resume --plan => 3 lock_missing
-         resume --plan --lock => 0 verified",
+         resume --plan --lock => 0 verified
+         receipt /interruptions/0/vacancy lease_expired",
     );
 }
 
@@ -82,6 +84,18 @@ fn a_resume_fails_if_a_written_object_was_edited_meanwhile() {
          patch cm/a
          resume => 4 failed
          present cm/a=patched deployment/web=1",
+    );
+}
+
+#[test]
+fn a_resume_does_not_delete_what_was_made_again_meanwhile() {
+    scenario(
+        "deploy cm/a cm/b
+         before delete cm/b: crash
+         retire cm/b => crash
+         recreate cm/b
+         resume => 4 failed
+         present cm/b",
     );
 }
 

@@ -44,7 +44,21 @@ fn an_object_that_comes_back_between_the_sweeps_fails_the_proof() {
         r#"deploy cm/a
            before 1s: create cm/a
            retire cm/a => 4 absence_unproved "came back"
+           receipt /absence/proved false
+           receipt /absence/sweeps/0/obstacles 0
+           receipt /absence/returned/0/manager kubectl
            present cm/a"#,
+    );
+}
+
+#[test]
+fn a_403_is_never_absence() {
+    scenario(
+        r#"deploy secret/token deployment/web
+           after delete secret/token: forbid secret
+           retire secret/token => 4 "Secret/token cannot be read"
+           after delete deployment/web: forbid pod
+           retire deployment/web => 4 "cannot list pods""#,
     );
 }
 
@@ -54,7 +68,8 @@ fn an_outage_is_never_absence() {
         "deploy cm/a
          after delete cm/a: outage
          retire cm/a => 5 unreachable
-         resume => 0 verified",
+         resume => 0 verified
+         receipt /absence/proved true",
     );
 }
 
@@ -77,5 +92,15 @@ fn an_orphan_stays_and_can_be_adopted() {
          inventory cm/a
          deploy cm/a cm/b=2 => 3 foreign_object
          deploy cm/a cm/b=2 --adopt",
+    );
+}
+
+#[test]
+fn a_dependant_that_the_plan_did_not_show_stops_the_delete() {
+    scenario(
+        r#"deploy cm/a
+           after write 2: create cm/child --owner cm/a
+           retire cm/a => 4 "ConfigMap/child would be deleted too"
+           present cm/a cm/child"#,
     );
 }

@@ -23,6 +23,7 @@ fn repeating_a_retirement_repeats_the_proof_that_failed() {
            retire --all => 4 "ConfigMap/stray matches selector"
            delete cm/stray
            create cm/b
+           verify => 1 "ConfigMap/a was retired, but its absence is not proved" "ConfigMap/b was retired, but someone"
            retire cm/b => 4 "came back" "--orphan"
            retire cm/b --orphan
            retire --all => 0 verified
@@ -142,6 +143,7 @@ fn the_tombstone_of_a_resource_outlives_its_crd() {
            create cm/stray,app=web
            deploy crd/widgets cm/held --absence app=web --retire-removed => 4 "matches selector"
            retire --all => 4 "finalizer example.test/hold"
+           receipt /absence/proved false
            remove-finalizer cm/held
            retire --all => 4 "ConfigMap/stray matches selector"
            retire --all => 4 "ConfigMap/stray matches selector"
