@@ -105,28 +105,3 @@ fn a_deleted_or_damaged_head_is_rebuilt_from_the_records() {
     lab.run(UPGRADE).exits(0);
     assert_eq!(lab.audited_outcomes("web"), ["verified", "applied_unverified", "aborted", "verified"]);
 }
-
-#[test]
-fn a_repeated_apply_keeps_the_lock_that_a_rollback_will_need() {
-    let lab = Lab::new();
-    lab.write("app.yaml", configmap("settings", "1"));
-    for line in ["lock web -f app.yaml --out lock", "plan lock --out plan", "apply plan --yes"] {
-        lab.ok(line);
-    }
-    let other = lab.elsewhere();
-    other.ok(&format!("apply {} --yes --lock {}", lab.path("plan").display(), lab.path("lock").display()));
-    other.deploy(&configmap("settings", "2"), "").exits(0);
-    other.ok("rollback web --yes");
-    assert_eq!(lab.get("configmap/settings")["data"]["key"], "1");
-}
-
-#[test]
-fn a_failure_suggests_a_rollback_only_when_there_is_a_success_to_go_back_to() {
-    let lab = Lab::new();
-    let suggests = |tag| {
-        lab.deploy(&deployment("web", 1, tag), "--timeout 1s").exits(4).stderr.contains("kubectl ceremony rollback")
-    };
-    assert!(!suggests("1") && !suggests("2"));
-    lab.deploy(&deployment("web", 0, "3"), "").exits(0);
-    assert!(suggests("4"));
-}

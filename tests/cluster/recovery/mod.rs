@@ -3,7 +3,7 @@
 mod disruptions;
 pub mod faults;
 mod history;
-mod matrix;
+mod kills;
 mod rivals;
 
 use std::sync::Arc;

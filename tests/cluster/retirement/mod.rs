@@ -2,8 +2,8 @@
 
 mod absence;
 mod guards;
-mod owed;
 mod releases;
+mod tombstones;
 
 use serde_json::json;
 
