@@ -70,7 +70,10 @@ impl Cluster {
     pub fn seize(&self, slot: &HeadSlot, next: Head) -> Result<Result<Lease, HeadSlot>> {
         let renewed = Moment::now(&self.clock);
         let slot = swap(self.head_api(), slot, &next)?;
-        let Some(holder) = next.holder.clone().filter(|_| slot.sound() == Some(&next)) else { return Ok(Err(slot)) };
+        let holder = match &next.holder {
+            Some(holder) if slot.sound() == Some(&next) => holder.clone(),
+            _ => return Ok(Err(slot)),
+        };
         let shared = Arc::new(Shared {
             api: self.head_api().clone(),
             release: next.release,

@@ -13,7 +13,7 @@ use crate::{
     cluster::{Fault, Lookup},
     diff::{self, Drift},
     document::{
-        Action, Choices, Entry, Outcome, Settled, State, WriteOutcome,
+        Action, Choices, Entry, Outcome, Settled, State, Tombstone, WriteOutcome,
         policy::{Finding, FindingState},
         rollout::{Evidence, Verdict},
     },
@@ -209,15 +209,10 @@ fn compare(
             Lookup::Failed(fault) => return Ok(Err(Error::from(fault).about(&entry.object))),
             Lookup::Unserved(error) => return Ok(Err(error)),
         };
-        if let Some(tombstone) = entry.tombstone()
-            && let Some(live) = live.as_ref().filter(|live| tombstone.is_return(live.uid()))
+        if let Some(problem) =
+            entry.tombstone().zip(live.as_ref()).and_then(|(tombstone, live)| has_come_back(&tombstone, live))
         {
-            let message = format!(
-                "{} was retired, but someone has made it again (uid {}); `retire --orphan` leaves it to them",
-                entry.object,
-                live.uid()
-            );
-            return Ok(Err(Error::finding(Code::Drifted, message)));
+            return Ok(Err(problem));
         }
         let locked = assessor.zip(items.get(&entry.object).copied().filter(|item| item.locked == entry.locked));
         let judged = |live: &&Value| entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating();
@@ -247,6 +242,18 @@ fn compare(
         format!("{id} was kept and is in no lock, so a deploy will not repair it: put it back in the manifests, or retire it")
     }));
     Ok(subjects)
+}
+
+/// A retired object that is still terminating shows as drift instead.
+fn has_come_back(tombstone: &Tombstone, live: &Value) -> Option<Error> {
+    let how = if tombstone.is_return(live.uid()) {
+        format!("someone has made it again (uid {}); `retire --orphan` leaves it to them", live.uid())
+    } else if live.uid() == tombstone.uid && !live.is_terminating() {
+        "it is there and is not being deleted; `retire` deletes it".into()
+    } else {
+        return None;
+    };
+    Some(Error::finding(Code::Drifted, format!("{} was retired, but {how}", tombstone.object)))
 }
 
 /// The drift, and a note on what is left in doubt.

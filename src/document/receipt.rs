@@ -77,7 +77,7 @@ impl Document for Receipt {
 impl Receipt {
     /// The rollback that takes this ceremony back. None does that for a retirement.
     pub fn undo(&self) -> Option<&Success> {
-        self.rollback.as_ref().filter(|_| self.lock.is_some())
+        if self.lock.is_some() { self.rollback.as_ref() } else { None }
     }
 
     pub fn sealed(mut self) -> Result<Stored<Self>> {

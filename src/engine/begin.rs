@@ -37,7 +37,9 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         options.break_glass.is_some(),
         !options.wait,
     )?;
-    if let Some(shortfall) = granted.shortfall.filter(|_| plan.choices.change_rules) {
+    if plan.choices.change_rules
+        && let Some(shortfall) = granted.shortfall
+    {
         return Err(shortfall
             .about("this plan has --change-rules, so break-glass cannot stand in for its approvals")
             .hint("collect the approvals, or plan without --change-rules, which keeps the recorded rules"));

@@ -174,7 +174,7 @@ fn inventory_after_restore(session: &Session<'_>, state: &ReleaseState, restored
     for answer in answers {
         live.extend(answer?);
     }
-    Ok(conclude::after_restore(&candidates.iter().collect::<Vec<_>>(), &live))
+    Ok(conclude::after_restore(&candidates, &live))
 }
 
 fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {

@@ -1,6 +1,6 @@
 //! The inventory that a ceremony leaves, and what became of each object that it set out to change.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::{
     document::{
@@ -176,28 +176,9 @@ pub fn lingering(
     left.into_iter().cloned().collect()
 }
 
-fn remembered_dependants(entry: &Entry) -> impl Iterator<Item = &Sighting> {
-    let proof = entry.proof.iter().filter(|_| entry.state == State::Retiring);
-    proof.flat_map(|proof| &proof.dependants)
-}
-
-/// The inventory of a cluster that was put back to an earlier state. `candidates` are the entries of every receipt
-/// since that state, the newest first, and `live` is what the cluster has under their names.
-pub fn after_restore(candidates: &[&Entry], live: &HashMap<&ObjectId, Option<Entry>>) -> Vec<Entry> {
-    let mut best: BTreeMap<&ObjectId, (u8, &Entry)> = BTreeMap::new();
-    for entry in candidates {
-        let fit = match live.get(&entry.object) {
-            Some(Some(now)) if now.uid == entry.uid && entry.state == State::Retiring => 2,
-            Some(Some(now)) if now.uid == entry.uid => {
-                3 + u8::from(now.owned == entry.owned) + u8::from(now.resource_version == entry.resource_version)
-            }
-            // It is gone or someone else's. Only a tombstone, or a Job that has run, is worth keeping then.
-            Some(_) if !matches!(entry.state, State::Retiring | State::Finished) => continue,
-            _ => 1,
-        };
-        if best.get(&entry.object).is_none_or(|(so_far, _)| fit > *so_far) {
-            best.insert(&entry.object, (fit, entry));
-        }
+fn remembered_dependants(entry: &Entry) -> Vec<&Sighting> {
+    match &entry.proof {
+        Some(proof) if entry.state == State::Retiring => proof.dependants.iter().collect(),
+        _ => Vec::new(),
     }
-    best.into_values().map(|(_, entry)| entry.clone()).collect()
 }

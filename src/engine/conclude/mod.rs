@@ -5,10 +5,11 @@ mod exit;
 mod inventory;
 mod outcome;
 mod receipt;
+mod restore;
 #[cfg(test)]
 mod tests;
 
 pub use exit::{Repeat, after_fallback, after_resume, allows_no_receipt, calls_for_fallback, repeat, unfinished};
-pub use inventory::after_restore;
 pub use outcome::{Ended, unproved_rollouts};
 pub use receipt::{Circumstances, Concluded, Previous, conclude};
+pub use restore::after_restore;

@@ -164,7 +164,7 @@ impl<'a> Writer<'_, 'a> {
             .as_ref()
             .map_or(Examined::Vanished, |live| Examined::Landed(Box::new(Landed::of(item, live, manager))));
         // A webhook that stamps every write would make a dry run differ for ever, so our own fields decide first.
-        let before = write.before.as_ref().filter(|_| !creates).map(|before| before.owned);
+        let before = if creates { None } else { write.before.as_ref().map(|before| before.owned) };
         let as_expected = now
             .as_ref()
             .is_some_and(|now| now.managed && write.expected == Some(now.owned) && before != Some(now.owned));

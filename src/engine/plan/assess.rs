@@ -123,7 +123,9 @@ impl<'a> Assessor<'a> {
     fn assess_absent(&self, item: &Item<'_>) -> Assessment {
         // A failed attempt at this lock may have stopped before its Job, and left the entry of an earlier one.
         let has_run = |entry: &&Entry| entry.state == State::Finished && entry.locked.digest == item.locked.digest;
-        if let Some(entry) = self.entry(item.id()).filter(has_run).filter(|_| self.repeated) {
+        if self.repeated
+            && let Some(entry) = self.entry(item.id()).filter(has_run)
+        {
             return Verdict::Steady(Box::new(Steady { entry: entry.clone(), reading: None })).into();
         }
         match self.cluster.dry_apply(&item.address, &item.to_send(), &self.manager, false) {
@@ -174,7 +176,7 @@ impl<'a> Assessor<'a> {
                 .hint("wait until it is gone, then plan again"));
         }
         let ours = self.is_ours(id, live)?;
-        let last = self.entry(id).filter(|_| ours).map(|entry| &entry.locked);
+        let last = if ours { self.entry(id).map(|entry| &entry.locked) } else { None };
         let yielded = diff::yielded_paths(item.source(), &item.locked, last, live, &self.manager);
         let action = if ours { Action::Update } else { Action::Adopt };
         let mut change = Change::new(id.clone(), item.api_version(), action, Some(live.uid()));
@@ -356,7 +358,9 @@ pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps
     change
         .notes
         .extend(intended.yielded.iter().map(|path| format!("{path} stays with the controller that manages it")));
-    if let Some(helm) = live.annotation("meta.helm.sh/release-name").filter(|_| change.action == Action::Adopt) {
+    if change.action == Action::Adopt
+        && let Some(helm) = live.annotation("meta.helm.sh/release-name")
+    {
         change
             .notes
             .push(format!("`helm uninstall {helm}` would still delete it: remove Helm's release Secrets instead"));

@@ -73,9 +73,10 @@ pub fn place<'a>(lock: &'a Stored<Lock>, home: &str, discovery: &Discovery) -> R
     for source in &lock.objects {
         let (written, api_version) = (ObjectId::of(source), source.text("/apiVersion"));
         let defined = || {
-            let crd = crds
-                .get(&(&written.group, &written.kind))
-                .filter(|_| !discovery.unavailable.contains(&written.group))?;
+            if discovery.unavailable.contains(&written.group) {
+                return None;
+            }
+            let crd = crds.get(&(&written.group, &written.kind))?;
             Resource::defined_by(crd, split_api_version(api_version).1).map(Arc::new)
         };
         let Some(resource) = discovery.exact(api_version, &written.kind).cloned().or_else(defined) else {

@@ -36,7 +36,9 @@ impl Supplies<'_> {
         if self.new_namespaces.contains(&&*id.namespace) && status.is_absence_of("namespaces", &id.namespace) {
             return Some(format!("namespace {} does not exist yet", id.namespace));
         }
-        if let Some(crd) = self.crd_of(id).filter(|_| status.is_invalid()) {
+        if status.is_invalid()
+            && let Some(crd) = self.crd_of(id)
+        {
             return Some(format!("{crd} changes first"));
         }
         let needed = |supplier: &&&Item<'_>| {
@@ -68,7 +70,10 @@ pub fn after_rejection(
 ) -> Result<Intended> {
     let error = item.error(fault);
     let Some(status) = fault.status() else { return Err(error) };
-    if let Some(live) = live.filter(|_| status.is_invalid() && is_chosen_for_replacement(assessor, item)) {
+    if let Some(live) = live
+        && status.is_invalid()
+        && is_chosen_for_replacement(assessor, item)
+    {
         return replacement(assessor, item, live);
     }
     if let Some(reason) = supplies.reason(item, status) {

@@ -22,6 +22,7 @@ pub struct Neighbour {
     hosts: Vec<ObjectId>,
     /// The release that it belongs to or is a record of, as `NAMESPACE/NAME`.
     pub release: Option<String>,
+    /// Those that hold it, once it is being deleted.
     pub finalizers: Vec<String>,
     pub is_marked_to_keep: bool,
 }
@@ -38,8 +39,11 @@ impl Neighbour {
             || built_in
             || id.is("", "Endpoints") && writer.as_deref() == Some("kube-controller-manager");
         let record_of = object.label(RELEASE_LABEL).map(|name| format!("{}/{name}", id.namespace));
-        let finalizers = [object.list("/metadata/finalizers"), object.list("/spec/finalizers")].concat();
-        let account = object.annotation("kubernetes.io/service-account.name").filter(|_| id.is_secret());
+        let mut finalizers = Vec::new();
+        if object.is_terminating() {
+            finalizers.extend(object.list("/metadata/finalizers").iter().chain(object.list("/spec/finalizers")));
+        }
+        let account = if id.is_secret() { object.annotation("kubernetes.io/service-account.name") } else { None };
         let hosts = [
             Some(ObjectId::of_namespace(&id.namespace)),
             account.map(|name| ObjectId::new("", "ServiceAccount", &id.namespace, name)),
@@ -48,12 +52,7 @@ impl Neighbour {
         Self {
             hosts: hosts.into_iter().flatten().collect(),
             release: record_of.or_else(|| diff::owning_release(object, manager).map(Into::into)),
-            finalizers: finalizers
-                .iter()
-                .filter(|_| object.is_terminating())
-                .filter_map(Value::as_str)
-                .map(Into::into)
-                .collect(),
+            finalizers: finalizers.into_iter().filter_map(Value::as_str).map(Into::into).collect(),
             // A controller copies its owner's annotations, and the owner answers for those.
             is_marked_to_keep: !derived && release::is_marked_to_keep(object),
             sighting: Sighting { object: id, uid: object.uid().into(), manager: writer, derived },
