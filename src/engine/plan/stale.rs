@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{
-    document::{Action, Change, Entry, Plan, Retirement},
+    document::{Action, Change, Entry, Plan, Predecessor, Retirement},
     model::{Error, ObjectId, Result},
     release::{stale, tombstones::is_left_behind},
 };
@@ -44,7 +44,7 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
         |old: &Retirement, new| (!old.same_effect(new)).then(|| "has changed since, or holds something new".into()),
     ));
     if reviewed.predecessor != now.predecessor {
-        problems.push(stale(&format!("{}'s head has moved since", crate::document::Predecessor::NAME)));
+        problems.push(stale(format!("{}'s head has moved since", Predecessor::NAME)));
     }
     // Whether an earlier release's tombstone can be cleared just now is no part of the review: it writes nothing.
     let left_behind: BTreeSet<&ObjectId> =
