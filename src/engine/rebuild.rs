@@ -59,7 +59,7 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
         )?;
     }
     let mut ceremony = candidate.seize(session, &state, &state.slot, next, &intent, options)?;
-    ceremony.earlier = EarlierAttempts::unknown().observations(&intent);
+    ceremony.earlier = EarlierAttempts::of(&ceremony).observations(&intent);
     finish::carry_out(&ceremony, Ok(ChangeSet::default()))
 }
 

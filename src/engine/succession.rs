@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     cluster::HeadSlot,
-    document::{Holder, Intent, Stored, Vacancy},
+    document::{Holder, Intent, Kind, Stored, Vacancy},
     model::{Code, Error, ObjectId, Result},
     release::{self, LeaseWatch, Sign},
     workspace::{Event, Past},
@@ -86,12 +86,12 @@ impl EarlierAttempts {
     pub fn of(ceremony: &Ceremony<'_>) -> Self {
         let attempts = ceremony.lease.holder.interruptions.iter();
         let journal = |attempt| Past::of(&ceremony.session.workspace, &ceremony.intent.release, attempt);
-        Self { journals: attempts.map(|earlier| journal(&earlier.attempt)).collect() }
-    }
-
-    /// There were some, and nothing is known of them.
-    pub fn unknown() -> Self {
-        Self { journals: vec![None] }
+        let mut journals: Vec<_> = attempts.map(|earlier| journal(&earlier.attempt)).collect();
+        if ceremony.intent.kind == Kind::Rebuild {
+            // It settles for the attempts that the lost head named, and nothing is known of those.
+            journals.push(None);
+        }
+        Self { journals }
     }
 
     pub fn may_have_sent(&self, id: &ObjectId) -> bool {

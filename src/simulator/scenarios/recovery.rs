@@ -125,3 +125,19 @@ fn a_head_that_is_lost_halfway_is_rebuilt_with_what_was_created() {
          present cm/a deployment/web",
     );
 }
+
+#[test]
+fn a_rebuild_that_is_cut_short_does_not_deny_an_earlier_delete() {
+    for ending in ["resume", "abort"] {
+        scenario(&format!(
+            "deploy cm/a
+             after delete cm/a: crash
+             retire cm/a => crash
+             delete head
+             after write 2: crash
+             rebuild => crash
+             {ending}
+             receipt /objects/0/outcome unknown_after_dispatch"
+        ));
+    }
+}
