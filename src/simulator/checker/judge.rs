@@ -42,6 +42,10 @@ impl Checker {
             manager: &release().field_manager(),
         };
         self.events_judged = server.log.len();
+        // An automatic rollback, whose plan is never shown, waits if the command that began it does.
+        for plan in documents.plans.keys() {
+            self.memory.awaited.entry(*plan).or_insert(command.wait);
+        }
         if let Some(plan) = run.plan {
             self.memory.awaited.insert(plan, command.wait);
         }

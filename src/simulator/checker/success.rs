@@ -25,7 +25,7 @@ pub fn check(
 ) -> Result<(), Violation> {
     let Some(plan) = receipt.plan.filter(|_| receipt.outcome.is_success()) else { return Ok(()) };
     let plan = &documents.plans[&plan.digest];
-    let was_awaited = memory.awaited[&receipt.authorisation.declared_by.unwrap_or(plan.digest())];
+    let was_awaited = memory.awaited[&plan.digest()];
     if let Some(lock) = &plan.lock {
         let lock = &documents.locks[&lock.digest];
         check_writes(plan, lock, evidence)?;

@@ -30,10 +30,14 @@ pub fn script(seed: u64) -> Vec<String> {
     let install = writer.deploy("");
     let is_troubled = writer.chance(10);
     writer.run(&install, is_troubled);
-    let rounds = if writer.chance(25) { 2 } else { 1 };
-    for _ in 0..rounds {
+    loop {
         writer.edits();
-        let command = writer.command();
+        let mut command = writer.command();
+        if command != "rebuild" && writer.chance(8) {
+            writer.run(&format!("{command} --out"), false);
+            writer.edits();
+            command = "apply".into();
+        }
         let is_troubled = writer.chance(55);
         writer.run(&command, is_troubled);
         // People try again, often after seeing to something.
@@ -42,8 +46,10 @@ pub fn script(seed: u64) -> Vec<String> {
             let again = writer.pick(&[&command, &command, "retire --all", "resume", "abort"]);
             writer.run(again, false);
         }
+        if !writer.chance(20) {
+            return writer.lines;
+        }
     }
-    writer.lines
 }
 
 struct Writer {
@@ -115,7 +121,8 @@ impl Writer {
             0..10 => "crash".into(),
             10 => "interrupt".into(),
             11 => "outage".into(),
-            12..16 => "disconnect".into(),
+            12..15 => "disconnect".into(),
+            15 => format!("forbid {}", self.pick(&["cm", "pod", "secret", "widget"])),
             _ => self.edit(),
         };
         self.say(&format!("{side} {trigger}: {effect}"));
