@@ -46,7 +46,7 @@ fn insist(simulation: &mut Simulation, mut command: String) -> Result<(), Violat
             }
         } else if let Some(object) = object_to("--orphan", hint, &error.message) {
             attempt(simulation, &format!("retire {object} --orphan"))?;
-        } else if let Some(object) = object_to("delete it yourself", hint, hint) {
+        } else if let Some(object) = object_to("delete it yourself", hint, &error.message) {
             simulation.play(&format!("delete {object}"))?;
         } else {
             return Err(stuck("the hint names no step that can be followed"));

@@ -103,7 +103,8 @@ pub fn plan(
 
 fn outlasted_its_owner(seen: &Sighting) -> Error {
     let message = format!("{} should have gone with an earlier retirement, and is still there", seen.object);
-    Error::refused(Code::AbsenceUnproved, message).hint("see to whatever holds it, then run this again")
+    Error::refused(Code::AbsenceUnproved, message)
+        .hint("delete it yourself, or see to whatever holds it, then run this again")
 }
 
 fn unpinned_probes(session: &Session<'_>, plan: &Plan, going: &Going<'_>) -> Vec<Error> {

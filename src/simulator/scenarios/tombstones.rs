@@ -166,3 +166,20 @@ fn the_tombstone_of_a_resource_does_not_stop_a_resume_after_its_crd_has_gone() {
            inventory"#,
     );
 }
+
+#[test]
+fn a_dependant_that_has_lost_its_owner_holds_up_retiring_everything_until_it_is_deleted() {
+    scenario(
+        r#"deploy cm/a
+           add-finalizer cm/a
+           create cm/child --owner cm/a
+           retire --all => 4
+           delete cm/a --cascade=orphan
+           remove-finalizer cm/a
+           deploy cm/a
+           retire --all => 4 "ConfigMap/child is still there"
+           retire --all => 3 absence_unproved "delete it yourself"
+           delete cm/child
+           retire --all"#,
+    );
+}
