@@ -24,12 +24,13 @@ pub fn find(simulation: &mut Simulation) -> Result<(), Violation> {
     }
     let words: Vec<String> = manifests.iter().map(Manifest::to_string).collect();
     let objects = if words.is_empty() { "cm/a".into() } else { words.join(" ") };
-    insist(simulation, format!("deploy {objects}"))?;
-    insist(simulation, "retire --all".into())
+    let deploy = format!("deploy {objects}");
+    insist(simulation, deploy.clone(), &deploy)?;
+    insist(simulation, "retire --all".into(), &deploy)
 }
 
-/// Runs the command, and does as its hint says, until it succeeds.
-fn insist(simulation: &mut Simulation, mut command: String) -> Result<(), Violation> {
+/// Runs the command, and does as its hint says, until it succeeds. `deploy` has the release's manifests.
+fn insist(simulation: &mut Simulation, mut command: String, deploy: &str) -> Result<(), Violation> {
     let stuck = |detail: &str| Violation { promise: "every state has a way out", detail: detail.into() };
     for _ in 0..TRIES {
         let Some(error) = attempt(simulation, &command)?.error else { return Ok(()) };
@@ -38,6 +39,8 @@ fn insist(simulation: &mut Simulation, mut command: String) -> Result<(), Violat
         additions.retain(|addition| !command.contains(addition));
         if !additions.is_empty() {
             command = format!("{command} {}", additions.join(" "));
+        } else if hint.contains("kubectl ceremony deploy") && hint.contains("--keep-removed") {
+            attempt(simulation, &format!("{deploy} --keep-removed"))?;
         } else if hint.contains("kubectl ceremony rebuild") {
             attempt(simulation, "rebuild")?;
         } else if hint.contains("kubectl ceremony resume") {

@@ -2,10 +2,19 @@
 
 use super::evidence::{Evidence, Violation, has_content, require};
 use crate::{
-    document::{Head, Outcome},
+    document::{Head, Outcome, Plan},
     model::{ObjectId, word},
-    simulator::{operator::Ending, script::Verb},
+    simulator::{documents::Documents, operator::Ending, script::Verb},
 };
+
+/// A plan that has nothing to do answers with the last receipt.
+pub fn check_plan(plan: &Plan, documents: &Documents) -> Result<(), Violation> {
+    let last = plan.base.receipt.and_then(|digest| documents.receipts.get(&digest));
+    let follows_a_success = last.is_some_and(|last| last.outcome.is_success());
+    require(!plan.nothing_to_do || follows_a_success, "there is nothing to do only after a success", || {
+        format!("generation {} was none", plan.base.generation)
+    })
+}
 
 pub fn check(evidence: &Evidence<'_>, head: Option<&Head>) -> Result<(), Violation> {
     let Evidence { command, run, .. } = evidence;

@@ -55,6 +55,9 @@ impl Checker {
 
         writes::check(&evidence, &mut self.memory, documents)?;
         exit::check(&evidence, head.as_ref())?;
+        if let Some(plan) = run.plan {
+            exit::check_plan(&documents.plans[&plan], documents)?;
+        }
         for (index, receipt) in chain.iter().enumerate() {
             if !self.receipts_judged.insert(receipt.digest()) {
                 continue;

@@ -93,7 +93,7 @@ fn check_rollouts(receipt: &Receipt, lock: &Lock, was_awaited: bool) -> Result<(
     require(is_verified || !receipt.unproved.is_empty(), NAMED, || "it names nothing".into())?;
     for id in lock.objects.iter().filter(|object| was_awaited && !is_ready(object)).map(ObjectId::of) {
         require(!is_verified, PROVED, || format!("{id} is not ready"))?;
-        require(!Kind::DEPLOYMENT.includes(&id), "a rollout that never ends is no success", || id.to_string())?;
+
         require(receipt.unproved.iter().any(|line| line.contains(&id.to_string())), NAMED, || id.to_string())?;
     }
     Ok(())

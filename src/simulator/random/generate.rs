@@ -80,7 +80,7 @@ impl Writer {
 
     /// A troubled command meets a fault. If that may have left it unfinished, someone usually sees to it.
     fn run(&mut self, command: &str, is_troubled: bool) {
-        let may_be_unfinished = is_troubled && self.fault();
+        let may_be_unfinished = is_troubled && self.fault(command);
         self.say(&format!("{command} => any"));
         if may_be_unfinished && self.chance(90) {
             self.edits();
@@ -110,11 +110,16 @@ impl Writer {
     }
 
     /// Returns whether it can stop the command.
-    fn fault(&mut self) -> bool {
+    fn fault(&mut self, command: &str) -> bool {
         let side = self.pick(&["before", "after"]);
         let trigger = match self.random.u8(..10) {
-            0..6 => format!("write {}", self.random.usize(1..=6)),
-            6..9 => format!("request {}", self.random.usize(1..=60)),
+            0..5 => format!("write {}", self.random.usize(1..=6)),
+            5..7 => format!(
+                "{} {}",
+                if command.starts_with("retire") { "delete" } else { "apply" },
+                self.pick(self.objects)
+            ),
+            7..9 => format!("request {}", self.random.usize(1..=60)),
             _ => format!("{}s", self.random.usize(1..=3)),
         };
         let effect = match self.random.u8(..20) {
