@@ -1,4 +1,4 @@
-//! File authority as an operator meets it, and what a child gets to see. `src/authority` tests each rule alone.
+//! File authority as an operator meets it, and what a child gets to see. `src/safe_fs` tests each rule alone.
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
