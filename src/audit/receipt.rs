@@ -32,11 +32,11 @@ pub fn findings(receipt: &Stored<Receipt>) -> Vec<String> {
     );
     expect(
         receipt.lock.is_none() || receipt.lock == receipt.status.lock && receipt.status.proved == verified,
-        "its standing does not follow from it",
+        "its `standing` does not follow from it",
     );
     expect(
         receipt.rollback.as_ref() == receipt.status.rollback_target(),
-        "its rollback target does not follow from its standing",
+        "its rollback target does not follow from its `standing`",
     );
     expect(!receipt.steps.is_empty(), "it records no step");
     expect(

@@ -53,7 +53,7 @@ impl Args {
             .filter(|(_, found)| found.as_ref().is_ok_and(|found| !found.is_sound()))
             .map(|(name, _)| &**name)
             .collect();
-        let drifted = results.iter().any(|(_, found)| found.as_ref().is_ok_and(|found| !found.drift.is_empty()));
+        let drifted = results.iter().any(|(_, found)| found.as_ref().is_ok_and(Verification::has_repairable_drift));
         let finding = (!unsound.is_empty()).then(|| {
             let message = format!("release {} does not verify in context {}", self.name, unsound.join(", "));
             Error::finding(Code::VerifyFailed, message).hint(if drifted {

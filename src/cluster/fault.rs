@@ -111,6 +111,9 @@ impl Fault {
                 .hint("log in again, or renew the credentials in the kubeconfig"),
             403 if status.message.contains(" cannot ") => Error::refused(Code::Forbidden, text)
                 .hint("ask for that permission; `kubectl auth can-i --list` shows yours"),
+            403 if status.mentions("exceeded quota") => {
+                Error::refused(Code::Rejected, text).hint("raise that quota, or ask for less")
+            }
             _ if self.is_transient() => {
                 Error::refused(Code::ServerUnavailable, text).hint("try again when the server or webhook answers")
             }

@@ -9,7 +9,7 @@ use crate::{
     audit::{CHAIN_FILE, PLANS_FOLDER},
     document::{BreakGlass, Kind, Outcome, Plan, Receipt, Stored},
     engine::{
-        Session,
+        Session, fork,
         state::{self, ReleaseState},
     },
     model::{Code, Digest, Error, Release, Result, limits},
@@ -49,6 +49,7 @@ impl Generation {
 /// Oldest first. With `export`, the receipts, their signatures and the plans at hand are copied there.
 pub fn history(session: &Session<'_>, release: &Release, export: Option<&Path>) -> Result<Vec<Generation>> {
     let (state, mut generations) = (ReleaseState::known(session, release)?, Vec::new());
+    fork::warn(session, &state)?;
     export.map(make_folder).transpose()?;
     let mut next = state.last;
     while let Some(receipt) = next {
@@ -106,7 +107,11 @@ fn make_folder(path: &Path) -> Result<()> {
 /// Locks stay behind: they hold Secret values.
 fn export_receipt(session: &Session<'_>, folder: &Path, receipt: &Stored<Receipt>) -> Result<()> {
     let name = format!("{:06}.json", receipt.generation);
-    put(&folder.join(&name), receipt.bytes())?;
+    put(&folder.join(&name), receipt.bytes()).map_err(|error| match error.code {
+        Code::OutputExists => error
+            .hint("that folder holds another history, of another release or from before a fork: export into a new one"),
+        _ => error,
+    })?;
     if let Some(signature) = session.workspace.signature(receipt.digest())? {
         put(&folder.join(format!("{name}.sig")), signature.as_bytes())?;
     }

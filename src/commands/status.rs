@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::{
     cluster::HeadSlot,
     document::{BreakGlass, Entry, Head, Holder, Outcome, Phase, Success},
-    engine::{Session, state::ReleaseState},
+    engine::{Session, fork, state::ReleaseState},
     model::{Digest, Release, Result},
 };
 
@@ -67,6 +67,7 @@ impl Status {
 
 pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
     let state = ReleaseState::known(session, release)?;
+    fork::warn(session, &state)?;
     let detail = state.last.as_ref().map(|last| Detail {
         actor: last.actor.clone(),
         finished_at: last.finished_at,

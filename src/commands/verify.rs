@@ -18,7 +18,7 @@ use crate::{
         rollout::{Evidence, Verdict},
     },
     engine::{
-        Session, assertions, diagnose,
+        Session, assertions, diagnose, fork,
         inspect::{self, Inspection},
         plan::{Assessor, Item, Verdict as Assessed, place},
         state::{ReleaseState, find_lock},
@@ -71,6 +71,11 @@ impl Verification {
         self.checks.iter().filter(|finding| finding.state != FindingState::Holds)
     }
 
+    /// An object that is being deleted cannot be deployed until it has gone.
+    pub fn has_repairable_drift(&self) -> bool {
+        self.drift.iter().any(|drifted| drifted.drift != Drift::Terminating)
+    }
+
     pub fn is_sound(&self) -> bool {
         self.drift.is_empty()
             && self.problems.is_empty()
@@ -87,6 +92,7 @@ pub fn verify(
     timeout: Duration,
 ) -> Result<Verification> {
     let (state, deadline) = (ReleaseState::known(session, release)?, Instant::now() + timeout);
+    fork::warn(session, &state)?;
     let status = state.status();
     let lock = match (&status.lock, given) {
         (Some(current), Some(_)) => Some(find_lock(&session.workspace, current, given)?),
@@ -201,12 +207,17 @@ fn compare(
     let (entries, manager) = (state.inventory(), state.slot.release.field_manager());
     let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
     let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
+    let retired_crds: Vec<Tombstone> =
+        entries.iter().filter(|entry| entry.object.is_crd()).filter_map(Entry::tombstone).collect();
     let looks = session.cluster.read_named(names, |index, lookup| {
         let entry = &entries[index];
         let (address, live) = match lookup {
             Lookup::Read(address, live) => (address, live),
             Lookup::Failed(fault @ Fault::Unreachable(_)) => return Err(fault),
             Lookup::Failed(fault) => return Ok(Err(Error::from(fault).about(&entry.object))),
+            Lookup::Unserved(_) if retired_crds.iter().any(|crd| crd.contains(&entry.object)) => {
+                return Ok(Ok((drifted(entry, None, &manager, None), None)));
+            }
             Lookup::Unserved(error) => return Ok(Err(error)),
         };
         if let Some(problem) =

@@ -49,12 +49,34 @@ impl Claims {
         self.prefixes.iter().find_map(|prefix| claim.name.strip_prefix(prefix)?.parse::<u32>().ok()).map(Into::into)
     }
 
+    pub fn are_deleted_when_scaled(&self) -> bool {
+        self.deleted_when_scaled && !self.prefixes.is_empty()
+    }
+
+    /// The claims of a pod that a new StatefulSet named `set` would adopt and then scale away.
+    pub fn of_surplus_pod(&self, set: &str, pod: &str) -> Vec<ObjectId> {
+        let ordinal = pod.strip_prefix(set).and_then(|rest| rest.strip_prefix('-')?.parse::<u32>().ok());
+        match ordinal {
+            Some(ordinal) if !self.ordinals.contains(&ordinal.into()) => {
+                let claim =
+                    |prefix| ObjectId::new("", "PersistentVolumeClaim", &self.namespace, &format!("{prefix}{ordinal}"));
+                self.prefixes.iter().map(claim).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     pub fn includes(&self, claim: &ObjectId) -> bool {
         self.ordinal(claim).is_some() || claim.namespace == self.namespace && self.by_name.contains(&claim.name)
     }
 
-    /// Whether `whenDeleted: Delete` covers this claim.
-    pub fn go_with_it(&self, claim: &ObjectId) -> bool {
+    pub fn are_deleted_with_it(&self) -> bool {
+        self.deleted_with_it && !self.prefixes.is_empty()
+    }
+
+    /// Whether `whenDeleted: Delete` covers this claim. It goes only if the controller has made the StatefulSet its owner
+    /// by then, which it does while the claim has a pod.
+    pub fn may_go_with_it(&self, claim: &ObjectId) -> bool {
         self.deleted_with_it && self.ordinal(claim).is_some()
     }
 }
@@ -89,7 +111,7 @@ impl ClaimChange {
 
     /// Whether, from now on, deleting the StatefulSet deletes this claim.
     pub fn binds(&self, claim: &ObjectId) -> bool {
-        self.after.go_with_it(claim) && !self.before.go_with_it(claim) && !self.deletes(claim)
+        self.after.may_go_with_it(claim) && !self.before.may_go_with_it(claim) && !self.deletes(claim)
     }
 }
 

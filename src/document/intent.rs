@@ -44,7 +44,10 @@ pub struct Intent {
     pub kept: Vec<ObjectId>,
     /// The entries that a success drops with no proof.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub forgotten: Vec<ObjectId>,
+    pub dropped: Vec<ObjectId>,
+    /// The new entries of restored objects that the lock does not write, which a success takes back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restored: Vec<Entry>,
 }
 
 impl Document for Intent {

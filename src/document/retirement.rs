@@ -34,7 +34,7 @@ pub struct Retirement {
     /// For a Namespace or CRD, everything inside.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contents: Vec<Sighting>,
-    /// Claims that its retention policy deletes with it, though they do not name it as their owner yet.
+    /// Claims that its retention policy covers, and that go with it if they come to name it as their owner.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deletes_claims: Vec<Sighting>,
     /// Claims that outlive it.

@@ -102,7 +102,8 @@ pub fn begin<'a>(
         removals: proposal.plan.removals().cloned().collect(),
         tombstones: Vec::new(),
         kept: Vec::new(),
-        forgotten: Vec::new(),
+        dropped: Vec::new(),
+        restored: proposal.restored.clone(),
         ceremony,
     };
     release::tombstones::add_departures(&mut intent, &proposal.plan, state.inventory(), &proposal.successors);

@@ -34,8 +34,12 @@ pub fn fall_back(session: &Session<'_>, plan: &Stored<Plan>, first: Conclusion, 
     }
     session.observer.note(&format!("the ceremony failed; rolling back to {fallback}"));
     let second = roll_back(session, plan, fallback, &first.receipt, options);
-    let error =
-        conclude::after_fallback(failure.clone(), fallback, second.as_ref().map(|second| second.error.as_ref()));
+    let error = conclude::after_fallback(
+        failure.clone(),
+        &plan.release,
+        fallback,
+        second.as_ref().map(|second| second.error.as_ref()),
+    );
     Conclusion { error: Some(error), rollback: second.ok().map(Box::new), ..first }
 }
 

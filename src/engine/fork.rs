@@ -40,10 +40,24 @@ pub fn check(session: &Session<'_>, state: &ReleaseState) -> Result<Option<Strin
     Ok(known.iter().rfind(is_rival).map(|other| {
         format!(
             "history has forked: this workspace has a receipt of generation {} ({}) that the cluster's head does not \
-             lead to, so the release was restored or begun anew; export each history into a folder of its own",
+             lead to, so the release was restored or begun anew; the other history stays in this workspace's receipts/ folder, \
+             and this one needs a new folder to be exported into",
             other.generation, other.digest
         )
     }))
+}
+
+/// For a command that only reads, and so goes on either way.
+pub fn warn(session: &Session<'_>, state: &ReleaseState) -> Result<()> {
+    match check(session, state) {
+        Ok(None) => {}
+        Ok(Some(warning)) => session.observer.warn(&warning),
+        Err(error) if error.code == Code::HistoryForked => {
+            session.observer.warn(&format!("{error} To go on, {}", error.hint.as_deref().unwrap_or_default()))
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }
 
 /// The newest known receipt that came after `last`. One of a higher generation that is older than `last` belongs to

@@ -18,7 +18,7 @@ pub mod diagnose;
 mod execute;
 mod fallback;
 mod finish;
-mod fork;
+pub mod fork;
 pub mod inspect;
 mod observation;
 mod observer;

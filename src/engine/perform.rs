@@ -5,7 +5,7 @@ use super::{
     conclude::Repeat,
     finish::{self, Conclusion},
     options::RunOptions,
-    plan::{Assessor, Proposal, Steady},
+    plan::{Assessor, Proposal},
     prepare::{self, Deploy},
     request::Request,
     session::Session,
@@ -44,12 +44,12 @@ pub fn perform(
     let authorisation = declared.map_or_else(|| begin::authorise(plan, options, &actor), Ok)?;
     let ceremony = begin::begin(session, state, plan, &proposal, actor, authorisation, options)?;
 
-    let Proposal { plan: current, items, outlooks, restored, .. } = proposal;
+    let Proposal { plan: current, items, outlooks, .. } = proposal;
     let choices = plan.choices.once_replaced();
     let assessor = lock.map(|lock| Assessor::new(&session.cluster, state, lock, &choices));
     let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy { lock, items: &items, assessor });
-    let mut work = prepare::fresh(&ceremony.intent, deploy, outlooks);
-    work.unchanged.extend(restored.into_iter().map(|entry| Steady { entry, reading: None }));
+    let work = prepare::fresh(&ceremony.intent, deploy, outlooks);
+
     let change_set = prepare::change_set(&ceremony.intent, &current, &ceremony.previous.inventory, work);
     finish::carry_out(&ceremony, Ok(change_set))
 }

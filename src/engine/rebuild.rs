@@ -200,7 +200,8 @@ fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
         removals: Vec::new(),
         tombstones: Vec::new(),
         kept: Vec::new(),
-        forgotten: Vec::new(),
+        dropped: Vec::new(),
+        restored: Vec::new(),
     })
 }
 

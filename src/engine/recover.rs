@@ -1,6 +1,9 @@
 //! The ways out of an unfinished ceremony: resume it or abort it.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use super::{
     assertions,
@@ -11,15 +14,15 @@ use super::{
     finish::{self, Conclusion, repeated},
     fork,
     options::RunOptions,
-    plan::{Assessor, Item, arrange, place},
+    plan::{Assessor, Item, arrange, place, successors},
     prepare::{self, Deploy},
     session::Session,
     state::{ReleaseState, find_lock, named, unknown_release},
     succession::{EarlierAttempts, take_over},
 };
 use crate::{
-    document::{Lock, Plan, Stored},
-    model::{Code, Error, Release, Result},
+    document::{Entry, Lock, Plan, Stored},
+    model::{Code, Error, ObjectId, Release, Result},
     release::tombstones,
     safe_fs::quoted,
     workspace::{Event, Past, carry_in},
@@ -39,7 +42,9 @@ pub fn resume(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let state = ReleaseState::read(session, release)?;
-    fork::check(session, &state)?;
+    if let Some(warning) = fork::check(session, &state)? {
+        session.observer.warn(&warning);
+    }
     let Some(intent) = state.unfinished(session, from.ceremony)? else {
         return nothing_to_resume(session, &state, from.ceremony);
     };
@@ -63,9 +68,16 @@ pub fn resume(
     }
     let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, from.lock)).transpose()?;
     session.workspace.keep(&plan)?;
+    // An intent that an earlier release of the tool stored says nothing of what the plan found gone.
+    let mut unknown: HashSet<&ObjectId> = plan.forgotten.iter().collect();
+    for id in intent.tombstones.iter().map(|tombstone| &tombstone.object).chain(&intent.dropped) {
+        unknown.remove(id);
+    }
+    let entries: Vec<&Entry> = state.inventory().iter().filter(|entry| unknown.contains(&entry.object)).collect();
+    let successors = if entries.is_empty() { HashMap::new() } else { successors(session, release, &entries)? };
     let mut ceremony = take_over(session, &state, &intent, options)?;
-    // An intent that an earlier release of the tool stored does not say these.
-    tombstones::add_departures(&mut ceremony.intent, &plan, &ceremony.previous.inventory, &HashMap::new());
+
+    tombstones::add_departures(&mut ceremony.intent, &plan, &ceremony.previous.inventory, &successors);
     let mut conclusion = fall_back(session, &plan, carry_on(&ceremony, &state, &plan, lock.as_ref())?, options);
     conclusion.error = conclusion.error.or_else(|| conclude::after_resume(&conclusion.receipt));
     Ok(conclusion)
@@ -78,7 +90,9 @@ pub fn abort(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let state = ReleaseState::known(session, release)?;
-    fork::check(session, &state)?;
+    if let Some(warning) = fork::check(session, &state)? {
+        session.observer.warn(&warning);
+    }
     match (state.unfinished(session, ceremony)?, &state.last) {
         (Some(intent), _) => finish::give_up(&take_over(session, &state, &intent, options)?),
         (None, Some(last)) => named(ceremony, &last.ceremony).and_then(|()| repeated(session, last, Repeat::Abort)),

@@ -9,16 +9,8 @@ use crate::{
 };
 
 /// The field managers of tools that keep an inventory of their own.
-const DEPLOY_TOOLS: [&str; 8] = [
-    "helm",
-    "helm-controller",
-    "kustomize-controller",
-    "argocd-controller",
-    "argocd-application-controller",
-    "kapp",
-    "fleetagent",
-    "Terraform",
-];
+const DEPLOY_TOOLS: [&str; 7] =
+    ["helm", "helm-controller", "kustomize-controller", "argocd-controller", "kapp", "fleetagent", "Terraform"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Custody {
@@ -50,8 +42,11 @@ fn rival(live: &Value, release: &Release) -> Option<String> {
     if let Some(other) = owner.filter(|owner| *owner != release.to_string()) {
         return Some(format!("release {other}"));
     }
-    let mut names = diff::managers(live).map(|manager| manager.text("/manager"));
-    names.find(|name| DEPLOY_TOOLS.contains(name)).map(Into::into)
+    // These tools also put a finalizer and a status on their own resources, such as a HelmRelease.
+    let deploys_it = |manager: &&Value| {
+        DEPLOY_TOOLS.contains(&manager.text("/manager")) && holds_more_than(manager, &["metadata", "finalizers"])
+    };
+    diff::managers(live).find(deploys_it).map(|manager| manager.text("/manager").into())
 }
 
 /// `kubectl patch`, `edit`, `set` and the like. `kubectl apply` is how a script deploys, so it is not among them.
@@ -62,9 +57,14 @@ fn is_edit(manager: &Value) -> bool {
 
 /// A controller that only adds a label, an annotation or a finalizer has not taken the object over.
 fn holds_content(manager: &Value) -> bool {
-    let metadata = FieldPath::of(&["metadata"]);
     let applies = manager["operation"] == "Apply" || manager["manager"] == "kubectl-client-side-apply";
-    applies || FieldSet::of([manager]).claims().iter().any(|path| !path.starts_with(&metadata))
+    applies || holds_more_than(manager, &["metadata"])
+}
+
+/// Whether it manages anything but the status and what is under `path`.
+fn holds_more_than(manager: &Value, path: &[&str]) -> bool {
+    let harmless = [FieldPath::of(&["status"]), FieldPath::of(path)];
+    FieldSet::of([manager]).claims().iter().any(|field| !harmless.iter().any(|path| field.starts_with(path)))
 }
 
 /// Whether the object asks Helm never to delete it. Helm trims the value and ignores its case.
@@ -121,6 +121,13 @@ mod tests {
         let shared_with = |name| custody_with(&[manager(US, "Apply"), manager(name, "Apply")]);
         assert_eq!(shared_with("helm"), Custody::Taken("helm".into()));
         assert_eq!(shared_with("ceremony:shop/db"), Custody::Taken("release shop/db".into()));
+    }
+
+    #[test]
+    fn a_deploy_tool_that_only_reconciles_its_own_resource_has_not_taken_it() {
+        let reconciler = json!({"manager": "helm-controller", "operation": "Update", "fieldsV1": {
+    "f:metadata": {"f:finalizers": {".": {}, "v:\"finalizers.fluxcd.io\"": {}}}, "f:status": {"f:phase": {}}}});
+        assert_eq!(custody_with(&[manager(US, "Apply"), reconciler]), Custody::Ours);
     }
 
     #[test]

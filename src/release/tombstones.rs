@@ -72,13 +72,11 @@ pub fn add_departures(intent: &mut Intent, plan: &Plan, inventory: &[Entry], suc
     let known: HashSet<ObjectId> = intent.tombstones.iter().map(|tombstone| tombstone.object.clone()).collect();
     let skips_proofs = intent.lock.is_some() && !intent.wait;
     intent.kept = plan.kept.clone();
-    intent.forgotten.clear();
+    intent.dropped.clear();
     for entry in inventory.iter().filter(|entry| gone.contains(&entry.object) && !known.contains(&entry.object)) {
         match fate(plan, entry) {
-            Fate::Forget => intent.forgotten.push(entry.object.clone()),
-            Fate::Prove if skips_proofs && entry.state != State::Retiring => {
-                intent.forgotten.push(entry.object.clone())
-            }
+            Fate::Forget => intent.dropped.push(entry.object.clone()),
+            Fate::Prove if skips_proofs && entry.state != State::Retiring => intent.dropped.push(entry.object.clone()),
             Fate::Prove => {
                 let mut tombstone = for_entry(entry, intent);
                 if entry.state != State::Retiring {

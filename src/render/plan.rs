@@ -165,7 +165,7 @@ fn retirement(page: &mut Page, removal: &Retirement, full: bool) {
         placed.iter().chain(derived.iter().take(shown)).for_each(|seen| going(page, how, seen));
         more(page, derived.len(), shown);
     }
-    removal.deletes_claims.iter().for_each(|seen| going(page, "its retention policy deletes", seen));
+    removal.deletes_claims.iter().for_each(|seen| going(page, "may go with it, by its retention policy", seen));
     removal.staying.iter().for_each(|id| page.line(Tone::Plain, format_args!("    = stays: {id}")));
     removal.referrers.iter().for_each(|id| page.line(Tone::Caution, format_args!("    ! still points at it: {id}")));
 }

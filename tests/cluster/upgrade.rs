@@ -153,6 +153,18 @@ fn a_killed_retirement_is_resumed() {
 }
 
 #[test]
+fn a_resumed_retirement_leaves_alone_what_its_plan_said_was_someone_elses() {
+    let lab = installed(&(held_app() + &configmap("theirs", "1")));
+    lab.kubectl("delete cm/theirs");
+    lab.kubectl("create configmap theirs");
+    kill_between_deletes(&lab, "retire web --all --yes");
+    remove_finalizer(&lab);
+    let receipt = lab.json("resume web --timeout 10s");
+    assert_eq!((&receipt["outcome"], inventory(&receipt)), (&json!("verified"), Vec::new()));
+    assert!(lab.uid("cm/theirs").is_string());
+}
+
+#[test]
 fn a_killed_retirement_is_aborted_and_keeps_what_it_had_not_deleted() {
     let lab = installed(&held_app());
     kill_between_deletes(&lab, "retire web --all --yes");

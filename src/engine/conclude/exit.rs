@@ -2,7 +2,7 @@
 //! one, or it has two.
 
 use crate::{
-    document::{LockRef, Outcome, Receipt},
+    document::{Kind, LockRef, Outcome, Receipt},
     model::{Code, Error, ErrorKind, Release, word},
 };
 
@@ -71,9 +71,11 @@ pub fn repeat(receipt: &Receipt, asked: Repeat) -> Option<Error> {
             (Code::AlreadyEnded, format!("this command has already ended as {outcome}{cause}"))
         }
     };
+    let Release { name, namespace } = &receipt.release;
     let hint = match asked {
-        Repeat::Resume | Repeat::Abort => "deploy again, or run `kubectl ceremony rollback`",
-        Repeat::Plan | Repeat::CommandFile => "mend the cause, and make a new plan",
+        Repeat::Plan | Repeat::CommandFile => "mend the cause, and make a new plan".into(),
+        _ if receipt.kind == Kind::Retire => "mend the cause, and run the same `retire` again".into(),
+        _ => format!("deploy again, or run `kubectl ceremony rollback {name} -n {namespace}`"),
     };
     Some(Error::new(kind, code, message).hint(hint))
 }
@@ -92,7 +94,12 @@ pub fn calls_for_fallback(error: &Error) -> bool {
 
 /// The error of a failed deploy once its rollback has been tried. `rollback` is how that ceremony ended, or why it
 /// left no receipt.
-pub fn after_fallback(mut failure: Error, lock: &LockRef, rollback: Result<Option<&Error>, &Error>) -> Error {
+pub fn after_fallback(
+    mut failure: Error,
+    release: &Release,
+    lock: &LockRef,
+    rollback: Result<Option<&Error>, &Error>,
+) -> Error {
     let how = match rollback {
         Ok(None) => {
             failure.hint = Some("mend the cause and deploy again".into());
@@ -105,6 +112,10 @@ pub fn after_fallback(mut failure: Error, lock: &LockRef, rollback: Result<Optio
                 failure.kind = error.kind;
                 format!("is unfinished: {error}")
             } else {
+                let command =
+                    format!("run `kubectl ceremony rollback {} -n {} --keep-removed`", release.name, release.namespace);
+                failure.hint =
+                    Some(error.hint.as_ref().map_or(command.clone(), |hint| format!("{command}, and {hint}")));
                 format!("was refused: {error}")
             }
         }

@@ -36,8 +36,9 @@ pub fn settle(previous: &[Entry], intent: &Intent, facts: &Facts<'_>, outcome: O
         inventory.mark(&job.object, State::Finished);
     }
     if outcome.is_success() {
+        inventory.entries.extend(intent.restored.iter().map(|entry| (entry.object.clone(), entry.clone())));
         intent.kept.iter().for_each(|id| inventory.mark(id, State::Kept));
-        for id in &intent.forgotten {
+        for id in &intent.dropped {
             inventory.entries.remove(id);
         }
     }
@@ -168,7 +169,7 @@ pub fn lingering(
     facts: &Facts<'_>,
 ) -> Vec<Sighting> {
     let listed: HashSet<&ObjectId> = after.iter().map(|entry| &entry.object).collect();
-    let waived: HashSet<&ObjectId> = intent.forgotten.iter().chain(facts.orphaned.iter().copied()).collect();
+    let waived: HashSet<&ObjectId> = intent.dropped.iter().chain(facts.orphaned.iter().copied()).collect();
     let let_go = before.iter().filter(|entry| waived.contains(&entry.object) && !listed.contains(&entry.object));
     let waived: BTreeSet<&Sighting> = let_go.flat_map(remembered_dependants).collect();
     let all = earlier.iter().filter(|seen| !waived.contains(seen)).chain(after.iter().flat_map(remembered_dependants));

@@ -11,7 +11,7 @@ use crate::{
         Document, Entry, Failure, Intent, Interruption, Outcome, Receipt, ReleaseStatus, Remarks, Target, step::Step,
     },
     engine::observation::{Facts, Observation},
-    model::{Digest, Error},
+    model::{Code, Digest, Error},
     release,
 };
 
@@ -51,10 +51,14 @@ pub fn conclude(
     let facts = Facts::of(observations);
     let Judgement { outcome, error, unproved } = outcome::judge(previous.outcome, intent, &facts, ended);
     let Settlement { objects, inventory } = inventory::settle(&previous.inventory, intent, &facts, outcome);
-    let status = ReleaseStatus {
+    let mut status = ReleaseStatus {
         lingering: inventory::lingering(&previous.status.lingering, &previous.inventory, &inventory, intent, &facts),
         ..release::next_status(previous.status.clone(), intent, outcome)
     };
+    if error.as_ref().is_some_and(|error| error.code == Code::NotRetired) {
+        // The lock is what runs now, and the `retire` that makes up for its deletes has to go by its policy.
+        status.policy.clone_from(&intent.policy);
+    }
     let receipt = Receipt {
         schema: Receipt::SCHEMA.into(),
         release: intent.release.clone(),

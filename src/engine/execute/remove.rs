@@ -127,9 +127,7 @@ pub fn check_surroundings(run: &mut Run<'_>, plan: &Plan, removals: &[&Retiremen
     let snapshot = Snapshot::around(cluster, &ceremony.manager, &sweeper.tombstones)?;
     if let Some(gap) = snapshot.gaps_forbidding_delete(&sweeper.tombstones).first() {
         let message = format!("cannot list {}, so absence could not be proved", gap.text);
-        return Err(
-            Error::failed(Code::AbsenceUnproved, message).hint("get the right to list it, or mend its APIService")
-        );
+        return Err(Error::failed(Code::AbsenceUnproved, message).hint(gap.hint));
     }
 
     let all = &ceremony.intent.removals;

@@ -72,7 +72,7 @@ impl Departures {
                 // A Job that has run may be gone without that being drift.
                 Presence::Gone | Presence::Successor(_) if skipped.contains(id) && entry.state == State::Finished => {}
                 Presence::Gone => departures.forgotten.push(id.clone()),
-                Presence::Successor(uid) => departures.leave_alone(id, uid),
+                Presence::Successor(uid) => departures.leave_alone(plan, entry, uid),
                 Presence::There if skipped.contains(id) => {}
                 Presence::There => departures.left_the_lock(plan, entry),
                 Presence::Restored(new) if skipped.contains(id) => departures.take_back(*new),
@@ -149,7 +149,7 @@ impl Departures {
                 Presence::There if choices.orphan => departures.leaving.push((*entry).clone()),
                 Presence::Restored(new) if choices.orphan => departures.leaving.push(*new),
                 _ if is_home(plan, id) && !choices.orphan => departures.spare_the_home(plan, id),
-                Presence::Successor(uid) => departures.leave_alone(id, uid),
+                Presence::Successor(uid) => departures.leave_alone(plan, entry, uid),
                 Presence::There => departures.leaving.push((*entry).clone()),
                 Presence::Restored(new) => departures.problems.push(not_the_known_object(plan, entry, &new)),
             }
@@ -200,8 +200,16 @@ impl Departures {
         }
     }
 
-    fn leave_alone(&mut self, id: &ObjectId, uid: String) {
-        self.warnings.push(format!("{id} was deleted and made again by someone else (uid {uid}): it is left alone"));
+    fn leave_alone(&mut self, plan: &Plan, entry: &Entry, uid: String) {
+        let id = &entry.object;
+        if !plan.choices.orphan && entry.tombstone().is_some_and(|tombstone| tombstone.is_return(&uid)) {
+            let let_go = how_to_let_go(plan, id);
+            self.warnings
+                .push(format!("{id} was retired and has come back (uid {uid}), which fails its proof; {let_go}"));
+        } else {
+            self.warnings
+                .push(format!("{id} was deleted and made again by someone else (uid {uid}): it is left alone"));
+        }
         self.forgotten.push(id.clone());
         self.successors.insert(id.clone(), uid);
     }
@@ -216,6 +224,17 @@ impl Departures {
         let gone: HashSet<&ObjectId> = self.forgotten.iter().collect();
         inventory.iter().filter(|entry| gone.contains(&entry.object) && fate(plan, entry) == Fate::Prove).collect()
     }
+}
+
+/// By object, the uid of someone else's that now has the name of one of `entries`.
+pub fn successors(session: &Session<'_>, release: &Release, entries: &[&Entry]) -> Result<HashMap<ObjectId, String>> {
+    let mut successors = HashMap::new();
+    for (entry, presence) in entries.iter().zip(look(session, release, entries)?) {
+        if let Presence::Successor(uid) = presence {
+            successors.insert(entry.object.clone(), uid);
+        }
+    }
+    Ok(successors)
 }
 
 pub fn taken_back(entry: &Entry) -> String {

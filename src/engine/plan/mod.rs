@@ -19,6 +19,7 @@ mod survey;
 
 pub use assess::{Assessor, Intended, Steady, Verdict, first_reading};
 
+pub use departures::successors;
 pub use hooks::arrange;
 pub use place::{Item, place};
 pub use propose::{Proposal, propose};

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     document::{Action, Change, Document, Entry, Lock, Plan, ReleaseStatus, Retirement, State, Stored, Summary},
     engine::{assertions, fork, request::Request, session::Session, state::ReleaseState},
-    model::{Code, Error, ObjectId, Result},
+    model::{Code, Digest, Error, ObjectId, Result},
     policy, release,
 };
 
@@ -63,9 +63,13 @@ pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request
     plan.forgotten = departures.forgotten.clone();
 
     let discovery = cluster.discovery()?;
+    let protections = Protections { plan: &plan, discovery: &discovery };
     for outlook in &mut outlooks {
-        if let Outlook::Changing(intended) = outlook {
-            problems.extend(claims::announce(cluster, &Protections { plan: &plan, discovery: &discovery }, intended));
+        if let Outlook::Changing(intended) = outlook
+            && intended.change.object.is("apps", "StatefulSet")
+            && let Some(item) = items.iter().find(|item| *item.id() == intended.change.object)
+        {
+            problems.extend(claims::announce(cluster, &protections, item, intended));
         }
     }
     let replacements = changes_of(&mut outlooks).filter(|change| change.action == Action::Replace);
@@ -86,6 +90,15 @@ pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request
         None => state.inventory().len() - plan.retirements.len() - plan.forgotten.len(),
     };
     plan.summary = Summary::of(&plan.changes, unchanged, &plan.retirements);
+    if let Some(lock) = request.lock
+        && !plan.retirements.is_empty()
+    {
+        // A failed `helm template > app.yaml` leaves such a file.
+        let empty = lock.sources.iter().filter(|source| source.digest == Digest::of(b""));
+        plan.warnings.extend(empty.map(|source| {
+            format!("{} is empty: if the command that writes it failed, these deletes are a mistake", source.name)
+        }));
+    }
     quota::check_written(cluster, state, &plan, &items)?;
     let relisted = relisted(state, &outlooks);
     plan.warnings.extend(relisted.iter().map(|entry| taken_back(entry)));

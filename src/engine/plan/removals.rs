@@ -55,9 +55,10 @@ pub fn plan(
     let mut removals = Removals { problems: unpinned_probes(session, plan, going), ..Removals::default() };
     if !going.to_prove.is_empty() {
         let count = going.to_prove.len();
+        let unless = if plan.lock.is_some() { ", which --no-wait skips" } else { "" };
         removals
             .warnings
-            .push(format!("{count} object(s) that are gone already are forgotten only once proved absent"));
+            .push(format!("{count} object(s) that are gone already are forgotten only once proved absent{unless}"));
     }
     let mut lingering = Vec::new();
     if plan.kind == Kind::Retire && plan.choices.retire_all && !plan.choices.orphan {
@@ -266,7 +267,7 @@ fn plan_deletes(
         for claim in
             unnamed_claims.iter().filter(|seen| claims.includes(&seen.object) && !removal.dependants.contains(seen))
         {
-            if claims.go_with_it(&claim.object) {
+            if claims.may_go_with_it(&claim.object) {
                 removal.deletes_claims.push((*claim).clone());
             } else {
                 removal.staying.push(claim.object.clone());
@@ -275,9 +276,21 @@ fn plan_deletes(
     }
 
     let tombstones: Vec<Tombstone> = drafts.iter().map(|draft| Tombstone::of_removal(&draft.removal)).collect();
-    for gap in snapshot.gaps_forbidding_delete(&tombstones.iter().collect::<Vec<_>>()) {
-        let problem = Error::refused(Code::Forbidden, format!("absence could not be proved: cannot list {}", gap.text));
-        removals.problems.push(problem.hint("get the right to list it, or mend its APIService"));
+    for draft in drafts.iter().filter(|draft| draft.claims.are_deleted_with_it()) {
+        let id = &draft.removal.object;
+        if let Some(gap) = snapshot.gap_hiding_claims(&id.namespace) {
+            let message = format!("the claims that {id} would delete cannot be named: cannot list {}", gap.text);
+            removals.problems.push(Error::refused(Code::Forbidden, message).hint(gap.hint));
+        }
+    }
+    for tombstone in &tombstones {
+        for gap in snapshot.gaps_forbidding_delete(&[tombstone]) {
+            let message = format!(
+                "{} is not deleted, since what would go with it is not known: cannot list {}",
+                tombstone.object, gap.text
+            );
+            removals.problems.push(Error::refused(Code::Forbidden, message).hint(gap.hint));
+        }
     }
     let discovery = cluster.discovery()?;
     let protections = Protections { plan, discovery: &discovery };

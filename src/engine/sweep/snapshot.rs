@@ -68,6 +68,8 @@ pub struct Gap {
     kind: String,
     namespace: String,
     pub text: String,
+    /// What to do about it.
+    pub hint: &'static str,
 }
 
 impl Gap {
@@ -160,6 +162,7 @@ impl Snapshot {
             kind: String::new(),
             namespace: String::new(),
             text: format!("all of {group} (its APIService does not answer)"),
+            hint: "mend that APIService, or delete it: `kubectl get apiservices` shows which is not available",
         };
         let (mut neighbours, mut gaps): (Vec<Neighbour>, Vec<Gap>) =
             (Vec::new(), discovery.unavailable.iter().map(down).collect());
@@ -182,6 +185,11 @@ impl Snapshot {
                         kind: kind.kind.clone(),
                         namespace: namespace.into(),
                         text,
+                        hint: if status.code == 403 {
+                            "get the right to list it"
+                        } else {
+                            "try again when the server can list it"
+                        },
                     });
                 }
                 Err(fault) => return Err(fault.into()),
@@ -251,6 +259,10 @@ impl Snapshot {
     /// The gaps that could hide a dependant which the retired objects are known or bound to have.
     pub fn gaps_hiding_dependants(&self, retired: &[&Tombstone]) -> Vec<&Gap> {
         self.gaps.iter().filter(|gap| retired.iter().any(|tombstone| gap.hides_dependant_of(tombstone))).collect()
+    }
+
+    pub fn gap_hiding_claims(&self, namespace: &str) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.covers("", "PersistentVolumeClaim", namespace))
     }
 
     /// The gaps that could hide anything that a delete would take along. Nothing is deleted while there is one.

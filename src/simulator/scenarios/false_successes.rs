@@ -91,6 +91,29 @@ fn deletes_that_are_skipped_for_an_unproved_rollout_fail_the_deploy_and_roll_not
 }
 
 #[test]
+fn the_retirement_that_makes_up_for_skipped_deletes_goes_by_the_new_policy() {
+    scenario(
+        r#"deploy cm/old crd/widgets widget/one
+           create cm/stray,app=web
+           deploy crd/widgets widget/one=silent --retire-removed --absence app=web => 4 not_retired
+           retire cm/old => 4 absence_unproved "matches selector""#,
+    );
+}
+
+#[test]
+fn a_resumed_deploy_takes_back_the_restored_objects_that_it_keeps() {
+    scenario(
+        "deploy cm/a cm/b
+         restore cm/b
+         after apply cm/a: crash
+         deploy cm/a=2 --keep-removed => crash
+         resume
+         retire --all
+         absent cm/a cm/b",
+    );
+}
+
+#[test]
 fn a_delete_that_a_crash_kept_from_being_sent_is_not_claimed() {
     for ending in ["resume", "abort", "on desktop\nresume --plan", "on desktop\nabort"] {
         scenario(&format!(

@@ -75,3 +75,24 @@ fn retiring_a_stateful_set_needs_permission_for_a_claim_that_it_does_not_own_yet
     proved_absent(&lab.json(&format!("retire web --all --yes {permission}")));
     assert!(lab.get("pvc/data-db-0").is_null());
 }
+
+#[test]
+fn creating_a_stateful_set_over_surplus_pods_needs_permission_for_their_claims() {
+    let lab = with_claims(2, SCALED);
+    lab.kubectl("delete statefulset/db --cascade=orphan");
+    let deploy = deploy_line(&lab, &stateful_set(1, SCALED), "--no-wait --yes");
+    let refusal = lab.refuses(&deploy, "protected").says(&claim_id(&lab, 1)).never_says("data-db-0");
+    lab.ok(&format!("{deploy} {}", quoted_in_hint(&refusal, "--allow-protected")));
+    wait_until("the named claim is deleted", || !exists(&lab, "pvc/data-db-1"));
+    assert!(exists(&lab, "pvc/data-db-0"));
+}
+
+#[test]
+fn a_stateful_set_that_deletes_its_claims_is_not_retired_while_they_cannot_be_listed() {
+    let (relay, lab) = Relay::with_lab();
+    install(&lab, &stateful_set(1, "whenDeleted: Delete"), "--no-wait").exits(0);
+    relay.rule(|call| {
+        if call.path.contains("/persistentvolumeclaims") { Reaction::Refuse(403, "forbidden") } else { Reaction::Pass }
+    });
+    lab.refuses("retire web --all --yes", "forbidden").says("cannot list persistentvolumeclaims");
+}

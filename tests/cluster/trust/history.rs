@@ -34,6 +34,10 @@ fn a_restored_cluster_is_a_fork_that_rebuild_joins_to_the_receipts_of_the_worksp
     let refusal = lab.refuses("deploy web -f app.yaml --yes", "history_forked");
     assert!(hint(&refusal).contains("kubectl ceremony rebuild web"), "{refusal}");
 
+    for reading in ["status web", "verify web", "history web"] {
+        lab.ok(reading).says("history has forked");
+    }
+
     let rebuilt = lab.json("rebuild web");
     assert_eq!(rebuilt["generation"], 3);
     assert_eq!(live_objects_as_inventoried(&lab, "web", &rebuilt).len(), 1);
@@ -68,6 +72,7 @@ fn a_fork_that_another_workspace_has_built_on_is_warned_of_and_followed() {
     lab.elsewhere().deploy(&configmap("a", "theirs"), "").exits(0);
     lab.deploy(&configmap("a", "3"), "").exits(0).says("forked");
     assert_eq!(lab.audited_outcomes("web"), ["verified"; 3]);
+    lab.run("history web --export before").exits(2).says("that folder holds another history");
 }
 
 #[test]
@@ -86,9 +91,7 @@ fn an_export_reaches_across_a_gap_and_names_only_what_is_missing() {
     assert_eq!(words.filter_map(|word| word.parse().ok()).collect::<Vec<u32>>(), [3, 4], "{export}");
     first.run("audit evidence").exits(1).says("missing between generations 2 and 5");
 
-    second.ok("history web --export evidence");
-    for missing in ["evidence/000003.json", "evidence/000004.json"] {
-        first.write(missing, second.read(missing));
-    }
+    second.ok(&format!("history web --export {}", first.path("evidence").display()));
+
     assert_eq!(first.json("audit evidence")["receipts"].as_array().unwrap().len(), 5);
 }

@@ -117,3 +117,14 @@ fn the_keep_annotation_is_trimmed_and_read_in_any_case_as_helm_does() {
     install(&lab, &precious, "").exits(0);
     needs_its_own_permission(&lab, "retire web cm/precious --yes", "ConfigMap/precious");
 }
+
+#[test]
+fn a_plan_that_deletes_warns_of_an_empty_file_among_its_inputs() {
+    let lab = Lab::new();
+    install(&lab, &(configmap("a", "1") + &configmap("b", "1")), "").exits(0);
+    std::fs::create_dir(lab.path("out")).unwrap();
+    lab.write("out/a.yaml", configmap("a", "1"));
+    lab.write("out/b.yaml", "");
+    lab.ok("deploy web -f out --retire-removed --out retiring.plan").says("b.yaml is empty");
+    lab.ok("deploy web -f out --keep-removed --out keeping.plan").never_says("is empty");
+}

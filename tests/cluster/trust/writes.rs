@@ -26,6 +26,23 @@ fn a_release_that_lowers_its_own_quota_below_its_records_is_refused_at_planning(
     install(&lab, &quota("count/configmaps", 49), "").exits(0);
 }
 
+#[test]
+fn a_quota_that_is_nearly_full_is_raised_by_a_deploy_and_a_full_one_by_the_hint() {
+    let lab = Lab::new();
+    let is_counted = |used: &str| lab.get("resourcequota/own")["status"]["used"]["configmaps"] == used;
+    // The cluster's certificate, the head and two records.
+    install(&lab, &quota("configmaps", 5), "").exits(0);
+    wait_until("the quota has been counted", || is_counted("4"));
+    install(&lab, &quota("configmaps", 6), "").exits(0);
+
+    wait_until("the quota is full", || is_counted("6"));
+    let deploy = deploy_line(&lab, &quota("configmaps", 50), "--force-conflicts --yes");
+    let patch = quoted_in_hint(&lab.refuses(&deploy, "quota"), "kubectl patch ");
+    lab.kubectl(&patch.replacen("kubectl ", "", 1).replace('\'', ""));
+    wait_until("the patch is in force", || lab.get("resourcequota/own")["status"]["hard"]["configmaps"] != "6");
+    lab.ok(&deploy);
+}
+
 /// Deploys a Widget. Returns its name, and manifests that also set its `weight` and a field that its CRD has yet to
 /// gain, so that its dry run has to wait for the CRD's write.
 fn about_to_defer(lab: &Lab) -> (String, String) {
