@@ -27,7 +27,10 @@ struct Module {
 
 fn is_test_only(attributes: &[Attribute]) -> bool {
     attributes.iter().any(|attribute| {
-        attribute.path().is_ident("cfg") && attribute.parse_args::<syn::Ident>().is_ok_and(|word| word == "test")
+        attribute.path().is_ident("cfg")
+            && attribute
+                .parse_args::<syn::Ident>()
+                .is_ok_and(|word| word == "test")
     })
 }
 
@@ -39,7 +42,10 @@ impl Module {
                 return self.add_use(path, &step.tree, is_re_export);
             }
             UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.add_use(path.clone(), tree, is_re_export));
+                return group
+                    .items
+                    .iter()
+                    .for_each(|tree| self.add_use(path.clone(), tree, is_re_export));
             }
             UseTree::Glob(_) => return self.globs.push(path),
             UseTree::Name(plain) => (&plain.ident, None),
@@ -51,7 +57,8 @@ impl Module {
                 self.mentions.insert(path.clone());
             }
         }
-        self.uses.insert(alias.unwrap_or_else(|| path.last().unwrap().clone()), path);
+        self.uses
+            .insert(alias.unwrap_or_else(|| path.last().unwrap().clone()), path);
     }
 
     /// The arguments of a macro are not parsed, so paths are picked out of their tokens.
@@ -110,7 +117,11 @@ impl Visit<'_> for Module {
     }
 
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
-        self.add_use(Segments::new(), &item.tree, !matches!(item.vis, Visibility::Inherited));
+        self.add_use(
+            Segments::new(),
+            &item.tree,
+            !matches!(item.vis, Visibility::Inherited),
+        );
     }
 
     fn visit_impl_item_fn(&mut self, method: &syn::ImplItemFn) {
@@ -120,7 +131,12 @@ impl Visit<'_> for Module {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        self.mentions.insert(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
+        self.mentions.insert(
+            path.segments
+                .iter()
+                .map(|segment| segment.ident.to_string())
+                .collect(),
+        );
         syn::visit::visit_path(self, path);
     }
 
@@ -147,11 +163,22 @@ impl Crate {
     fn read(text_of: impl Fn(&str) -> Option<String>) -> Self {
         let (mut modules, mut unread) = (BTreeMap::new(), vec![Segments::new()]);
         while let Some(path) = unread.pop() {
-            let stem = if path.is_empty() { "lib".into() } else { path.join("/") };
-            let text = text_of(&format!("{stem}.rs")).or_else(|| text_of(&format!("{stem}/mod.rs"))).expect(&stem);
+            let stem = if path.is_empty() {
+                "lib".into()
+            } else {
+                path.join("/")
+            };
+            let text = text_of(&format!("{stem}.rs"))
+                .or_else(|| text_of(&format!("{stem}/mod.rs")))
+                .expect(&stem);
             let mut module = Module::default();
             module.visit_file(&syn::parse_file(&text).expect(&stem));
-            unread.extend(module.children.iter().map(|child| [&path[..], std::slice::from_ref(child)].concat()));
+            unread.extend(
+                module
+                    .children
+                    .iter()
+                    .map(|child| [&path[..], std::slice::from_ref(child)].concat()),
+            );
             modules.insert(path, module);
         }
         Self(modules)
@@ -174,7 +201,11 @@ impl Crate {
             return Some(at.to_vec());
         }
         // `use anstream::anstream` would lead to itself.
-        if let Some(used) = module.uses.get(first).filter(|used| used[0] != *first || module.children.contains(first)) {
+        if let Some(used) = module
+            .uses
+            .get(first)
+            .filter(|used| used[0] != *first || module.children.contains(first))
+        {
             return self.definer(at, &[used, rest].concat());
         }
         if module.defines.contains(first) {
@@ -189,7 +220,11 @@ impl Crate {
         for (from, module) in &self.0 {
             for path in &module.mentions {
                 if let Some(to) = self.definer(from, path).filter(|to| to != from) {
-                    imports.push(Import { from: from.clone(), to, path: path.clone() });
+                    imports.push(Import {
+                        from: from.clone(),
+                        to,
+                        path: path.clone(),
+                    });
                 }
             }
         }
@@ -198,22 +233,44 @@ impl Crate {
 
     /// The circles among the files and subfolders of `folder`, each as a line for every import that forms it.
     fn circles_in(folder: &[String], imports: &[Import]) -> BTreeSet<Vec<String>> {
-        let member = |module: &Segments| Some(module.strip_prefix(folder)?.first().cloned().unwrap_or("mod.rs".into()));
+        let member = |module: &Segments| {
+            Some(
+                module
+                    .strip_prefix(folder)?
+                    .first()
+                    .cloned()
+                    .unwrap_or("mod.rs".into()),
+            )
+        };
         let mut edges = Edges::new();
         for import in imports {
             if let (Some(from), Some(to)) = (member(&import.from), member(&import.to))
                 && from != to
             {
-                let (user, name, definer) = (import.from.join("/"), import.path.join("::"), import.to.join("/"));
-                edges.entry(from).or_default().insert(to, format!("{user} uses {name} of {definer}"));
+                let (user, name, definer) = (
+                    import.from.join("/"),
+                    import.path.join("::"),
+                    import.to.join("/"),
+                );
+                edges
+                    .entry(from)
+                    .or_default()
+                    .insert(to, format!("{user} uses {name} of {definer}"));
             }
         }
-        edges.keys().filter_map(|start| shortest_circle(&edges, start)).collect()
+        edges
+            .keys()
+            .filter_map(|start| shortest_circle(&edges, start))
+            .collect()
     }
 
     fn circles(&self) -> Vec<String> {
         let imports = self.imports();
-        self.0.keys().flat_map(|folder| Self::circles_in(folder, &imports)).map(|lines| lines.join("\n")).collect()
+        self.0
+            .keys()
+            .flat_map(|folder| Self::circles_in(folder, &imports))
+            .map(|lines| lines.join("\n"))
+            .collect()
     }
 }
 
@@ -243,17 +300,34 @@ fn shortest_circle(edges: &Edges, start: &str) -> Option<Vec<String>> {
 #[test]
 fn there_is_no_import_circle() {
     let circles = Crate::ours().circles();
-    assert!(circles.is_empty(), "move something, to break each of these circles:\n\n{}\n", circles.join("\n\n"));
+    assert!(
+        circles.is_empty(),
+        "move something, to break each of these circles:\n\n{}\n",
+        circles.join("\n\n")
+    );
 }
 
 #[test]
 fn imports_point_down() {
     let ours = Crate::ours();
     let (layers, imports) = (&ours.0[&Segments::new()].children, ours.imports());
-    assert!(imports.iter().any(|import| import.from == ["cli"] && import.to == ["model", "error"]));
-    let depth = |module: &Segments| layers.iter().position(|layer| Some(layer) == module.first());
+    assert!(
+        imports
+            .iter()
+            .any(|import| import.from == ["cli"] && import.to == ["model", "error"])
+    );
+    let depth = |module: &Segments| {
+        layers
+            .iter()
+            .position(|layer| Some(layer) == module.first())
+    };
     for Import { from, to, path } in &imports {
-        assert!(depth(from) <= depth(to), "{} uses {}, from a layer above it", from.join("/"), path.join("::"));
+        assert!(
+            depth(from) <= depth(to),
+            "{} uses {}, from a layer above it",
+            from.join("/"),
+            path.join("::")
+        );
     }
 }
 
@@ -262,10 +336,25 @@ fn the_layers_below_safe_fs_do_no_io_and_read_no_clock() {
     let ours = Crate::ours();
     let layers = &ours.0[&Segments::new()].children;
     let pure = &layers[layers.iter().position(|layer| layer == "safe_fs").unwrap() + 1..];
-    for (name, module) in ours.0.iter().filter(|(name, _)| name.first().is_some_and(|layer| pure.contains(layer))) {
-        for path in module.mentions.iter().chain(module.uses.values()).map(|path| path.join("::")) {
-            let is_io = ["std::fs", "std::net", "std::process", "std::env"].iter().any(|io| path.starts_with(io));
-            assert!(!is_io && !path.ends_with("::now"), "{} uses {path}", name.join("/"));
+    for (name, module) in ours
+        .0
+        .iter()
+        .filter(|(name, _)| name.first().is_some_and(|layer| pure.contains(layer)))
+    {
+        for path in module
+            .mentions
+            .iter()
+            .chain(module.uses.values())
+            .map(|path| path.join("::"))
+        {
+            let is_io = ["std::fs", "std::net", "std::process", "std::env"]
+                .iter()
+                .any(|io| path.starts_with(io));
+            assert!(
+                !is_io && !path.ends_with("::now"),
+                "{} uses {path}",
+                name.join("/")
+            );
         }
     }
 }
@@ -274,12 +363,22 @@ fn the_layers_below_safe_fs_do_no_io_and_read_no_clock() {
 fn circles_after_adding(file: &str, code: &str) -> Vec<String> {
     let files = BTreeMap::from([
         ("lib.rs", "mod b; mod a;"),
-        ("a/mod.rs", "mod x; mod y; pub use x::X; pub use y::Y as Why;"),
+        (
+            "a/mod.rs",
+            "mod x; mod y; pub use x::X; pub use y::Y as Why;",
+        ),
         ("a/x.rs", "use super::Why; pub struct X(Why);"),
         ("a/y.rs", "pub struct Y;"),
         ("b.rs", "pub fn b(_: crate::a::X) {}"),
     ]);
-    Crate::read(|name| Some(format!("{} {}", files.get(name)?, if name == file { code } else { "" }))).circles()
+    Crate::read(|name| {
+        Some(format!(
+            "{} {}",
+            files.get(name)?,
+            if name == file { code } else { "" }
+        ))
+    })
+    .circles()
 }
 
 #[test]
@@ -306,7 +405,16 @@ fn a_circle_of_folders_is_found() {
 
 #[test]
 fn re_exports_and_test_code_make_no_circle() {
-    assert_eq!(circles_after_adding("a/y.rs", "#[cfg(test)] mod tests { use crate::a::X; }"), [""; 0]);
-    assert_eq!(circles_after_adding("a/y.rs", "#[cfg(test)] use crate::a::X;"), [""; 0]);
-    assert_eq!(circles_after_adding("a/mod.rs", "pub use crate::b::b;"), [""; 0]);
+    assert_eq!(
+        circles_after_adding("a/y.rs", "#[cfg(test)] mod tests { use crate::a::X; }"),
+        [""; 0]
+    );
+    assert_eq!(
+        circles_after_adding("a/y.rs", "#[cfg(test)] use crate::a::X;"),
+        [""; 0]
+    );
+    assert_eq!(
+        circles_after_adding("a/mod.rs", "pub use crate::b::b;"),
+        [""; 0]
+    );
 }

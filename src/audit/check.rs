@@ -17,7 +17,10 @@ use crate::{
 
 pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
     let read_signers = |path: &PathBuf| {
-        Signers::parse(&path.display().to_string(), &safe_fs::read(path, Authority::Trusted, limits::POLICY_BYTES)?)
+        Signers::parse(
+            &path.display().to_string(),
+            &safe_fs::read(path, Authority::Trusted, limits::POLICY_BYTES)?,
+        )
     };
     let signers = options.signers.as_ref().map(read_signers).transpose()?;
     let rests_on = match (&signers, options.expect) {
@@ -27,7 +30,11 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
     };
     let mut audit = Audit::new(rests_on);
     let files = read_receipts(path, &mut audit.findings)?;
-    let folder = if path.is_dir() { path } else { safe_fs::folder_of(path) };
+    let folder = if path.is_dir() {
+        path
+    } else {
+        safe_fs::folder_of(path)
+    };
     let documents = Documents::scan(folder);
     for file in &files {
         let (receipt, mut findings) = (&file.receipt, receipt::findings(&file.receipt));
@@ -36,7 +43,11 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
             None
         });
         let checked_with = documents.check(receipt, &mut findings);
-        audit.findings.extend(findings.iter().map(|finding| format!("{}: {finding}", file.name())));
+        audit.findings.extend(
+            findings
+                .iter()
+                .map(|finding| format!("{}: {finding}", file.name())),
+        );
         audit.receipts.push(Audited {
             file: file.name(),
             digest: receipt.digest(),
@@ -57,10 +68,18 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
     if let (Some(expected), Some(last)) = (options.expect, files.last())
         && last.receipt.digest() != expected
     {
-        audit.findings.push(format!("{} is {}, not the expected {expected}", last.name(), last.receipt.digest()));
+        audit.findings.push(format!(
+            "{} is {}, not the expected {expected}",
+            last.name(),
+            last.receipt.digest()
+        ));
     }
     if !options.api_logs.is_empty() {
-        api_log::check(&files.iter().map(|file| &file.receipt).collect::<Vec<_>>(), options, &mut audit)?;
+        api_log::check(
+            &files.iter().map(|file| &file.receipt).collect::<Vec<_>>(),
+            options,
+            &mut audit,
+        )?;
     }
     Ok(audit.finished())
 }
@@ -70,16 +89,29 @@ fn signer(file: &File, signers: Option<&Signers>) -> Result<Option<String>> {
     let (path, receipt) = (safe_fs::signature_path(&file.path), &file.receipt);
     if path.symlink_metadata().is_err() {
         return signers.map_or(Ok(None), |_| {
-            Err(Error::finding(Code::Unsigned, format!("it is not signed: there is no {}.sig", file.name())))
+            Err(Error::finding(
+                Code::Unsigned,
+                format!("it is not signed: there is no {}.sig", file.name()),
+            ))
         });
     }
-    let signature = String::from_utf8_lossy(&safe_fs::read(&path, Authority::Regular, limits::MIB)?).into_owned();
+    let signature =
+        String::from_utf8_lossy(&safe_fs::read(&path, Authority::Regular, limits::MIB)?)
+            .into_owned();
     Ok(Some(match signers {
-        Some(signers) => {
-            signers.verify(RECEIPT_NAMESPACE, receipt.bytes(), &signature, receipt.finished_at)?.to_string()
-        }
+        Some(signers) => signers
+            .verify(
+                RECEIPT_NAMESPACE,
+                receipt.bytes(),
+                &signature,
+                receipt.finished_at,
+            )?
+            .to_string(),
         None => {
-            format!("an unchecked key ({})", signing::verify_unlisted(RECEIPT_NAMESPACE, receipt.bytes(), &signature)?)
+            format!(
+                "an unchecked key ({})",
+                signing::verify_unlisted(RECEIPT_NAMESPACE, receipt.bytes(), &signature)?
+            )
         }
     }))
 }

@@ -21,9 +21,17 @@ pub struct ApplyCommand {
 impl ApplyCommand {
     /// Adds to the `audit` of the receipt at `path`. Returns that receipt, if it could be read.
     pub fn check(&self, path: &Path, audit: &mut Audit) -> Option<Stored<Receipt>> {
-        let audited = |receipt: &Stored<Receipt>| audit.receipts.iter().any(|each| each.digest == receipt.digest());
+        let audited = |receipt: &Stored<Receipt>| {
+            audit
+                .receipts
+                .iter()
+                .any(|each| each.digest == receipt.digest())
+        };
         let Some(receipt) = carry_in::<Receipt>(path).ok().filter(audited) else {
-            audit.findings.push(format!("{} could not be compared with the apply command", path.display()));
+            audit.findings.push(format!(
+                "{} could not be compared with the apply command",
+                path.display()
+            ));
             return None;
         };
         let mut differing = Vec::new();
@@ -37,7 +45,9 @@ impl ApplyCommand {
             differing.push("plan");
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        audit.findings.extend(not_made_by_command(&name, &differing));
+        audit
+            .findings
+            .extend(not_made_by_command(&name, &differing));
         for audited in &mut audit.receipts {
             audited.checked_with.push("apply command".into());
         }
@@ -50,5 +60,8 @@ pub fn not_made_by_command(receipt: &str, fields: &[&str]) -> Option<String> {
     if fields.is_empty() {
         return None;
     }
-    Some(format!("{receipt}: that apply command did not make it: they differ in {}", fields.join(", ")))
+    Some(format!(
+        "{receipt}: that apply command did not make it: they differ in {}",
+        fields.join(", ")
+    ))
 }

@@ -42,18 +42,27 @@ pub struct Documents {
 impl Documents {
     pub fn scan(folder: &Path) -> Self {
         let candidate = |path: PathBuf| {
-            let wanted =
-                is_json(&path) || path.extension().is_none_or(|extension| extension == "plan" || extension == "lock");
+            let wanted = is_json(&path)
+                || path
+                    .extension()
+                    .is_none_or(|extension| extension == "plan" || extension == "lock");
             if !wanted {
                 return None;
             }
             let bytes = safe_fs::read(&path, Authority::Regular, limits::MANIFEST_BYTES).ok()?;
-            Some(Candidate { path, digest: Digest::of(&bytes), claim: parse_json(&bytes).ok()? })
+            Some(Candidate {
+                path,
+                digest: Digest::of(&bytes),
+                claim: parse_json(&bytes).ok()?,
+            })
         };
         let files = [folder.to_owned(), folder.join(PLANS_FOLDER)]
             .into_iter()
             .flat_map(|folder| files_in(&folder).unwrap_or_default());
-        Self { candidates: files.filter_map(candidate).collect(), plans_folder: folder.join(PLANS_FOLDER) }
+        Self {
+            candidates: files.filter_map(candidate).collect(),
+            plans_folder: folder.join(PLANS_FOLDER),
+        }
     }
 
     /// The file with this digest. Failing that, one that only `claims` to be that document is a finding.
@@ -64,10 +73,20 @@ impl Documents {
         findings: &mut Vec<String>,
     ) -> Option<Stored<T>> {
         if let Some(file) = self.candidates.iter().find(|file| file.digest == digest) {
-            return carry_in(&file.path).map_err(|error| findings.push(error.message)).ok();
+            return carry_in(&file.path)
+                .map_err(|error| findings.push(error.message))
+                .ok();
         }
-        if let Some(file) = self.candidates.iter().find(|file| file.claim.schema == T::SCHEMA && claims(&file.claim)) {
-            findings.push(format!("{} claims to be its {}, but is not {digest}", file.path.display(), T::NOUN));
+        if let Some(file) = self
+            .candidates
+            .iter()
+            .find(|file| file.claim.schema == T::SCHEMA && claims(&file.claim))
+        {
+            findings.push(format!(
+                "{} claims to be its {}, but is not {digest}",
+                file.path.display(),
+                T::NOUN
+            ));
         }
         None
     }
@@ -75,12 +94,19 @@ impl Documents {
     /// Returns which documents were there.
     pub fn check(&self, receipt: &Receipt, findings: &mut Vec<String>) -> Vec<String> {
         let plan = receipt.plan.and_then(|plan| {
-            self.find::<Plan>(plan.digest, |claim| claim.created_at == Some(plan.created_at), findings)
+            self.find::<Plan>(
+                plan.digest,
+                |claim| claim.created_at == Some(plan.created_at),
+                findings,
+            )
         });
         // An export names each plan after its generation, so that file is this receipt's whatever it claims.
-        let exported = self.plans_folder.join(format!("{:06}.json", receipt.generation));
-        let is_its =
-            |file: &Candidate| file.path == exported && receipt.plan.is_some_and(|plan| plan.digest == file.digest);
+        let exported = self
+            .plans_folder
+            .join(format!("{:06}.json", receipt.generation));
+        let is_its = |file: &Candidate| {
+            file.path == exported && receipt.plan.is_some_and(|plan| plan.digest == file.digest)
+        };
         if exported.exists() && !self.candidates.iter().any(is_its) {
             findings.push(format!("{} is not its plan", exported.display()));
         }
@@ -89,34 +115,68 @@ impl Documents {
             let is_named = lock.version.is_some() && receipt.outcome.is_success();
             self.find::<Lock>(
                 lock.digest,
-                |claim| is_named && claim.name.as_ref() == Some(&receipt.release.name) && claim.version == lock.version,
+                |claim| {
+                    is_named
+                        && claim.name.as_ref() == Some(&receipt.release.name)
+                        && claim.version == lock.version
+                },
                 findings,
             )
         });
         findings.extend(plan.iter().flat_map(|plan| against_plan(receipt, plan)));
-        findings.extend(lock.iter().flat_map(|lock| against_lock(receipt, lock, plan.as_deref())));
-        plan.map(|_| Plan::NOUN.into()).into_iter().chain(lock.map(|_| Lock::NOUN.into())).collect()
+        findings.extend(
+            lock.iter()
+                .flat_map(|lock| against_lock(receipt, lock, plan.as_deref())),
+        );
+        plan.map(|_| Plan::NOUN.into())
+            .into_iter()
+            .chain(lock.map(|_| Lock::NOUN.into()))
+            .collect()
     }
 }
 
 fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
     let mut findings = Vec::new();
-    let follows =
-        plan.base.receipt == receipt.previous && plan.base.generation.checked_add(1) == Some(receipt.generation);
-    if !follows || (&plan.release, plan.kind, &plan.lock) != (&receipt.release, receipt.kind, &receipt.lock) {
+    let follows = plan.base.receipt == receipt.previous
+        && plan.base.generation.checked_add(1) == Some(receipt.generation);
+    if !follows
+        || (&plan.release, plan.kind, &plan.lock) != (&receipt.release, receipt.kind, &receipt.lock)
+    {
         findings.push("its plan is for another release, head or lock".into());
     }
     let granted = &receipt.authorisation;
     if granted.declared_by.is_none()
-        && (&plan.recorded_rules, &plan.proposed_rules(), plan.choices.change_rules)
-            != (&granted.recorded_rules, &granted.proposed_rules, granted.changes_rules)
+        && (
+            &plan.recorded_rules,
+            &plan.proposed_rules(),
+            plan.choices.change_rules,
+        ) != (
+            &granted.recorded_rules,
+            &granted.proposed_rules,
+            granted.changes_rules,
+        )
     {
         findings.push("the rules that it says it met are not its plan's".into());
     }
-    let writes = plan.changes.iter().map(|change| (&change.object, change.action));
-    let planned: HashSet<_> = writes.chain(plan.removals().map(|removal| (&removal.object, removal.action))).collect();
-    let done: HashSet<_> = receipt.objects.iter().map(|settled| (&settled.object, settled.action)).collect();
-    findings.extend(done.difference(&planned).map(|(id, _)| format!("{id}: its plan does not show that")));
+    let writes = plan
+        .changes
+        .iter()
+        .map(|change| (&change.object, change.action));
+    let planned: HashSet<_> = writes
+        .chain(
+            plan.removals()
+                .map(|removal| (&removal.object, removal.action)),
+        )
+        .collect();
+    let done: HashSet<_> = receipt
+        .objects
+        .iter()
+        .map(|settled| (&settled.object, settled.action))
+        .collect();
+    findings.extend(
+        done.difference(&planned)
+            .map(|(id, _)| format!("{id}: its plan does not show that")),
+    );
     let home = ObjectId::of_namespace(&plan.release.namespace);
     findings.extend(
         planned
@@ -129,17 +189,29 @@ fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
 }
 
 fn against_lock(receipt: &Receipt, lock: &Lock, plan: Option<&Plan>) -> Vec<String> {
-    if lock.name != receipt.release.name || receipt.lock.as_ref().is_some_and(|named| named.version != lock.version) {
+    if lock.name != receipt.release.name
+        || receipt
+            .lock
+            .as_ref()
+            .is_some_and(|named| named.version != lock.version)
+    {
         return vec!["its lock is of another release or version".into()];
     }
     // Namespaces are settled at plan time, so they are left out of the comparison.
-    let unplaced = |id: &ObjectId| ObjectId { namespace: String::new(), ..id.clone() };
+    let unplaced = |id: &ObjectId| ObjectId {
+        namespace: String::new(),
+        ..id.clone()
+    };
     let ids = receipt
         .inventory
         .iter()
         .map(|entry| &entry.object)
         .chain(receipt.objects.iter().map(|settled| &settled.object))
-        .chain(plan.iter().flat_map(|plan| &plan.hooks).flat_map(|hooks| &hooks.skipped));
+        .chain(
+            plan.iter()
+                .flat_map(|plan| &plan.hooks)
+                .flat_map(|hooks| &hooks.skipped),
+        );
     let accounted: HashSet<ObjectId> = ids.map(unplaced).collect();
     let missing = lock
         .objects
@@ -148,5 +220,7 @@ fn against_lock(receipt: &Receipt, lock: &Lock, plan: Option<&Plan>) -> Vec<Stri
         .filter(|object| plan.is_some() || !matches!(Hook::of(object), Ok(Some(_))))
         .map(ObjectId::of)
         .filter(|id| receipt.outcome.is_success() && !accounted.contains(&unplaced(id)));
-    missing.map(|id| format!("{id}: it is in its lock, and not in its inventory")).collect()
+    missing
+        .map(|id| format!("{id}: it is in its lock, and not in its inventory"))
+        .collect()
 }

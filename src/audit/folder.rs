@@ -19,19 +19,27 @@ pub struct File {
 
 impl File {
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 }
 
 pub fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut paths = folder
+        .read_dir()?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     paths.retain(|path| path.is_file());
     paths.sort();
     Ok(paths)
 }
 
 pub fn is_json(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 
 /// In order of generation. A file that is no valid document is a finding: it may be a receipt that was damaged.
@@ -48,10 +56,16 @@ pub fn read_receipts(path: &Path, findings: &mut Vec<String>) -> Result<Vec<File
     };
     let mut files = Vec::new();
     for path in paths {
-        let authority = if in_folder { Authority::Regular } else { Authority::Plain };
+        let authority = if in_folder {
+            Authority::Regular
+        } else {
+            Authority::Plain
+        };
         let bytes = safe_fs::read(&path, authority, limits::DOCUMENT_BYTES)?;
         let is_other = |schema: String| {
-            ["lock", "plan", "approval"].iter().any(|noun| schema.starts_with(&format!("ceremony/{noun}/")))
+            ["lock", "plan", "approval"]
+                .iter()
+                .any(|noun| schema.starts_with(&format!("ceremony/{noun}/")))
         };
         if in_folder && schema_of(&bytes).is_ok_and(is_other) {
             continue;

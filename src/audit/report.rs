@@ -72,10 +72,20 @@ pub struct Coverage {
 impl Audit {
     /// It has not passed until [`Self::finished`] says so.
     pub fn new(rests_on: Basis) -> Self {
-        Self { ok: false, rests_on, receipts: Vec::new(), findings: Vec::new(), notes: Vec::new(), api_log: None }
+        Self {
+            ok: false,
+            rests_on,
+            receipts: Vec::new(),
+            findings: Vec::new(),
+            notes: Vec::new(),
+            api_log: None,
+        }
     }
 
     pub fn finished(self) -> Self {
-        Self { ok: self.findings.is_empty(), ..self }
+        Self {
+            ok: self.findings.is_empty(),
+            ..self
+        }
     }
 }

@@ -21,15 +21,28 @@ impl App {
     }
 
     /// From here on there are children and a scratch folder, so a signal is handled and no longer fatal.
-    pub fn connect(&self, pinned_context: PinnedContext, rights: Rights<'_>) -> Result<Session<'_>> {
+    pub fn connect(
+        &self,
+        pinned_context: PinnedContext,
+        rights: Rights<'_>,
+    ) -> Result<Session<'_>> {
         signals::catch(&self.terminal.stop);
-        Session::connect(pinned_context, rights, &self.terminal, &self.terminal.stop, find_inheritance)
+        Session::connect(
+            pinned_context,
+            rights,
+            &self.terminal,
+            &self.terminal.stop,
+            find_inheritance,
+        )
     }
 
     /// A session that may write to the release called `name`.
     pub fn connect_to_write(&self, name: &str) -> Result<(Session<'_>, Release)> {
         let pinned_context = self.pinned_context()?;
         let release = pinned_context.release(name)?;
-        Ok((self.connect(pinned_context, Rights::Write(&release))?, release))
+        Ok((
+            self.connect(pinned_context, Rights::Write(&release))?,
+            release,
+        ))
     }
 }

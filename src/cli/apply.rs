@@ -44,29 +44,57 @@ impl Args {
         let emitter = self.emit.emitter()?;
         let (mut options, copy) = self.run.options(self.confirm.is_some())?;
         let plan = carry_in::<Plan>(&self.plan)?;
-        let approvals = self.approvals.iter().map(|path| carry_in::<Approval>(path)).collect::<Result<Vec<_>>>()?;
-        options.approvals = approvals.iter().map(|approval| Approval::clone(approval)).collect();
-        if let Some(namespace) =
-            app.globals.namespace.as_ref().filter(|namespace| **namespace != plan.release.namespace)
+        let approvals = self
+            .approvals
+            .iter()
+            .map(|path| carry_in::<Approval>(path))
+            .collect::<Result<Vec<_>>>()?;
+        options.approvals = approvals
+            .iter()
+            .map(|approval| Approval::clone(approval))
+            .collect();
+        if let Some(namespace) = app
+            .globals
+            .namespace
+            .as_ref()
+            .filter(|namespace| **namespace != plan.release.namespace)
         {
-            let message = format!("the plan is for namespace {}, not {namespace}", plan.release.namespace);
-            return Err(Error::input(Code::Usage, message).hint("leave out -n, or make a plan for that namespace"));
+            let message = format!(
+                "the plan is for namespace {}, not {namespace}",
+                plan.release.namespace
+            );
+            return Err(Error::input(Code::Usage, message)
+                .hint("leave out -n, or make a plan for that namespace"));
         }
         // What `sha256sum` prints will do too.
         let names_it = |given: &String| {
-            format!("sha256:{}", given.trim_start_matches("sha256:")).parse::<Digest>() == Ok(plan.digest())
+            format!("sha256:{}", given.trim_start_matches("sha256:")).parse::<Digest>()
+                == Ok(plan.digest())
         };
         if let Some(given) = self.confirm.filter(|given| !names_it(given)) {
             return Err(Error::refused(
                 Code::WrongConfirmation,
-                format!("{} is not the plan that --confirm names ({given})", self.plan.display()),
+                format!(
+                    "{} is not the plan that --confirm names ({given})",
+                    self.plan.display()
+                ),
             )
-            .hint(format!("review it with `kubectl ceremony show {}`, which prints its digest", self.plan.display())));
+            .hint(format!(
+                "review it with `kubectl ceremony show {}`, which prints its digest",
+                self.plan.display()
+            )));
         }
         let pinned_context = app.pinned_context()?;
         if let Some(emitter) = emitter {
             let output = copy.as_ref().map(ReceiptCopy::path);
-            let command = emitter.apply(&pinned_context, &plan, self.lock.as_deref(), &approvals, options, output)?;
+            let command = emitter.apply(
+                &pinned_context,
+                &plan,
+                self.lock.as_deref(),
+                &approvals,
+                options,
+                output,
+            )?;
             return Ok(emitted(&emitter, command));
         }
         check_can_ask(options.ask)?;

@@ -13,7 +13,9 @@ use crate::{
 
 /// Read a plan and sign your approval of it (offline)
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony approve web.plan --key ~/.ssh/id_ed25519 --out mine.approval")]
+#[command(
+    after_help = "Example:\n  kubectl ceremony approve web.plan --key ~/.ssh/id_ed25519 --out mine.approval"
+)]
 pub struct Args {
     /// The plan
     plan: PathBuf,
@@ -33,16 +35,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let (out, plan, workspace) =
-            (Output::reserve(&self.out)?, carry_in::<Plan>(&self.plan)?, app.globals.settings()?.workspace()?);
+        let (out, plan, workspace) = (
+            Output::reserve(&self.out)?,
+            carry_in::<Plan>(&self.plan)?,
+            app.globals.settings()?.workspace()?,
+        );
         check_can_ask(!self.yes)?;
         app.terminal.review(&plan, true);
         if !self.yes
-            && !app
-                .terminal
-                .confirm(&format!("Approve this plan for {} in context {}?", plan.release, plan.target.context))?
+            && !app.terminal.confirm(&format!(
+                "Approve this plan for {} in context {}?",
+                plan.release, plan.target.context
+            ))?
         {
-            return Err(Error::refused(Code::Declined, "not approved; nothing was signed"));
+            return Err(Error::refused(
+                Code::Declined,
+                "not approved; nothing was signed",
+            ));
         }
         let approval = commands::approve(&plan, &self.key, self.reason)?;
         workspace.keep(&approval)?;

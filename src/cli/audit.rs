@@ -40,13 +40,35 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, _: &App) -> Result<Report> {
-        let Self { path, expect, signers, api_logs, controllers, apply_command, emit } = self;
-        let options = AuditOptions { expect, signers, api_logs, controllers };
-        let command = apply_command.as_deref().map(commands::read_command).transpose()?;
+        let Self {
+            path,
+            expect,
+            signers,
+            api_logs,
+            controllers,
+            apply_command,
+            emit,
+        } = self;
+        let options = AuditOptions {
+            expect,
+            signers,
+            api_logs,
+            controllers,
+        };
+        let command = apply_command
+            .as_deref()
+            .map(commands::read_command)
+            .transpose()?;
         if let Some(emitter) = emit.emitter()? {
-            return Ok(emitted(&emitter, commands::emit_audit(&emitter, &path, &options, command.as_deref())?));
+            return Ok(emitted(
+                &emitter,
+                commands::emit_audit(&emitter, &path, &options, command.as_deref())?,
+            ));
         }
-        let Examined { audit, compat_fields } = commands::examine(&path, &options, command.as_deref())?;
+        let Examined {
+            audit,
+            compat_fields,
+        } = commands::examine(&path, &options, command.as_deref())?;
         report(&audit)?.with_fields(compat_fields)
     }
 }
@@ -55,7 +77,10 @@ pub fn report(audit: &Audit) -> Result<Report> {
     let error = audit.findings.first().map(|first| {
         Error::finding(
             Code::AuditFailed,
-            format!("the audit has {} finding(s); the first: {first}", audit.findings.len()),
+            format!(
+                "the audit has {} finding(s); the first: {first}",
+                audit.findings.len()
+            ),
         )
         .hint("compare with a fresh `kubectl ceremony history NAME --export DIR`")
     });

@@ -38,11 +38,23 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let Action::Install { folder } = self.action;
         let installed = commands::link_completer(folder.as_deref())?;
-        installed.obstacle.iter().for_each(|obstacle| app.terminal.warn(obstacle));
-        let (link, target) = (installed.link.display().to_string(), installed.target.display().to_string());
+        installed
+            .obstacle
+            .iter()
+            .for_each(|obstacle| app.terminal.warn(obstacle));
+        let (link, target) = (
+            installed.link.display().to_string(),
+            installed.target.display().to_string(),
+        );
         let mut page = Page::default();
         page.line(Tone::Strong, format_args!("{link} links to {target}"));
-        page.line(Tone::Plain, "It works wherever kubectl's own completion does: see `kubectl completion --help`.");
-        Report::of(&json!({"link": link, "target": target, "active": installed.obstacle.is_none()}), page)
+        page.line(
+            Tone::Plain,
+            "It works wherever kubectl's own completion does: see `kubectl completion --help`.",
+        );
+        Report::of(
+            &json!({"link": link, "target": target, "active": installed.obstacle.is_none()}),
+            page,
+        )
     }
 }

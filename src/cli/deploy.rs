@@ -7,7 +7,9 @@ use crate::{commands, document::Kind, engine::Request, model::Result, render::Te
 
 /// Lock, plan, ask and apply in one go
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony deploy web -f manifests/ -n shop --version 1.4.0")]
+#[command(
+    after_help = "Example:\n  kubectl ceremony deploy web -f manifests/ -n shop --version 1.4.0"
+)]
 pub struct Args {
     /// The release's name
     name: String,
@@ -23,7 +25,11 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let piped = self.source.reads_stdin();
         let ending = self.then.ending()?;
-        let lock = commands::lock(&self.name, &self.source.options(app.globals.settings()?), &app.terminal)?;
+        let lock = commands::lock(
+            &self.name,
+            &self.source.options(app.globals.settings()?),
+            &app.terminal,
+        )?;
         Terminal::reclaim_stdin_if(piped);
         let pinned_context = app.pinned_context()?;
         let release = pinned_context.release(&self.name)?;
@@ -32,7 +38,11 @@ impl Args {
             app,
             &session,
             &release,
-            Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() },
+            Request {
+                kind: Kind::Deploy,
+                lock: Some(&lock),
+                choices: &self.choices.choices(),
+            },
         )
     }
 }

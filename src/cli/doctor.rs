@@ -28,14 +28,30 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let lock = self.lock.as_deref().map(carry_in::<Lock>).transpose()?;
-        let options = DoctorOptions { name: self.name.as_deref(), lock: lock.as_ref(), aim: &app.globals.aim() };
+        let options = DoctorOptions {
+            name: self.name.as_deref(),
+            lock: lock.as_ref(),
+            aim: &app.globals.aim(),
+        };
         signals::catch(&app.terminal.stop);
-        let checks = commands::doctor(&app.globals.settings()?, &options, &app.terminal, &app.terminal.stop)?;
+        let checks = commands::doctor(
+            &app.globals.settings()?,
+            &options,
+            &app.terminal,
+            &app.terminal.stop,
+        )?;
         let found: usize = checks.iter().map(|check| check.problems.len()).sum();
         let error = (found > 0).then(|| {
-            Error::finding(Code::DoctorFailed, format!("found {found} problem{}", if found == 1 { "" } else { "s" }))
-                .hint("apply each fix, then run this again")
+            Error::finding(
+                Code::DoctorFailed,
+                format!("found {found} problem{}", if found == 1 { "" } else { "s" }),
+            )
+            .hint("apply each fix, then run this again")
         });
-        Ok(Report::of(&json!({"ok": error.is_none(), "checks": checks}), render::checks(&checks))?.failing(error))
+        Ok(Report::of(
+            &json!({"ok": error.is_none(), "checks": checks}),
+            render::checks(&checks),
+        )?
+        .failing(error))
     }
 }

@@ -35,12 +35,21 @@ pub fn emit_preflight(
     output: Option<&Path>,
 ) -> Result<Report> {
     let session = app.connect(pinned_context.clone(), Rights::Read)?;
-    Ok(emitted(emitter, emitter.preflight(&session, pinned_context, release, request, output)?))
+    Ok(emitted(
+        emitter,
+        emitter.preflight(&session, pinned_context, release, request, output)?,
+    ))
 }
 
 pub fn emitted(emitter: &Emitter, command: Vec<u8>) -> Report {
     let mut page = Page::default();
     page.line(Tone::Strong, "Wrote a command file. To run it:");
-    page.line(Tone::Plain, format_args!("  kubectl ceremony run --command-file {}", quoted(emitter.path())));
+    page.line(
+        Tone::Plain,
+        format_args!(
+            "  kubectl ceremony run --command-file {}",
+            quoted(emitter.path())
+        ),
+    );
     Report::new(command, move || page)
 }

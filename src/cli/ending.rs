@@ -20,8 +20,16 @@ use crate::{
 };
 
 /// The flags that mean nothing to a command that only plans.
-pub const APPLYING: [&str; 8] =
-    ["no_wait", "break_glass", "receipt", "sign_key", "reason", "ticket", "trace_id", "run_id"];
+pub const APPLYING: [&str; 8] = [
+    "no_wait",
+    "break_glass",
+    "receipt",
+    "sign_key",
+    "reason",
+    "ticket",
+    "trace_id",
+    "run_id",
+];
 
 /// For the commands that either save a plan or go on to apply it.
 #[derive(Args)]
@@ -42,22 +50,35 @@ impl OutOrRun {
     pub fn ending(self) -> Result<Ending> {
         match self.out {
             Some(path) => Ok(Ending::Save(Some(Output::reserve(&path)?))),
-            None => self.run.options(false).map(|(options, copy)| Ending::Apply(Box::new(options), copy)),
+            None => self
+                .run
+                .options(false)
+                .map(|(options, copy)| Ending::Apply(Box::new(options), copy)),
         }
     }
 }
 
 impl Ending {
-    pub fn connect<'a>(&self, app: &'a App, pinned_context: PinnedContext, release: &Release) -> Result<Session<'a>> {
+    pub fn connect<'a>(
+        &self,
+        app: &'a App,
+        pinned_context: PinnedContext,
+        release: &Release,
+    ) -> Result<Session<'a>> {
         match self {
             Self::Save(_) => app.connect(pinned_context, Rights::Plan),
-            Self::Apply(options, _) => {
-                check_can_ask(options.ask).and_then(|()| app.connect(pinned_context, Rights::Write(release)))
-            }
+            Self::Apply(options, _) => check_can_ask(options.ask)
+                .and_then(|()| app.connect(pinned_context, Rights::Write(release))),
         }
     }
 
-    pub fn reach(self, app: &App, session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Report> {
+    pub fn reach(
+        self,
+        app: &App,
+        session: &Session<'_>,
+        release: &Release,
+        request: Request<'_>,
+    ) -> Result<Report> {
         match self {
             Self::Apply(options, copy) => Ok(Report::of_conclusion(
                 engine::plan_and_apply(session, release, request, &options)?,
@@ -76,7 +97,10 @@ impl Ending {
                     plan.digest(),
                     app.globals.aim()
                 );
-                Ok(Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false)).followed_by(next_step))
+                Ok(
+                    Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false))
+                        .followed_by(next_step),
+                )
             }
         }
     }

@@ -32,7 +32,13 @@ pub struct Globals {
     #[arg(long, global = true, env = "CEREMONY_DIR", hide_env_values = true, value_hint = ValueHint::DirPath)]
     dir: Option<std::ffi::OsString>,
     /// What goes to stdout
-    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     pub output: Format,
     /// The most requests to have in flight; a quarter as many kubectl write at once, and fewer of both after a 429
     #[arg(long, global = true, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u8).range(1..=64))]
@@ -43,16 +49,20 @@ impl Globals {
     pub fn settings(&self) -> Result<Settings> {
         match &self.contexts[..] {
             [] | [_] => Ok(self.settings_for(self.contexts.first())),
-            _ => {
-                Err(Error::input(Code::Usage, "only `verify` takes more than one --context")
-                    .hint("run it once for each"))
-            }
+            _ => Err(
+                Error::input(Code::Usage, "only `verify` takes more than one --context")
+                    .hint("run it once for each"),
+            ),
         }
     }
 
     /// Of several contexts, none is named.
     pub fn aim(&self) -> String {
-        let context = if let [only] = &self.contexts[..] { Some(only) } else { None };
+        let context = if let [only] = &self.contexts[..] {
+            Some(only)
+        } else {
+            None
+        };
         self.settings_for(context).aim()
     }
 
@@ -61,7 +71,11 @@ impl Globals {
             kubeconfig: self.kubeconfig.clone(),
             context: context.cloned(),
             namespace: self.namespace.clone(),
-            dir: self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from),
+            dir: self
+                .dir
+                .as_ref()
+                .filter(|dir| !dir.is_empty())
+                .map(PathBuf::from),
             concurrency: self.concurrency.into(),
         }
     }
@@ -70,7 +84,12 @@ impl Globals {
 #[derive(Args)]
 pub struct SourceFlags {
     /// A manifest file, a folder of them, or - for stdin
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "kustomize")]
+    #[arg(
+        short = 'f',
+        long = "filename",
+        value_name = "FILE",
+        required_unless_present = "kustomize"
+    )]
     files: Vec<PathBuf>,
     /// A kustomization's folder, built by the pinned kubectl; remote references are refused
     #[arg(short = 'k', long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["files", "recursive"])]
@@ -98,13 +117,29 @@ impl SourceFlags {
     }
 
     pub fn options(self, settings: Settings) -> LockOptions {
-        let Self { files, kustomize, recursive, version, policy, images, qinglong_report } = self;
+        let Self {
+            files,
+            kustomize,
+            recursive,
+            version,
+            policy,
+            images,
+            qinglong_report,
+        } = self;
         if kustomize.is_some() {
             // Its build has a scratch folder.
             super::signals::listen();
         }
         let kustomization = kustomize.map(|folder| Kustomization { folder, settings });
-        LockOptions { files, recursive, kustomization, version, policy, images, report: qinglong_report }
+        LockOptions {
+            files,
+            recursive,
+            kustomization,
+            version,
+            policy,
+            images,
+            report: qinglong_report,
+        }
     }
 }
 
@@ -192,7 +227,10 @@ pub struct RecordFlags {
 impl RecordFlags {
     /// Finds out now whether the receipt can be signed and copied.
     pub fn options(self, timeout: Duration) -> Result<(RunOptions, Option<ReceiptCopy>)> {
-        let copy = self.receipt.map(|path| ReceiptCopy::reserve(&path, self.sign_key.is_some())).transpose()?;
+        let copy = self
+            .receipt
+            .map(|path| ReceiptCopy::reserve(&path, self.sign_key.is_some()))
+            .transpose()?;
         let options = RunOptions {
             timeout,
             wait: true,
@@ -200,7 +238,11 @@ impl RecordFlags {
             ask: false,
             break_glass: None,
             approvals: Vec::new(),
-            signer: self.sign_key.as_deref().map(SigningKey::tried).transpose()?,
+            signer: self
+                .sign_key
+                .as_deref()
+                .map(SigningKey::tried)
+                .transpose()?,
             remarks: Remarks {
                 reason: self.reason,
                 ticket: self.ticket,
@@ -235,7 +277,12 @@ impl RunFlags {
     pub fn options(self, confirmed: bool) -> Result<(RunOptions, Option<ReceiptCopy>)> {
         let (options, copy) = self.record.options(self.timeout.duration())?;
         Ok((
-            RunOptions { wait: !self.no_wait, ask: !self.yes && !confirmed, break_glass: self.break_glass, ..options },
+            RunOptions {
+                wait: !self.no_wait,
+                ask: !self.yes && !confirmed,
+                break_glass: self.break_glass,
+                ..options
+            },
             copy,
         ))
     }

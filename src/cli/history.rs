@@ -20,8 +20,14 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let pinned_context = app.pinned_context()?;
         let release = pinned_context.release(&self.name)?;
-        let generations =
-            commands::history(&app.connect(pinned_context, Rights::Read)?, &release, self.export.as_deref())?;
-        Report::of(&json!({"release": release, "generations": generations}), render::history(&generations))
+        let generations = commands::history(
+            &app.connect(pinned_context, Rights::Read)?,
+            &release,
+            self.export.as_deref(),
+        )?;
+        Report::of(
+            &json!({"release": release, "generations": generations}),
+            render::history(&generations),
+        )
     }
 }

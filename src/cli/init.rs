@@ -10,7 +10,9 @@ use crate::{
 
 /// Pin a context: its server, its cluster, and the kubectl that will speak to it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl")]
+#[command(
+    after_help = "Example:\n  kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl"
+)]
 pub struct Args {
     /// The kubectl to pin [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
@@ -42,8 +44,12 @@ pub struct Args {
 }
 
 fn probe(text: &str) -> Result<(String, PathBuf), String> {
-    let parts = text.split_once('=').filter(|(name, path)| !name.is_empty() && !path.is_empty());
-    parts.map(|(name, path)| (name.into(), path.into())).ok_or_else(|| "write NAME=PATH".into())
+    let parts = text
+        .split_once('=')
+        .filter(|(name, path)| !name.is_empty() && !path.is_empty());
+    parts
+        .map(|(name, path)| (name.into(), path.into()))
+        .ok_or_else(|| "write NAME=PATH".into())
 }
 
 impl Args {
@@ -59,10 +65,27 @@ impl Args {
             allow_insecure,
             probes,
         } = self;
-        let access = AccessChoices { allow_insecure, pin_helper, helper_env, proxy_env };
-        let options = InitOptions { kubectl, kubectl_digest, cluster_uid, repin, access, probes };
+        let access = AccessChoices {
+            allow_insecure,
+            pin_helper,
+            helper_env,
+            proxy_env,
+        };
+        let options = InitOptions {
+            kubectl,
+            kubectl_digest,
+            cluster_uid,
+            repin,
+            access,
+            probes,
+        };
         signals::catch(&app.terminal.stop);
-        let pin = commands::init(&app.globals.settings()?, &options, &app.terminal, &app.terminal.stop)?;
+        let pin = commands::init(
+            &app.globals.settings()?,
+            &options,
+            &app.terminal,
+            &app.terminal.stop,
+        )?;
         Report::of(&*pin, render::pin(&pin))
     }
 }

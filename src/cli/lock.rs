@@ -5,7 +5,9 @@ use crate::{commands, compat, model::Result, render, safe_fs::Output};
 
 /// Turn manifests into a lock: one file with the release's exact objects (offline)
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony lock web -f manifests/ --version 1.4.0 --out web.lock")]
+#[command(
+    after_help = "Example:\n  kubectl ceremony lock web -f manifests/ --version 1.4.0 --out web.lock"
+)]
 pub struct Args {
     /// The release's name [default with --qinglong-report: qinglong]
     #[arg(required_unless_present = "qinglong_report")]
@@ -21,7 +23,11 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let out = self.out.as_deref().map(Output::reserve).transpose()?;
         let name = self.name.as_deref().unwrap_or(compat::RELEASE_NAME);
-        let lock = commands::lock(name, &self.source.options(app.globals.settings()?), &app.terminal)?;
+        let lock = commands::lock(
+            name,
+            &self.source.options(app.globals.settings()?),
+            &app.terminal,
+        )?;
         let kept = app.globals.settings()?.workspace()?.keep(&lock)?;
         out.map(|out| out.write(lock.bytes())).transpose()?;
         let mut page = render::lock(&lock, false);

@@ -45,24 +45,36 @@ use crate::{
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    if let Some(code) = complete::complete_if_asked().or_else(crate::process::become_child_if_asked) {
+    if let Some(code) = complete::complete_if_asked().or_else(crate::process::become_child_if_asked)
+    {
         return code;
     }
-    let Cli { mut globals, command } = match Cli::try_parse() {
+    let Cli {
+        mut globals,
+        command,
+    } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return report::usage(&error),
     };
     if matches!(command, Command::Run(_)) {
         globals.output = Format::Json;
     }
-    let app = App { globals, terminal: Terminal::default() };
+    let app = App {
+        globals,
+        terminal: Terminal::default(),
+    };
     let report = check_and_run(&app, command).unwrap_or_else(Report::of_error);
-    report.aimed(&app.globals.aim()).print(app.globals.output, &app.terminal)
+    report
+        .aimed(&app.globals.aim())
+        .print(app.globals.output, &app.terminal)
 }
 
 fn check_and_run(app: &App, command: Command) -> Result<Report> {
     if app.globals.output == Format::Markdown && !matches!(command, Command::Show(_)) {
-        return Err(Error::input(Code::Usage, "-o markdown is for `show RECEIPT`").hint("use -o json, or leave -o out"));
+        return Err(
+            Error::input(Code::Usage, "-o markdown is for `show RECEIPT`")
+                .hint("use -o json, or leave -o out"),
+        );
     }
     command.run(app)
 }

@@ -3,8 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    App, Report, abort, apply, approve, audit, completion, deploy, doctor, flags::Globals, history, init, lock, plan,
-    prune, rebuild, resume, retire, rollback, run, show, status, verify,
+    App, Report, abort, apply, approve, audit, completion, deploy, doctor, flags::Globals, history,
+    init, lock, plan, prune, rebuild, resume, retire, rollback, run, show, status, verify,
 };
 use crate::model::Result;
 

@@ -35,9 +35,20 @@ impl Args {
         let ending = Ending::Save(self.out.as_deref().map(Output::reserve).transpose()?);
         let (lock, pinned_context) = (carry_in::<Lock>(&self.lock)?, app.pinned_context()?);
         let release = pinned_context.release(&lock.name)?;
-        let request = Request { kind: Kind::Deploy, lock: Some(&lock), choices: &self.choices.choices() };
+        let request = Request {
+            kind: Kind::Deploy,
+            lock: Some(&lock),
+            choices: &self.choices.choices(),
+        };
         if let Some(emitter) = emitter {
-            return emit_preflight(app, &emitter, &pinned_context, &release, request, self.out.as_deref());
+            return emit_preflight(
+                app,
+                &emitter,
+                &pinned_context,
+                &release,
+                request,
+                self.out.as_deref(),
+            );
         }
         let session = ending.connect(app, pinned_context, &release)?;
         ending.reach(app, &session, &release, request)

@@ -38,19 +38,29 @@ impl Args {
             .hint("leave out -n and --context; --dry-run shows what would go"));
         }
         let workspace = app.globals.settings()?.workspace()?;
-        let options = PruneOptions { keep: self.keep, unplanned: self.unplanned };
+        let options = PruneOptions {
+            keep: self.keep,
+            unplanned: self.unplanned,
+        };
         let report = |pruning: Pruning| Report::of(&pruning, render::pruning(&pruning));
         if self.yes && !self.dry_run {
             return report(Pruning::carry_out(&workspace, options, None)?);
         }
         let previewn = Pruning::preview(&workspace, options)?;
         if self.dry_run || previewn.is_idle() {
-            return report(Pruning { dry_run: self.dry_run, ..previewn });
+            return report(Pruning {
+                dry_run: self.dry_run,
+                ..previewn
+            });
         }
-        check_can_ask(true).map_err(|error| error.hint("pass --yes; --dry-run shows what would go"))?;
+        check_can_ask(true)
+            .map_err(|error| error.hint("pass --yes; --dry-run shows what would go"))?;
         app.terminal.print(&render::pruning(&previewn));
         if !app.terminal.confirm("Clear them? This cannot be undone.")? {
-            return Err(Error::refused(Code::Declined, "not confirmed; nothing was cleared"));
+            return Err(Error::refused(
+                Code::Declined,
+                "not confirmed; nothing was cleared",
+            ));
         }
         report(Pruning::carry_out(&workspace, options, Some(&previewn))?)
     }

@@ -45,7 +45,13 @@ pub struct Report {
 
 impl Report {
     pub fn new(json: impl Into<Vec<u8>>, text: impl FnOnce() -> Page + 'static) -> Self {
-        Self { text: Box::new(text), json: json.into(), error: None, wrote: false, next_step: None }
+        Self {
+            text: Box::new(text),
+            json: json.into(),
+            error: None,
+            wrote: false,
+            next_step: None,
+        }
     }
 
     pub fn of(value: &impl Serialize, page: Page) -> Result<Self> {
@@ -61,20 +67,29 @@ impl Report {
     }
 
     pub fn followed_by(self, next_step: String) -> Self {
-        Self { next_step: Some(next_step), ..self }
+        Self {
+            next_step: Some(next_step),
+            ..self
+        }
     }
 
     /// Adds to the JSON document. Where both have a map under one key, it gets the fields of both.
     pub fn with_fields(self, fields: Value) -> Result<Self> {
-        let Value::Object(fields) = fields else { return Ok(self) };
-        let mut document: serde_json::Map<String, Value> = parse_json(&self.json).unwrap_or_default();
+        let Value::Object(fields) = fields else {
+            return Ok(self);
+        };
+        let mut document: serde_json::Map<String, Value> =
+            parse_json(&self.json).unwrap_or_default();
         for (key, value) in fields {
             match (document.entry(key).or_insert(Value::Null), value) {
                 (Value::Object(ours), Value::Object(more)) => ours.extend(more),
                 (place, value) => *place = value,
             }
         }
-        Ok(Self { json: encode(&document)?, ..self })
+        Ok(Self {
+            json: encode(&document)?,
+            ..self
+        })
     }
 
     /// Adds `flags` to each command in the hint that would write: pasted without them, it could meet another cluster.
@@ -85,21 +100,42 @@ impl Report {
                 .any(|verb| text.starts_with(&format!("kubectl ceremony {verb} ")))
         };
         if let Some(hint) = self.error.as_mut().and_then(|error| error.hint.as_mut()) {
-            let parts = hint.split('`').map(|part| if writes(part) { format!("{part}{flags}") } else { part.into() });
+            let parts = hint.split('`').map(|part| {
+                if writes(part) {
+                    format!("{part}{flags}")
+                } else {
+                    part.into()
+                }
+            });
             *hint = parts.collect::<Vec<_>>().join("`");
         }
         self
     }
 
     /// Writes the `--receipt` copy, and reports how the ceremony ended.
-    pub fn of_conclusion(conclusion: Conclusion, copy: Option<ReceiptCopy>, workspace: &Workspace) -> Self {
-        let Conclusion { receipt, path, repeated, mut error, rollback } = conclusion;
+    pub fn of_conclusion(
+        conclusion: Conclusion,
+        copy: Option<ReceiptCopy>,
+        workspace: &Workspace,
+    ) -> Self {
+        let Conclusion {
+            receipt,
+            path,
+            repeated,
+            mut error,
+            rollback,
+        } = conclusion;
         let mut page = Page::default();
         if repeated && error.is_none() {
             page.line(Tone::Strong, "Nothing to do. The last receipt stands:");
         }
         page.append(render::receipt(&receipt, false));
-        page.field("saved", copy.as_ref().map_or(&*path, |copy| copy.receipt.path()).display());
+        page.field(
+            "saved",
+            copy.as_ref()
+                .map_or(&*path, |copy| copy.receipt.path())
+                .display(),
+        );
         if let Some(second) = &rollback {
             page.append(render::receipt(&second.receipt, false));
             page.field("saved", second.path.display());
@@ -120,29 +156,52 @@ impl Report {
             None => receipt.bytes().to_vec(),
             Some(_) => {
                 let mut fields = json!({"receipt": *receipt});
-                rollback.iter().for_each(|second| fields["rollback"] = json!(*second.receipt));
+                rollback
+                    .iter()
+                    .for_each(|second| fields["rollback"] = json!(*second.receipt));
                 fields.to_string().into_bytes()
             }
         };
-        Self { text: Box::new(move || page), json, error, wrote: true, next_step: None }
+        Self {
+            text: Box::new(move || page),
+            json,
+            error,
+            wrote: true,
+            next_step: None,
+        }
     }
 
     pub fn print(self, format: Format, terminal: &Terminal) -> ExitCode {
         terminal.clear();
         let printed = match (format, &self.error) {
             (Format::Json, None) => std::io::stdout().write_all(&self.json),
-            (Format::Json, Some(error)) => std::io::stdout().write_all(&with_error(&self.json, error)),
-            _ => anstream::stdout().lock().write_all((self.text)().as_str().as_bytes()),
+            (Format::Json, Some(error)) => {
+                std::io::stdout().write_all(&with_error(&self.json, error))
+            }
+            _ => anstream::stdout()
+                .lock()
+                .write_all((self.text)().as_str().as_bytes()),
         };
         let unprinted = printed
             .and_then(|()| std::io::stdout().flush())
             .err()
             .filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe);
-        let unprinted =
-            unprinted.map(|cause| Error::input(Code::FileUnwritable, format!("cannot write to stdout: {cause}")));
+        let unprinted = unprinted.map(|cause| {
+            Error::input(
+                Code::FileUnwritable,
+                format!("cannot write to stdout: {cause}"),
+            )
+        });
         self.next_step.iter().for_each(|step| terminal.note(step));
-        self.error.iter().chain(&unprinted).for_each(|error| terminal.print(&render::error(error)));
-        exit_code(if self.wrote { self.error.as_ref() } else { self.error.as_ref().or(unprinted.as_ref()) })
+        self.error
+            .iter()
+            .chain(&unprinted)
+            .for_each(|error| terminal.print(&render::error(error)));
+        exit_code(if self.wrote {
+            self.error.as_ref()
+        } else {
+            self.error.as_ref().or(unprinted.as_ref())
+        })
     }
 }
 
@@ -164,12 +223,19 @@ pub fn usage(problem: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let text = problem.to_string();
-    let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let cause = text
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
     let error = Error::input(Code::Usage, cause).hint("run it with --help");
-    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<String> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     let is_json = |(index, word): (usize, &String)| {
         ["-ojson", "-o=json", "--output=json"].contains(&word.as_str())
-            || ["-o", "--output"].contains(&word.as_str()) && words.get(index + 1).is_some_and(|next| next == "json")
+            || ["-o", "--output"].contains(&word.as_str())
+                && words.get(index + 1).is_some_and(|next| next == "json")
     };
     if words.iter().enumerate().any(is_json) {
         std::io::stdout().write_all(&with_error(b"{}", &error)).ok();
@@ -185,8 +251,14 @@ pub struct ReceiptCopy {
 
 impl ReceiptCopy {
     pub fn reserve(path: &std::path::Path, signed: bool) -> Result<Self> {
-        let (receipt, signature) = (Output::reserve(path)?, Output::reserve(&signature_path(path)));
-        Ok(Self { receipt, signature: if signed { Ok(signature?) } else { signature } })
+        let (receipt, signature) = (
+            Output::reserve(path)?,
+            Output::reserve(&signature_path(path)),
+        );
+        Ok(Self {
+            receipt,
+            signature: if signed { Ok(signature?) } else { signature },
+        })
     }
 
     pub fn path(&self) -> &std::path::Path {
@@ -195,6 +267,10 @@ impl ReceiptCopy {
 
     fn write(self, receipt: &Stored<Receipt>, workspace: &Workspace) -> Result<()> {
         self.receipt.write(receipt.bytes())?;
-        workspace.signature(receipt.digest())?.map_or(Ok(()), |signature| self.signature?.write(signature.as_bytes()))
+        workspace
+            .signature(receipt.digest())?
+            .map_or(Ok(()), |signature| {
+                self.signature?.write(signature.as_bytes())
+            })
     }
 }

@@ -33,8 +33,15 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let (options, copy) = self.record.options(self.timeout.duration())?;
         let (session, release) = app.connect_to_write(&self.name)?;
-        let from =
-            ResumeFrom { ceremony: self.ceremony.as_deref(), plan: self.plan.as_deref(), lock: self.lock.as_deref() };
-        Ok(Report::of_conclusion(engine::resume(&session, &release, &from, &options)?, copy, &session.workspace))
+        let from = ResumeFrom {
+            ceremony: self.ceremony.as_deref(),
+            plan: self.plan.as_deref(),
+            lock: self.lock.as_deref(),
+        };
+        Ok(Report::of_conclusion(
+            engine::resume(&session, &release, &from, &options)?,
+            copy,
+            &session.workspace,
+        ))
     }
 }

@@ -11,7 +11,9 @@ use crate::{
 
 /// Delete objects of a release, and prove that they are gone
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony retire web deployment/old cm/old-settings -n shop")]
+#[command(
+    after_help = "Example:\n  kubectl ceremony retire web deployment/old cm/old-settings -n shop"
+)]
 // The command that `retire` emits only plans, and `apply` emits the next.
 #[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(APPLYING)))]
 pub struct Args {
@@ -41,8 +43,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         if self.objects.is_empty() && !self.all {
-            return Err(Error::input(Code::Usage, "name the objects to retire, or pass --all")
-                .hint("`kubectl ceremony status NAME --objects` lists them"));
+            return Err(
+                Error::input(Code::Usage, "name the objects to retire, or pass --all")
+                    .hint("`kubectl ceremony status NAME --objects` lists them"),
+            );
         }
         let emitter = self.emit.emitter()?;
         let (ending, pinned_context) = (self.then.ending()?, app.pinned_context()?);
@@ -55,9 +59,17 @@ impl Args {
             force_conflicts: self.force_conflicts,
             ..Choices::default()
         };
-        let request = Request { kind: Kind::Retire, lock: None, choices: &choices };
+        let request = Request {
+            kind: Kind::Retire,
+            lock: None,
+            choices: &choices,
+        };
         if let Some(emitter) = emitter {
-            let output = if let Ending::Save(Some(out)) = &ending { Some(out.path()) } else { None };
+            let output = if let Ending::Save(Some(out)) = &ending {
+                Some(out.path())
+            } else {
+                None
+            };
             return emit_preflight(app, &emitter, &pinned_context, &release, request, output);
         }
         let session = ending.connect(app, pinned_context, &release)?;

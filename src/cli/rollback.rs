@@ -31,7 +31,11 @@ impl Args {
             app,
             &session,
             &release,
-            Request { kind: Kind::Rollback, lock: Some(&lock), choices: &self.choices.choices() },
+            Request {
+                kind: Kind::Rollback,
+                lock: Some(&lock),
+                choices: &self.choices.choices(),
+            },
         )
     }
 }

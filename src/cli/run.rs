@@ -22,10 +22,15 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         signals::catch(&app.terminal.stop);
-        let Ran { made, compat_fields } = commands::run(&self.command_file, &app.terminal, &app.terminal.stop)?;
+        let Ran {
+            made,
+            compat_fields,
+        } = commands::run(&self.command_file, &app.terminal, &app.terminal.stop)?;
         let report = match made {
             Made::Plan(plan) => Report::new(plan.bytes(), Page::default),
-            Made::Receipt(applied) => Report::of_conclusion(applied.conclusion, None, &applied.workspace),
+            Made::Receipt(applied) => {
+                Report::of_conclusion(applied.conclusion, None, &applied.workspace)
+            }
             Made::Audit(audit) => super::audit::report(&audit)?,
         };
         report.with_fields(compat_fields)

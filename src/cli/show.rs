@@ -35,7 +35,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let bytes = safe_fs::read(&self.file, Authority::Plain, limits::DOCUMENT_BYTES)?;
-        self.report(bytes, app.globals.output == Format::Markdown).map_err(|error| error.about(self.file.display()))
+        self.report(bytes, app.globals.output == Format::Markdown)
+            .map_err(|error| error.about(self.file.display()))
     }
 
     fn report(&self, bytes: Vec<u8>, markdown: bool) -> Result<Report> {
@@ -54,8 +55,11 @@ impl Args {
             (markdown, "-o markdown", Receipt::NOUN),
         ] {
             if given && noun != wanted {
-                return Err(Error::input(Code::Usage, format!("{flag} is for a {wanted}, and this is {schema:?}"))
-                    .hint(format!("name a {wanted}, or leave out {flag}")));
+                return Err(Error::input(
+                    Code::Usage,
+                    format!("{flag} is for a {wanted}, and this is {schema:?}"),
+                )
+                .hint(format!("name a {wanted}, or leave out {flag}")));
             }
         }
         if self.images {
@@ -63,7 +67,14 @@ impl Args {
         }
         if self.public {
             let summary = PublicSummary::of(&Stored::parse(bytes)?);
-            return Report::of(&summary, if markdown { summary.markdown() } else { summary.text() });
+            return Report::of(
+                &summary,
+                if markdown {
+                    summary.markdown()
+                } else {
+                    summary.text()
+                },
+            );
         }
         let document = bytes.clone();
         let page = match noun {
@@ -80,6 +91,8 @@ impl Args {
 
 fn images(lock: &Lock) -> Result<Report> {
     let mut page = Page::default();
-    lock.images.iter().for_each(|image| page.line(Tone::Plain, image));
+    lock.images
+        .iter()
+        .for_each(|image| page.line(Tone::Plain, image));
     Report::of(&json!({"images": lock.images}), page)
 }

@@ -33,8 +33,12 @@ pub fn listen() {
     static LISTENING: Once = Once::new();
     LISTENING.call_once(|| {
         // `nohup` and a shell's `&` ignore these for us, and that is to hold.
-        let unless_ignored = [SIGHUP, SIGQUIT].into_iter().filter(|signal| !is_ignored(*signal));
-        if let Ok(signals) = Signals::new([SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(unless_ignored)) {
+        let unless_ignored = [SIGHUP, SIGQUIT]
+            .into_iter()
+            .filter(|signal| !is_ignored(*signal));
+        if let Ok(signals) =
+            Signals::new([SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(unless_ignored))
+        {
             thread::spawn(move || handle(signals));
         }
     });
@@ -46,7 +50,9 @@ fn handle(mut signals: Signals) {
         match (signal, STOP.get()) {
             // A file size limit is to be a failed write like any other.
             (SIGXFSZ, _) => {}
-            (SIGQUIT, _) | (_, None) => Scratch::remove_all_before(|| drop(emulate_default_handler(signal))),
+            (SIGQUIT, _) | (_, None) => {
+                Scratch::remove_all_before(|| drop(emulate_default_handler(signal)))
+            }
             // When a terminal closes, both the shell and the kernel may say so.
             (SIGHUP, _) if is_stopping => {}
             (_, Some(stop)) if is_stopping => stop.force(),
@@ -65,7 +71,9 @@ fn handle(mut signals: Signals) {
 /// Without `unsafe`, only Linux tells. Elsewhere we go by `nohup` taking the output off the terminal.
 fn is_ignored(signal: i32) -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     match mask {
         Some(mask) => mask & (1 << (signal - 1)) != 0,
         None => !io::stderr().is_terminal() && !io::stdout().is_terminal(),

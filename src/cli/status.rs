@@ -20,14 +20,25 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let pinned_context = app.pinned_context()?;
-        let release = self.name.as_ref().map(|name| pinned_context.release(name)).transpose()?;
-        let namespace = if self.all_namespaces { String::new() } else { pinned_context.namespace.clone() };
+        let release = self
+            .name
+            .as_ref()
+            .map(|name| pinned_context.release(name))
+            .transpose()?;
+        let namespace = if self.all_namespaces {
+            String::new()
+        } else {
+            pinned_context.namespace.clone()
+        };
         let session = app.connect(pinned_context, Rights::Read)?;
         if !self.all_namespaces
             && let Some(release) = release
         {
             let status = commands::status(&session, &release)?;
-            return Report::of(&status, render::status(&status, self.objects, &app.globals.aim()));
+            return Report::of(
+                &status,
+                render::status(&status, self.objects, &app.globals.aim()),
+            );
         }
         let mut releases = commands::releases(&session, &namespace)?;
         releases.retain(|status| self.name.as_ref().is_none_or(|name| *name == status.name));

@@ -42,7 +42,9 @@ impl Args {
                 .or(context.cloned());
             (
                 name.unwrap_or_default(),
-                pinned_context.and_then(|pinned_context| self.verify(app, pinned_context, contexts.len() > 1)),
+                pinned_context.and_then(|pinned_context| {
+                    self.verify(app, pinned_context, contexts.len() > 1)
+                }),
             )
         });
         if let [(_, Err(error))] = &results[..] {
@@ -53,7 +55,9 @@ impl Args {
             .filter(|(_, found)| found.as_ref().is_ok_and(|found| !found.is_sound()))
             .map(|(name, _)| &**name)
             .collect();
-        let drifted = results.iter().any(|(_, found)| found.as_ref().is_ok_and(Verification::has_repairable_drift));
+        let drifted = results
+            .iter()
+            .any(|(_, found)| found.as_ref().is_ok_and(Verification::has_repairable_drift));
         let finding = (!unsound.is_empty()).then(|| {
             let message = format!("release {} does not verify in context {}", self.name, unsound.join(", "));
             Error::finding(Code::VerifyFailed, message).hint(if drifted {
@@ -62,16 +66,30 @@ impl Args {
                 "mend what is listed above; --timeout waits for what is only pending"
             })
         });
-        let unreached = results.iter().find_map(|(name, found)| Some(found.as_ref().err()?.clone().about(name)));
-        let each: Vec<Value> = results.iter().map(|(context, found)| as_json(context, found)).collect();
+        let unreached = results
+            .iter()
+            .find_map(|(name, found)| Some(found.as_ref().err()?.clone().about(name)));
+        let each: Vec<Value> = results
+            .iter()
+            .map(|(context, found)| as_json(context, found))
+            .collect();
         let error = finding.or(unreached);
-        Ok(Report::of(&json!({"ok": error.is_none(), "contexts": each}), render::verifications(&results))?
-            .failing(error))
+        Ok(Report::of(
+            &json!({"ok": error.is_none(), "contexts": each}),
+            render::verifications(&results),
+        )?
+        .failing(error))
     }
 
-    fn verify(&self, app: &App, pinned_context: PinnedContext, among_others: bool) -> Result<Verification> {
+    fn verify(
+        &self,
+        app: &App,
+        pinned_context: PinnedContext,
+        among_others: bool,
+    ) -> Result<Verification> {
         let release = pinned_context.release(&self.name)?;
-        let labelled = among_others.then(|| app.terminal.for_context(pinned_context.context_name()));
+        let labelled =
+            among_others.then(|| app.terminal.for_context(pinned_context.context_name()));
         let session = Session::connect(
             pinned_context,
             Rights::DryRun,
@@ -79,7 +97,12 @@ impl Args {
             &app.terminal.stop,
             find_inheritance,
         )?;
-        commands::verify(&session, &release, self.lock.as_deref(), self.timeout.duration())
+        commands::verify(
+            &session,
+            &release,
+            self.lock.as_deref(),
+            self.timeout.duration(),
+        )
     }
 }
 

@@ -13,11 +13,17 @@ pub struct Address {
 
 impl Address {
     pub(super) fn path(&self) -> String {
-        format!("{}/{}", self.resource.path(&self.id.namespace), escape(&self.id.name))
+        format!(
+            "{}/{}",
+            self.resource.path(&self.id.namespace),
+            escape(&self.id.name)
+        )
     }
 
     /// The path as the proxy's filter sees it.
     pub(super) fn decoded_path(&self) -> String {
-        percent_encoding::percent_decode_str(&self.path()).decode_utf8_lossy().into_owned()
+        percent_encoding::percent_decode_str(&self.path())
+            .decode_utf8_lossy()
+            .into_owned()
     }
 }

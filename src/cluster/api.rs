@@ -40,8 +40,18 @@ struct Pace {
     fastest: Option<Duration>,
 }
 
-pub(super) fn request<'a>(method: Method, path: &'a str, body: Option<(&'a str, &'a [u8])>) -> Request<'a> {
-    Request { method, path, accept: JSON, body, timeout: REQUEST_TIMEOUT }
+pub(super) fn request<'a>(
+    method: Method,
+    path: &'a str,
+    body: Option<(&'a str, &'a [u8])>,
+) -> Request<'a> {
+    Request {
+        method,
+        path,
+        accept: JSON,
+        body,
+        timeout: REQUEST_TIMEOUT,
+    }
 }
 
 pub(super) fn json(reply: &Reply) -> Result<Value, Fault> {
@@ -49,7 +59,10 @@ pub(super) fn json(reply: &Reply) -> Result<Value, Fault> {
 }
 
 pub(super) fn unreadable(error: serde_json::Error) -> Fault {
-    Fault::Unreachable(format!("the answer is not the JSON that was expected (at column {})", error.column()))
+    Fault::Unreachable(format!(
+        "the answer is not the JSON that was expected (at column {})",
+        error.column()
+    ))
 }
 
 impl Api {
@@ -72,7 +85,9 @@ impl Api {
         work: impl FnOnce(&dyn Channel) -> Result<T, crate::kubectl::Disconnected>,
     ) -> Result<T, Fault> {
         let proxy = self.proxy.read().unwrap_or_else(PoisonError::into_inner);
-        let proxy = proxy.as_deref().ok_or_else(|| Fault::Unreachable("the proxy was closed".into()))?;
+        let proxy = proxy
+            .as_deref()
+            .ok_or_else(|| Fault::Unreachable("the proxy was closed".into()))?;
         work(proxy).map_err(|lost| Fault::Unreachable(lost.0))
     }
 
@@ -83,7 +98,10 @@ impl Api {
     /// A write, sent once. The permit and signals are checked last, since a busy server may have kept it waiting.
     pub fn permitted(&self, permit: Permit, request: &Request<'_>) -> Result<Reply, Fault> {
         let place = self.throttle.enter(&self.clock.stop);
-        self.clock.stop.check().map_err(|stopped| Fault::Unreachable(stopped.message))?;
+        self.clock
+            .stop
+            .check()
+            .map_err(|stopped| Fault::Unreachable(stopped.message))?;
         permit.check(&self.clock)?;
         self.exchange(place, request)
     }
@@ -99,7 +117,11 @@ impl Api {
         } else {
             place.answered()
         }
-        if (200..300).contains(&reply.status) { Ok(reply) } else { Err(Fault::of(&reply, &self.secrets)) }
+        if (200..300).contains(&reply.status) {
+            Ok(reply)
+        } else {
+            Err(Fault::of(&reply, &self.secrets))
+        }
     }
 
     /// Only for requests that are safe to repeat: reads, dry runs, and writes with preconditions.
@@ -119,7 +141,11 @@ impl Api {
                 backoff.renew();
                 since = Instant::now();
             }
-            if self.pace().impatient_until.is_some_and(|until| self.clock.now() < until) {
+            if self
+                .pace()
+                .impatient_until
+                .is_some_and(|until| self.clock.now() < until)
+            {
                 return Err(fault);
             }
             let Some(pause) = backoff.next_pause() else {
@@ -146,13 +172,19 @@ impl Api {
         self.object_or_absence(address, reply.and_then(|reply| json(&reply)))
     }
 
-    fn object_or_absence(&self, address: &Address, found: Result<Value, Fault>) -> Result<Option<Value>, Fault> {
+    fn object_or_absence(
+        &self,
+        address: &Address,
+        found: Result<Value, Fault>,
+    ) -> Result<Option<Value>, Fault> {
         match found {
             Ok(object) => {
                 self.secrets.learn(&object);
                 Ok(Some(object))
             }
-            Err(Fault::Rejected(status)) if status.is_absence_of(&address.resource.plural, &address.id.name) => {
+            Err(Fault::Rejected(status))
+                if status.is_absence_of(&address.resource.plural, &address.id.name) =>
+            {
                 Ok(None)
             }
             Err(fault) => Err(fault),
@@ -160,7 +192,11 @@ impl Api {
     }
 
     pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value, Fault> {
-        json(&self.call(&request(method, path, Some((JSON, body.to_string().as_bytes()))))?)
+        json(&self.call(&request(
+            method,
+            path,
+            Some((JSON, body.to_string().as_bytes())),
+        ))?)
     }
 
     pub fn stream(&self, path: &str) -> Result<(u16, Box<dyn BufRead + Send>), Fault> {
@@ -173,10 +209,14 @@ impl Api {
     }
 
     pub fn steps_so_far(&self) -> Vec<Step> {
-        self.with_proxy(|proxy| Ok(proxy.steps_so_far())).unwrap_or_default()
+        self.with_proxy(|proxy| Ok(proxy.steps_so_far()))
+            .unwrap_or_default()
     }
 
     pub fn close(&self) {
-        self.proxy.write().unwrap_or_else(PoisonError::into_inner).take();
+        self.proxy
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
     }
 }

@@ -19,32 +19,49 @@ pub(super) fn survives_kubectl(object: &Value) -> bool {
 /// YAML that the server reads as exactly this object.
 pub(super) fn yaml_safe(object: &Value) -> Vec<u8> {
     let mut body = Vec::new();
-    let formatter = YamlSafe { announces_keys: has_long_key(object) };
+    let formatter = YamlSafe {
+        announces_keys: has_long_key(object),
+    };
     // Neither a `Value` nor a `Vec` can fail.
-    object.serialize(&mut Serializer::with_formatter(&mut body, formatter)).ok();
+    object
+        .serialize(&mut Serializer::with_formatter(&mut body, formatter))
+        .ok();
     body
 }
 
 fn is_unsafe(character: char) -> bool {
-    matches!(character, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    matches!(
+        character,
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+    )
 }
 
 fn has_unsafe_text(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains(is_unsafe),
         Value::Array(items) => items.iter().any(has_unsafe_text),
-        Value::Object(fields) => fields.iter().any(|(key, value)| key.contains(is_unsafe) || has_unsafe_text(value)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, value)| key.contains(is_unsafe) || has_unsafe_text(value)),
         _ => false,
     }
 }
 
 fn has_long_key(value: &Value) -> bool {
     // All but the plainest characters may be written as `\uXXXX`.
-    let width = |c: char| if c.is_ascii_alphanumeric() || "-._/".contains(c) { 1 } else { 6 };
+    let width = |c: char| {
+        if c.is_ascii_alphanumeric() || "-._/".contains(c) {
+            1
+        } else {
+            6
+        }
+    };
     let is_long = |key: &str| key.chars().map(width).sum::<usize>() > LONGEST_PLAIN_KEY;
     match value {
         Value::Array(items) => items.iter().any(has_long_key),
-        Value::Object(fields) => fields.iter().any(|(key, value)| is_long(key) || has_long_key(value)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, value)| is_long(key) || has_long_key(value)),
         _ => false,
     }
 }
@@ -54,9 +71,16 @@ struct YamlSafe {
 }
 
 impl Formatter for YamlSafe {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, body: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        body: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         let mut rest = fragment;
-        while let Some((at, character)) = rest.char_indices().find(|(_, character)| is_unsafe(*character)) {
+        while let Some((at, character)) = rest
+            .char_indices()
+            .find(|(_, character)| is_unsafe(*character))
+        {
             write!(body, "{}\\u{:04x}", &rest[..at], u32::from(character))?;
             rest = &rest[at + character.len_utf8()..];
         }

@@ -37,7 +37,11 @@ impl Stop {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.0.asked.load(SeqCst) { Err(Error::refused(Code::Interrupted, "stopped by a signal")) } else { Ok(()) }
+        if self.0.asked.load(SeqCst) {
+            Err(Error::refused(Code::Interrupted, "stopped by a signal"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn sleep(&self, time: Duration) -> Result<()> {
@@ -100,7 +104,13 @@ impl Clock {
 
     pub fn backoff(&self, patience: Duration) -> Backoff<'_> {
         let now = self.now();
-        Backoff { clock: self, first_started: now, started: now, patience, pause: Backoff::FIRST_PAUSE }
+        Backoff {
+            clock: self,
+            first_started: now,
+            started: now,
+            patience,
+            pause: Backoff::FIRST_PAUSE,
+        }
     }
 }
 
@@ -119,7 +129,8 @@ impl Backoff<'_> {
 
     /// Starts afresh, unless it has already waited many times its patience.
     pub fn renew(&mut self) {
-        if self.clock.since(self.first_started) < self.patience.saturating_mul(Self::RENEWABLE_FOR) {
+        if self.clock.since(self.first_started) < self.patience.saturating_mul(Self::RENEWABLE_FOR)
+        {
             self.started = self.clock.now();
             self.pause = Self::FIRST_PAUSE;
         }
@@ -146,7 +157,11 @@ mod tests {
         let clock = Clock::new(Arc::new(SystemTime), Stop::default());
         let renewed_after = |waited| {
             let then = Instant::now() - waited;
-            let mut backoff = Backoff { first_started: then, started: then, ..clock.backoff(patience) };
+            let mut backoff = Backoff {
+                first_started: then,
+                started: then,
+                ..clock.backoff(patience)
+            };
             backoff.renew();
             backoff.next_pause()
         };

@@ -49,7 +49,11 @@ fn reader_scope(rights: Rights<'_>) -> ProxyScope {
         Rights::Read => ("read", vec![Method::Get]),
         _ => ("read and dry-run", vec![Method::Get, Method::Patch]),
     };
-    ProxyScope { purpose: purpose.into(), methods, paths: Paths::Any }
+    ProxyScope {
+        purpose: purpose.into(),
+        methods,
+        paths: Paths::Any,
+    }
 }
 
 fn head_scope(rights: Rights<'_>) -> Option<ProxyScope> {
@@ -59,7 +63,10 @@ fn head_scope(rights: Rights<'_>) -> Option<ProxyScope> {
         Rights::Plan => Some(ProxyScope {
             purpose: "review rights".into(),
             methods: vec![Method::Post],
-            paths: Paths::Only { exact, prefixes: vec![] },
+            paths: Paths::Only {
+                exact,
+                prefixes: vec![],
+            },
         }),
         Rights::Write(release) => {
             let configmaps = Resource::configmaps().path(&release.namespace);
@@ -68,33 +75,74 @@ fn head_scope(rights: Rights<'_>) -> Option<ProxyScope> {
             exact.extend([configmaps, head]);
             // No DELETE: the collection's path is allowed here, and deleting that would take every ConfigMap.
             let methods = vec![Method::Get, Method::Post, Method::Put];
-            Some(ProxyScope { purpose: "keep the head".into(), methods, paths: Paths::Only { exact, prefixes } })
+            Some(ProxyScope {
+                purpose: "keep the head".into(),
+                methods,
+                paths: Paths::Only { exact, prefixes },
+            })
         }
     }
 }
 
 impl Cluster {
-    pub fn connect(backend: Box<dyn Backend>, rights: Rights<'_>, concurrency: usize, stop: Stop) -> Result<Self> {
+    pub fn connect(
+        backend: Box<dyn Backend>,
+        rights: Rights<'_>,
+        concurrency: usize,
+        stop: Stop,
+    ) -> Result<Self> {
         let (clock, secrets) = (Clock::new(backend.time(), stop), Arc::default());
         // A proxy never digests the bodies of Secrets, so the rest needs no mask.
-        let open = |scope| backend.open(scope).map(|channel| Arc::new(Api::new(channel, &clock, &secrets)));
-        let (reader, head_api) = both(concurrency, || open(reader_scope(rights)), || head_scope(rights).map(open));
+        let open = |scope| {
+            backend
+                .open(scope)
+                .map(|channel| Arc::new(Api::new(channel, &clock, &secrets)))
+        };
+        let (reader, head_api) = both(
+            concurrency,
+            || open(reader_scope(rights)),
+            || head_scope(rights).map(open),
+        );
         let (reader, head_api) = (reader?, head_api.transpose()?);
-        Ok(Self { reader, head_api, discovery: Mutex::default(), backend, clock, secrets, concurrency })
+        Ok(Self {
+            reader,
+            head_api,
+            discovery: Mutex::default(),
+            backend,
+            clock,
+            secrets,
+            concurrency,
+        })
     }
 
     /// A proxy for these paths alone. It goes at the pace that the reader has learnt; the head's proxy keeps its
     /// own, so that the lease never waits in a queue.
-    pub(super) fn proxy_for(&self, purpose: &str, methods: &[Method], exact: Vec<String>) -> Result<Api> {
-        let paths = Paths::Only { exact, prefixes: vec![] };
-        let channel = self.backend.open(ProxyScope { purpose: purpose.into(), methods: methods.to_vec(), paths })?;
+    pub(super) fn proxy_for(
+        &self,
+        purpose: &str,
+        methods: &[Method],
+        exact: Vec<String>,
+    ) -> Result<Api> {
+        let paths = Paths::Only {
+            exact,
+            prefixes: vec![],
+        };
+        let channel = self.backend.open(ProxyScope {
+            purpose: purpose.into(),
+            methods: methods.to_vec(),
+            paths,
+        })?;
         let mut api = Api::new(channel, &self.clock, &self.secrets);
         api.throttle = self.reader.throttle.clone();
         Ok(api)
     }
 
     /// Does two things at once, which saves a round trip where both ask the server.
-    pub fn both<A: Send, B>(&self, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+    pub fn both<A: Send, B>(
+        &self,
+        first: impl Fn() -> A + Sync,
+        second: impl FnOnce() -> B,
+    ) -> (A, B) {
         both(self.concurrency, first, second)
     }
 
@@ -114,8 +162,10 @@ impl Cluster {
 
     pub fn discovery(&self) -> Result<Arc<Discovery>> {
         let mut cached = locked(&self.discovery);
-        let discovery =
-            cached.take().map_or_else(|| Discovery::fetch(&self.reader, self.concurrency).map(Arc::new), Ok)?;
+        let discovery = cached.take().map_or_else(
+            || Discovery::fetch(&self.reader, self.concurrency).map(Arc::new),
+            Ok,
+        )?;
         Ok(cached.insert(discovery).clone())
     }
 
@@ -131,14 +181,21 @@ impl Cluster {
         request.timeout = patience.max(Duration::from_secs(15));
         match self.reader.call_within(&request, patience) {
             Ok(reply) => Ok(Some(json(&reply)?.uid().to_owned())),
-            Err(fault) if fault.status().is_some_and(|status| status.is_absence_of("namespaces", name)) => Ok(None),
+            Err(fault)
+                if fault
+                    .status()
+                    .is_some_and(|status| status.is_absence_of("namespaces", name)) =>
+            {
+                Ok(None)
+            }
             Err(fault) => Err(fault.into()),
         }
     }
 
     /// Only when the server says so: someone who may not read a namespace is not told.
     pub fn lacks_namespace(&self, name: &str) -> bool {
-        self.namespace_uid(name, Duration::from_secs(3)).is_ok_and(|uid| uid.is_none())
+        self.namespace_uid(name, Duration::from_secs(3))
+            .is_ok_and(|uid| uid.is_none())
     }
 
     pub fn check_identity(&self, expected: &ClusterIdentity, patience: Duration) -> Result<()> {
@@ -146,7 +203,8 @@ impl Cluster {
         match self.namespace_uid(namespace, patience)? {
             Some(found) if found == *uid => Ok(()),
             found => {
-                let found = found.map_or("does not exist".into(), |found| format!("has uid {found}"));
+                let found =
+                    found.map_or("does not exist".into(), |found| format!("has uid {found}"));
                 Err(Error::refused(Code::WrongCluster, format!("this is another cluster: namespace {namespace} {found}, not uid {uid}"))
                     .hint("check --context and the kubeconfig; if the cluster was really rebuilt, run `kubectl ceremony init --repin`"))
             }
@@ -159,7 +217,10 @@ impl Cluster {
 
     /// How many kubectl may write at once. A write costs the server more than a read or a dry run.
     pub fn writers(&self) -> usize {
-        self.concurrency.div_ceil(4).min(self.reader.throttle.width().unwrap_or(usize::MAX)).max(1)
+        self.concurrency
+            .div_ceil(4)
+            .min(self.reader.throttle.width().unwrap_or(usize::MAX))
+            .max(1)
     }
 
     pub fn round_trip(&self) -> Duration {
@@ -168,7 +229,10 @@ impl Cluster {
 
     /// The steps of the proxies that are still serving.
     pub fn steps_so_far(&self) -> Vec<Step> {
-        std::iter::once(&self.reader).chain(&self.head_api).flat_map(|api| api.steps_so_far()).collect()
+        std::iter::once(&self.reader)
+            .chain(&self.head_api)
+            .flat_map(|api| api.steps_so_far())
+            .collect()
     }
 }
 

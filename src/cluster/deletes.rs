@@ -16,7 +16,8 @@ pub struct Deleter(Api);
 impl Cluster {
     pub fn deleter<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Result<Deleter> {
         let paths = addresses.map(Address::decoded_path).collect();
-        self.proxy_for("retire", &[Method::Get, Method::Delete], paths).map(Deleter)
+        self.proxy_for("retire", &[Method::Get, Method::Delete], paths)
+            .map(Deleter)
     }
 }
 
@@ -34,12 +35,29 @@ impl Deleter {
         // With a body the server ignores the query and would really delete. The query is for its audit log.
         let mut options = options(json!({"uid": uid}));
         options["dryRun"] = json!(["All"]);
-        self.0.send(Method::Delete, &format!("{}?dryRun=All", address.path()), &options).map(drop)
+        self.0
+            .send(
+                Method::Delete,
+                &format!("{}?dryRun=All", address.path()),
+                &options,
+            )
+            .map(drop)
     }
 
     /// Deletes exactly this state of this object. Never retried here: each attempt needs a new read and permit.
     pub fn delete(&self, permit: Permit, address: &Address, live: &Value) -> Result<(), Fault> {
-        let options = options(json!({"uid": live.uid(), "resourceVersion": live.resource_version()})).to_string();
-        self.0.permitted(permit, &request(Method::Delete, &address.path(), Some((JSON, options.as_bytes())))).map(drop)
+        let options =
+            options(json!({"uid": live.uid(), "resourceVersion": live.resource_version()}))
+                .to_string();
+        self.0
+            .permitted(
+                permit,
+                &request(
+                    Method::Delete,
+                    &address.path(),
+                    Some((JSON, options.as_bytes())),
+                ),
+            )
+            .map(drop)
     }
 }

@@ -30,16 +30,25 @@ impl Discovery {
     pub(super) fn fetch(api: &Api, concurrency: usize) -> Result<Self> {
         let mut discovery = Self::default();
         let fetch = |_, path: &&str| {
-            json(&api.call(&crate::kubectl::Request { accept: AGGREGATED, ..request(Method::Get, path, None) })?)
+            json(&api.call(&crate::kubectl::Request {
+                accept: AGGREGATED,
+                ..request(Method::Get, path, None)
+            })?)
         };
         for root in side_by_side(&["/api", "/apis"], concurrency, fetch) {
             let root = root?;
             if root["kind"] != "APIGroupDiscoveryList" {
-                return Err(Error::refused(Code::ServerTooOld, "the server does not offer aggregated discovery")
-                    .hint("kubectl ceremony needs Kubernetes 1.27 or later"));
+                return Err(Error::refused(
+                    Code::ServerTooOld,
+                    "the server does not offer aggregated discovery",
+                )
+                .hint("kubectl ceremony needs Kubernetes 1.27 or later"));
             }
             for group in root.list("/items") {
-                group.list("/versions").iter().for_each(|version| discovery.add(group.name(), version));
+                group
+                    .list("/versions")
+                    .iter()
+                    .for_each(|version| discovery.add(group.name(), version));
             }
         }
         Ok(discovery)
@@ -51,7 +60,10 @@ impl Discovery {
         }
         for entry in version.list("/resources") {
             let can = |verb: &str| entry.list("/verbs").iter().any(|known| known == verb);
-            let aliases = entry.list("/shortNames").iter().chain([&entry["singularResource"]]);
+            let aliases = entry
+                .list("/shortNames")
+                .iter()
+                .chain([&entry["singularResource"]]);
             let resource = Arc::new(Resource {
                 group: group.into(),
                 version: version.text("/version").into(),
@@ -59,10 +71,16 @@ impl Discovery {
                 plural: entry.text("/resource").into(),
                 aliases: aliases.filter_map(Value::as_str).map(Into::into).collect(),
                 namespaced: entry["scope"] == "Namespaced",
-                has_status: entry.list("/subresources").iter().any(|sub| sub["subresource"] == "status"),
+                has_status: entry
+                    .list("/subresources")
+                    .iter()
+                    .any(|sub| sub["subresource"] == "status"),
                 collectable: can("list") && can("delete"),
             });
-            let versions = self.versions.entry((group.into(), resource.kind.clone())).or_default();
+            let versions = self
+                .versions
+                .entry((group.into(), resource.kind.clone()))
+                .or_default();
             if versions.is_empty() {
                 self.preferred.push(resource.clone());
             }
@@ -72,27 +90,43 @@ impl Discovery {
 
     /// The versions at which a kind is served, the preferred one first.
     pub fn versions(&self, group: &str, kind: &str) -> &[Arc<Resource>] {
-        self.versions.get(&(group.into(), kind.into())).map_or(&[], Vec::as_slice)
+        self.versions
+            .get(&(group.into(), kind.into()))
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn exact(&self, api_version: &str, kind: &str) -> Option<&Arc<Resource>> {
         let (group, version) = split_api_version(api_version);
-        self.versions(group, kind).iter().find(|resource| resource.version == version)
+        self.versions(group, kind)
+            .iter()
+            .find(|resource| resource.version == version)
     }
 
     /// At `api_version` if that is still served, and else at the preferred version.
     pub fn address(&self, id: &ObjectId, api_version: &str) -> Result<Address> {
-        let resource = self.exact(api_version, &id.kind).or(self.versions(&id.group, &id.kind).first());
+        let resource = self
+            .exact(api_version, &id.kind)
+            .or(self.versions(&id.group, &id.kind).first());
         let resource = resource.ok_or_else(|| self.unknown(&id.group, &id.kind).about(id))?;
-        Ok(Address { id: id.clone(), resource: resource.clone() })
+        Ok(Address {
+            id: id.clone(),
+            resource: resource.clone(),
+        })
     }
 
     pub fn unknown(&self, group: &str, kind: &str) -> Error {
         if self.unavailable.iter().any(|down| down == group) {
-            return Error::refused(Code::ApiUnavailable, format!("the APIService of {group} does not answer"))
-                .hint("mend it first: `kubectl get apiservices` shows which is not available");
+            return Error::refused(
+                Code::ApiUnavailable,
+                format!("the APIService of {group} does not answer"),
+            )
+            .hint("mend it first: `kubectl get apiservices` shows which is not available");
         }
-        let served: Vec<String> = self.versions(group, kind).iter().map(|resource| resource.api_version()).collect();
+        let served: Vec<String> = self
+            .versions(group, kind)
+            .iter()
+            .map(|resource| resource.api_version())
+            .collect();
         if served.is_empty() {
             let message = format!("the cluster serves no kind {kind} in group {group:?}");
             let hint = match self.resolve(kind) {
@@ -105,21 +139,30 @@ impl Discovery {
             };
             return Error::refused(Code::UnknownKind, message).hint(hint);
         }
-        Error::refused(Code::UnknownKind, format!("the cluster serves {kind} only as {}", served.join(", ")))
-            .hint("change the manifest's apiVersion")
+        Error::refused(
+            Code::UnknownKind,
+            format!("the cluster serves {kind} only as {}", served.join(", ")),
+        )
+        .hint("change the manifest's apiVersion")
     }
 
     /// The kind that one of kubectl's spellings means: `cm`, `deployments.apps`, `Service`.
     pub fn resolve(&self, spelling: &str) -> Option<&Arc<Resource>> {
-        self.preferred.iter().find(|resource| resource.answers_to(spelling))
+        self.preferred
+            .iter()
+            .find(|resource| resource.answers_to(spelling))
     }
 
     /// Whether `reference` names `id`. Without a namespace it means `home`; with the name `*`, the whole kind.
     pub fn names(&self, reference: &ObjectRef, id: &ObjectId, home: &str) -> bool {
         let kind = match self.resolve(&reference.kind) {
             Some(resource) => id.is(&resource.group, &resource.kind),
-            None => Resource { group: id.group.clone(), kind: id.kind.clone(), ..Resource::default() }
-                .answers_to(&reference.kind),
+            None => Resource {
+                group: id.group.clone(),
+                kind: id.kind.clone(),
+                ..Resource::default()
+            }
+            .answers_to(&reference.kind),
         };
         let place = match &reference.namespace {
             Some(namespace) => *namespace == id.namespace,
@@ -130,8 +173,11 @@ impl Discovery {
 
     /// Every stored kind. Events are left out: they outlive what they describe.
     pub fn collectable(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        let is_event =
-            |resource: &Resource| resource.kind == "Event" && matches!(&*resource.group, "" | "events.k8s.io");
-        self.preferred.iter().filter(move |resource| resource.collectable && !is_event(resource))
+        let is_event = |resource: &Resource| {
+            resource.kind == "Event" && matches!(&*resource.group, "" | "events.k8s.io")
+        };
+        self.preferred
+            .iter()
+            .filter(move |resource| resource.collectable && !is_event(resource))
     }
 }

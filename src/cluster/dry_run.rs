@@ -17,8 +17,17 @@ pub struct DryRun {
 }
 
 impl Cluster {
-    pub fn dry_apply(&self, address: &Address, object: &Value, manager: &str, force: bool) -> Result<DryRun, Fault> {
-        let options = format!("fieldManager={}&fieldValidation=Strict&force={force}", escape(manager));
+    pub fn dry_apply(
+        &self,
+        address: &Address,
+        object: &Value,
+        manager: &str,
+        force: bool,
+    ) -> Result<DryRun, Fault> {
+        let options = format!(
+            "fieldManager={}&fieldValidation=Strict&force={force}",
+            escape(manager)
+        );
         self.dry_patch(address, &options, APPLY_PATCH, &yaml_safe(object))
     }
 
@@ -28,9 +37,20 @@ impl Cluster {
         self.dry_patch(address, "", "application/json-patch+json", patch.as_bytes())
     }
 
-    fn dry_patch(&self, address: &Address, options: &str, content_type: &str, body: &[u8]) -> Result<DryRun, Fault> {
+    fn dry_patch(
+        &self,
+        address: &Address,
+        options: &str,
+        content_type: &str,
+        body: &[u8],
+    ) -> Result<DryRun, Fault> {
         let path = format!("{}?dryRun=All&{options}", address.path());
-        let reply = self.reader.call(&request(Method::Patch, &path, Some((content_type, body))))?;
-        Ok(DryRun { object: json(&reply)?, warnings: reply.warnings })
+        let reply = self
+            .reader
+            .call(&request(Method::Patch, &path, Some((content_type, body))))?;
+        Ok(DryRun {
+            object: json(&reply)?,
+            warnings: reply.warnings,
+        })
     }
 }

@@ -46,7 +46,11 @@ impl Fault {
             let text = String::from_utf8_lossy(&reply.body).trim().to_owned();
             // The proxy answers for a dead server in plain text.
             return match reply.status {
-                500 | 502 | 504 => Self::Unreachable(if text.is_empty() { "no answer".into() } else { shorten(&text) }),
+                500 | 502 | 504 => Self::Unreachable(if text.is_empty() {
+                    "no answer".into()
+                } else {
+                    shorten(&text)
+                }),
                 code => Self::Rejected(Box::new(Status {
                     code,
                     message: format!("{code} {text}"),
@@ -86,7 +90,10 @@ impl Fault {
     pub fn is_transient(&self) -> bool {
         // The server also answers 500 to an object that does not fit its schema, and then gives no reason.
         self.status().is_none_or(|status| match status.code {
-            500 => !status.reason.is_empty() || !status.message.starts_with("failed to ") && !status.is_invalid(),
+            500 => {
+                !status.reason.is_empty()
+                    || !status.message.starts_with("failed to ") && !status.is_invalid()
+            }
             // A new quota admits nothing until its controller has counted.
             403 => status.mentions("status unknown for quota"),
             code => matches!(code, 429 | 502..=504),
@@ -101,22 +108,27 @@ impl Fault {
                 return Error::refused(Code::Unreachable, message).hint(RAISE_THE_LIMIT);
             }
             Self::Unreachable(why) => {
-                return Error::refused(Code::Unreachable, format!("the cluster cannot be reached: {why}"))
-                    .hint("check the network and the API server, then try again");
+                return Error::refused(
+                    Code::Unreachable,
+                    format!("the cluster cannot be reached: {why}"),
+                )
+                .hint("check the network and the API server, then try again");
             }
         };
         let text = status.describe();
         match status.code {
-            401 => Error::refused(Code::Unauthorized, format!("the server did not accept the credentials: {text}"))
-                .hint("log in again, or renew the credentials in the kubeconfig"),
+            401 => Error::refused(
+                Code::Unauthorized,
+                format!("the server did not accept the credentials: {text}"),
+            )
+            .hint("log in again, or renew the credentials in the kubeconfig"),
             403 if status.message.contains(" cannot ") => Error::refused(Code::Forbidden, text)
                 .hint("ask for that permission; `kubectl auth can-i --list` shows yours"),
             403 if status.mentions("exceeded quota") => {
                 Error::refused(Code::Rejected, text).hint("raise that quota, or ask for less")
             }
-            _ if self.is_transient() => {
-                Error::refused(Code::ServerUnavailable, text).hint("try again when the server or webhook answers")
-            }
+            _ if self.is_transient() => Error::refused(Code::ServerUnavailable, text)
+                .hint("try again when the server or webhook answers"),
             _ => Error::refused(Code::Rejected, text),
         }
     }
@@ -146,28 +158,44 @@ impl Status {
 
     /// The object does not fit its schema, or fails validation.
     pub fn is_invalid(&self) -> bool {
-        matches!(self.code, 400 | 422) || self.code == 500 && self.mentions("field not declared in schema")
+        matches!(self.code, 400 | 422)
+            || self.code == 500 && self.mentions("field not declared in schema")
     }
 
     pub fn is_immutable_change(&self) -> bool {
-        const WORDINGS: [&str; 6] =
-            ["immutable", "cannot change", "may not change", "are forbidden", "updates to", "may not be changed"];
+        const WORDINGS: [&str; 6] = [
+            "immutable",
+            "cannot change",
+            "may not change",
+            "are forbidden",
+            "updates to",
+            "may not be changed",
+        ];
         self.code == 422 && WORDINGS.iter().any(|wording| self.mentions(wording))
     }
 
     /// For a create that was tried under another name while the old object exists: whether the real one would fail too.
     pub fn forbids_any_create(&self) -> bool {
-        let incidental = |cause: &Cause| cause.field == "metadata.name" || cause.message.contains("already allocated");
+        let incidental = |cause: &Cause| {
+            cause.field == "metadata.name" || cause.message.contains("already allocated")
+        };
         let only_incidental = !self.causes.is_empty() && self.causes.iter().all(incidental);
         !only_incidental && !self.mentions("exceeded quota")
     }
 
     pub fn conflicts(&self) -> Vec<Conflict> {
-        let conflicts = self.causes.iter().filter(|cause| cause.reason == "FieldManagerConflict");
+        let conflicts = self
+            .causes
+            .iter()
+            .filter(|cause| cause.reason == "FieldManagerConflict");
         let mut conflicts: Vec<Conflict> = conflicts
             .map(|cause| {
                 let name = cause.message.split('"').nth(1).unwrap_or("another manager");
-                Conflict::new(cause.field.clone(), name, cause.message.contains("subresource \"scale\""))
+                Conflict::new(
+                    cause.field.clone(),
+                    name,
+                    cause.message.contains("subresource \"scale\""),
+                )
             })
             .collect();
         conflicts.sort();
@@ -178,9 +206,14 @@ impl Status {
     fn describe(&self) -> String {
         let line = |text: &str| shorten(&self.secrets.redact(&without_echo(text)));
         let with_field = self.causes.iter().filter(|cause| !cause.field.is_empty());
-        let causes: Vec<String> =
-            with_field.map(|cause| format!("{}: {}", shorten(&cause.field), line(&cause.message))).collect();
-        if causes.is_empty() { line(&self.message) } else { causes.join("; ") }
+        let causes: Vec<String> = with_field
+            .map(|cause| format!("{}: {}", shorten(&cause.field), line(&cause.message)))
+            .collect();
+        if causes.is_empty() {
+            line(&self.message)
+        } else {
+            causes.join("; ")
+        }
     }
 }
 
@@ -221,7 +254,12 @@ fn value_length(text: &str) -> usize {
 
 /// What a server or a webhook said, as one line of bounded length.
 pub(super) fn shorten(text: &str) -> String {
-    let mut line: String = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(601).collect();
+    let mut line: String = text
+        .trim()
+        .chars()
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .take(601)
+        .collect();
     if line.chars().count() > 600 {
         line.pop();
         line.push('…');
@@ -234,31 +272,62 @@ mod tests {
     use super::*;
 
     fn fault(status: u16, body: &str) -> Fault {
-        Fault::of(&Reply { status, body: body.into(), retry_after: None, warnings: vec![] }, &Arc::default())
+        Fault::of(
+            &Reply {
+                status,
+                body: body.into(),
+                retry_after: None,
+                warnings: vec![],
+            },
+            &Arc::default(),
+        )
     }
 
     #[test]
     fn echoed_values_are_dropped_and_reasons_kept() {
         let job = r#"Invalid value: {"env":[{"value":"a: \"b}"}]}: field is immutable"#;
         assert_eq!(without_echo(job), "Invalid value: field is immutable");
-        assert_eq!(without_echo(".data.b: expected string, got &value{Value:1234}"), ".data.b: expected string");
+        assert_eq!(
+            without_echo(".data.b: expected string, got &value{Value:1234}"),
+            ".data.b: expected string"
+        );
     }
 
     #[test]
     fn only_a_not_found_that_names_the_object_is_absence() {
-        let absent = |body| fault(404, body).status().unwrap().is_absence_of("pods", "x");
-        assert!(absent(r#"{"kind":"Status","reason":"NotFound","details":{"name":"x","kind":"pods"}}"#));
-        assert!(!absent(r#"{"kind":"Status","reason":"NotFound","details":{"name":"x","kind":"namespaces"}}"#));
-        assert!(!absent(r#"{"kind":"Status","reason":"NotFound","details":{}}"#));
+        let absent = |body| {
+            fault(404, body)
+                .status()
+                .unwrap()
+                .is_absence_of("pods", "x")
+        };
+        assert!(absent(
+            r#"{"kind":"Status","reason":"NotFound","details":{"name":"x","kind":"pods"}}"#
+        ));
+        assert!(!absent(
+            r#"{"kind":"Status","reason":"NotFound","details":{"name":"x","kind":"namespaces"}}"#
+        ));
+        assert!(!absent(
+            r#"{"kind":"Status","reason":"NotFound","details":{}}"#
+        ));
         assert!(!absent("404 page not found"));
     }
 
     #[test]
     fn a_schema_error_is_final_although_it_is_a_500() {
-        assert!(!fault(500, r#"{"kind":"Status","message":"failed to create typed patch object"}"#).is_transient());
         assert!(
-            fault(500, r#"{"kind":"Status","reason":"InternalError","message":"failed calling webhook"}"#)
-                .is_transient()
+            !fault(
+                500,
+                r#"{"kind":"Status","message":"failed to create typed patch object"}"#
+            )
+            .is_transient()
+        );
+        assert!(
+            fault(
+                500,
+                r#"{"kind":"Status","reason":"InternalError","message":"failed calling webhook"}"#
+            )
+            .is_transient()
         );
         assert!(fault(500, "dial tcp: connection refused").is_transient());
         assert!(fault(429, "Too many requests").is_transient());
@@ -267,9 +336,18 @@ mod tests {
     #[test]
     fn a_lack_of_descriptors_is_not_blamed_on_the_network() {
         let ours = Fault::Unreachable(std::io::Error::from(nix::errno::Errno::EMFILE).to_string());
-        for fault in [ours, fault(500, "dial tcp 10.0.0.1:443: socket: too many open files")] {
+        for fault in [
+            ours,
+            fault(500, "dial tcp 10.0.0.1:443: socket: too many open files"),
+        ] {
             assert_eq!(fault.error().hint.unwrap(), RAISE_THE_LIMIT);
         }
-        assert!(fault(500, "dial tcp: connection refused").error().hint.unwrap().contains("network"));
+        assert!(
+            fault(500, "dial tcp: connection refused")
+                .error()
+                .hint
+                .unwrap()
+                .contains("network")
+        );
     }
 }

@@ -14,7 +14,10 @@ pub(super) const RECORD_LABEL: &str = "kubectl-ceremony/record";
 const KEY: &str = "head.json";
 
 pub(super) fn configmap(namespace: &str, name: &str) -> Address {
-    Address { id: ObjectId::new("", "ConfigMap", namespace, name), resource: Resource::configmaps() }
+    Address {
+        id: ObjectId::new("", "ConfigMap", namespace, name),
+        resource: Resource::configmaps(),
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -28,11 +31,15 @@ pub enum HeadState {
 
 impl HeadState {
     fn of(release: &Release, configmap: &Value) -> Self {
-        let Some(text) = configmap["data"][KEY].as_str() else { return Self::Damaged(format!("it has no {KEY}")) };
+        let Some(text) = configmap["data"][KEY].as_str() else {
+            return Self::Damaged(format!("it has no {KEY}"));
+        };
         match Stored::<Head>::parse(text.into()) {
             Ok(head) if head.release == *release => Self::Sound(Box::new(Head::clone(&head))),
             Ok(head) => Self::Damaged(format!("it is that of {}", head.release)),
-            Err(error) if Stored::<Head>::is_of_another_version(text.as_bytes()) => Self::TooNew(error.message),
+            Err(error) if Stored::<Head>::is_of_another_version(text.as_bytes()) => {
+                Self::TooNew(error.message)
+            }
             Err(error) => Self::Damaged(error.message),
         }
     }
@@ -52,7 +59,9 @@ impl HeadSlot {
         Self {
             release: release.clone(),
             state,
-            metadata: stored.map(|stored| stored["metadata"].clone()).unwrap_or_default(),
+            metadata: stored
+                .map(|stored| stored["metadata"].clone())
+                .unwrap_or_default(),
         }
     }
 
@@ -66,10 +75,11 @@ impl HeadSlot {
     /// `None` when there is none.
     pub fn head(&self) -> Result<Option<&Head>> {
         match &self.state {
-            HeadState::TooNew(why) => {
-                Err(Error::refused(Code::HeadTooNew, format!("the head of {} is {why}", self.release))
-                    .hint("a newer kubectl ceremony wrote it: upgrade"))
-            }
+            HeadState::TooNew(why) => Err(Error::refused(
+                Code::HeadTooNew,
+                format!("the head of {} is {why}", self.release),
+            )
+            .hint("a newer kubectl ceremony wrote it: upgrade")),
             HeadState::Damaged(why) => Err(self.needs_rebuild(&format!("is damaged: {why}"))),
             _ => Ok(self.sound()),
         }
@@ -79,9 +89,15 @@ impl HeadSlot {
         let Release { name, namespace } = &self.release;
         Error::refused(
             Code::HeadDamaged,
-            format!("the head of {} (ConfigMap {}) {what}", self.release, self.release.head_name()),
+            format!(
+                "the head of {} (ConfigMap {}) {what}",
+                self.release,
+                self.release.head_name()
+            ),
         )
-        .hint(format!("run `kubectl ceremony rebuild {name} -n {namespace}` to restore it from its records"))
+        .hint(format!(
+            "run `kubectl ceremony rebuild {name} -n {namespace}` to restore it from its records"
+        ))
     }
 }
 
@@ -101,16 +117,25 @@ pub(super) fn swap(api: &Api, slot: &HeadSlot, next: &Head) -> Result<HeadSlot> 
     let sent = if slot.metadata.is_null() {
         api.send(Method::Post, &collection, &body)
     } else {
-        ["uid", "resourceVersion"].iter().for_each(|guard| body["metadata"][guard] = slot.metadata[guard].clone());
-        api.send(Method::Put, &format!("{collection}/{}", release.head_name()), &body)
+        ["uid", "resourceVersion"]
+            .iter()
+            .for_each(|guard| body["metadata"][guard] = slot.metadata[guard].clone());
+        api.send(
+            Method::Put,
+            &format!("{collection}/{}", release.head_name()),
+            &body,
+        )
     };
     match sent {
         Ok(stored) => Ok(HeadSlot::of(release, Some(&stored))),
         // A conflict may be with our own first try, whose reply was lost.
-        Err(fault) if fault.has_code(409) || fault.has_code(404) && !slot.metadata.is_null() => read(api, release),
-        Err(fault) if fault.is_transient() => {
-            Err(Error::refused(Code::Unreachable, format!("the head could not be written: {fault}")))
+        Err(fault) if fault.has_code(409) || fault.has_code(404) && !slot.metadata.is_null() => {
+            read(api, release)
         }
+        Err(fault) if fault.is_transient() => Err(Error::refused(
+            Code::Unreachable,
+            format!("the head could not be written: {fault}"),
+        )),
         Err(fault) => Err(Error::from(fault).about("the head could not be written")),
     }
 }
@@ -122,12 +147,19 @@ impl Cluster {
 
     /// The heads in `namespace`, or in the whole cluster when that is empty.
     pub fn heads(&self, namespace: &str) -> Result<Vec<HeadSlot>> {
-        let listing = Listing { labels: Some(&format!("{RECORD_LABEL}=head")), ..Listing::default() };
+        let listing = Listing {
+            labels: Some(&format!("{RECORD_LABEL}=head")),
+            ..Listing::default()
+        };
         let slot = |stored: &Value| {
             let release = Release::of_head(stored.name(), stored.text("/metadata/namespace"))?;
             Some(HeadSlot::of(&release, Some(stored)))
         };
-        Ok(self.list(&Resource::configmaps(), namespace, listing)?.iter().filter_map(slot).collect())
+        Ok(self
+            .list(&Resource::configmaps(), namespace, listing)?
+            .iter()
+            .filter_map(slot)
+            .collect())
     }
 }
 
@@ -144,7 +176,14 @@ mod tests {
             ("ceremony/plan/v2", Code::HeadDamaged),
         ] {
             let configmap = json!({"data": {KEY: json!({"schema": schema}).to_string()}});
-            assert_eq!(HeadSlot::of(&release, Some(&configmap)).head().unwrap_err().code, code, "{schema}");
+            assert_eq!(
+                HeadSlot::of(&release, Some(&configmap))
+                    .head()
+                    .unwrap_err()
+                    .code,
+                code,
+                "{schema}"
+            );
         }
     }
 }

@@ -28,18 +28,35 @@ impl Backend for Kubectl {
     }
 
     fn apply(&self, batch: &Batch<'_>, secrets: &Redactor, stop: &Stop) -> Result<Dispatched> {
-        let Batch { objects, manager, force } = batch;
+        let Batch {
+            objects,
+            manager,
+            force,
+        } = batch;
         // One List, because a cut stream is partly applied and a cut List is not.
-        let list = format!(r#"{{"apiVersion":"v1","kind":"List","items":[{}]}}"#, objects.join(","));
-        let mut args =
-            ["apply", "--server-side", "--validate=false", "--show-managed-fields", "--output=json", "--filename=-"]
-                .map(String::from)
-                .to_vec();
+        let list = format!(
+            r#"{{"apiVersion":"v1","kind":"List","items":[{}]}}"#,
+            objects.join(",")
+        );
+        let mut args = [
+            "apply",
+            "--server-side",
+            "--validate=false",
+            "--show-managed-fields",
+            "--output=json",
+            "--filename=-",
+        ]
+        .map(String::from)
+        .to_vec();
         args.push(format!("--field-manager={manager}"));
         args.extend(force.then(|| "--force-conflicts".into()));
         let mask = SecretMask(secrets);
         let finished = self.run(Invocation {
-            purpose: &format!("apply {} object{}", objects.len(), if objects.len() == 1 { "" } else { "s" }),
+            purpose: &format!(
+                "apply {} object{}",
+                objects.len(),
+                if objects.len() == 1 { "" } else { "s" }
+            ),
             args,
             stdin: list.as_bytes(),
             deadline: Duration::from_secs(90 + 2 * objects.len() as u64),
@@ -52,17 +69,29 @@ impl Backend for Kubectl {
             return Ok(Dispatched::Accepted(objects));
         }
         let stderr = String::from_utf8_lossy(&mask.mask(&finished.stderr)).into_owned();
-        let errors: Vec<&str> =
-            stderr.lines().filter(|line| !line.starts_with("Warning:") && !is_logged(line)).collect();
+        let errors: Vec<&str> = stderr
+            .lines()
+            .filter(|line| !line.starts_with("Warning:") && !is_logged(line))
+            .collect();
         let complaint = if finished.status.is_none() {
             "kubectl was stopped before it answered".into()
         } else {
             shorten(&errors.join(" "))
         };
-        let refused = ["(Forbidden)", "(Invalid)", "(BadRequest)", " is invalid", "denied the request"]
-            .iter()
-            .any(|sign| stderr.contains(sign));
-        Ok(Dispatched::Doubtful { answered: refused || stderr.contains("Error from server"), refused, complaint })
+        let refused = [
+            "(Forbidden)",
+            "(Invalid)",
+            "(BadRequest)",
+            " is invalid",
+            "denied the request",
+        ]
+        .iter()
+        .any(|sign| stderr.contains(sign));
+        Ok(Dispatched::Doubtful {
+            answered: refused || stderr.contains("Error from server"),
+            refused,
+            complaint,
+        })
     }
 
     fn probe(&self, probe: &Probe<'_>, stop: &Stop) -> Result<Option<i32>> {
@@ -116,14 +145,21 @@ impl Mask for SecretMask<'_> {
     fn mask<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         match bytes.first() {
             None | Some(b'{') => mask_json(bytes),
-            Some(_) => Cow::Owned(self.0.redact(&without_echo(&String::from_utf8_lossy(bytes))).into_bytes()),
+            Some(_) => Cow::Owned(
+                self.0
+                    .redact(&without_echo(&String::from_utf8_lossy(bytes)))
+                    .into_bytes(),
+            ),
         }
     }
 }
 
 /// A line of kubectl's own log, which starts like `E1225 10:00:00`.
 fn is_logged(line: &str) -> bool {
-    matches!(line.as_bytes(), [b'I' | b'W' | b'E' | b'F', b'0' | b'1', _, _, _, b' ', ..])
+    matches!(
+        line.as_bytes(),
+        [b'I' | b'W' | b'E' | b'F', b'0' | b'1', _, _, _, b' ', ..]
+    )
 }
 
 /// kubectl prints one object by itself, and more as a `List`.

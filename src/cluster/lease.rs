@@ -44,18 +44,26 @@ impl Shared {
     }
 
     fn lost(&self) -> Error {
-        Error::refused(Code::HeadLost, format!("this process no longer holds the head of {}", self.release))
+        Error::refused(
+            Code::HeadLost,
+            format!("this process no longer holds the head of {}", self.release),
+        )
     }
 
     /// Applies a transition of ours. It is tried again when something only touched the ConfigMap.
     fn advance(&self, transition: impl Fn(&Head, &str) -> Option<Head>) -> Result<()> {
         let mut held = self.held();
         for _ in 0..8 {
-            let next = held.slot.sound().and_then(|head| transition(head, &self.attempt)).ok_or_else(|| self.lost())?;
+            let next = held
+                .slot
+                .sound()
+                .and_then(|head| transition(head, &self.attempt))
+                .ok_or_else(|| self.lost())?;
             let asked = Moment::now(&self.api.clock);
             held.slot = swap(&self.api, &held.slot, &next)?;
             // Our receipt counts even if the next ceremony has already taken the head.
-            let reached = |head: &Head| *head == next || next.holder.is_none() && head.base() == next.base();
+            let reached =
+                |head: &Head| *head == next || next.holder.is_none() && head.base() == next.base();
             if held.slot.sound().is_some_and(reached) {
                 held.renewed = asked;
                 return Ok(());
@@ -92,7 +100,11 @@ impl Cluster {
         if self.backend.allows_background_work() {
             thread::Builder::new().spawn(renew).ok();
         }
-        Ok(Ok(Lease { shared, holder, _renewing: renewing }))
+        Ok(Ok(Lease {
+            shared,
+            holder,
+            _renewing: renewing,
+        }))
     }
 }
 
@@ -103,22 +115,37 @@ impl Lease {
         let overdue = shared.held().renewed.elapsed(&shared.api.clock) > shared.lease / 3;
         if overdue {
             shared.advance(release::renew)?;
-        } else if !read(&shared.api, &shared.release)?.sound().is_some_and(|head| release::holds(head, &shared.attempt))
+        } else if !read(&shared.api, &shared.release)?
+            .sound()
+            .is_some_and(|head| release::holds(head, &shared.attempt))
         {
             return Err(shared.lost());
         }
-        Ok(Permit { renewed: shared.held().renewed, lasts: shared.lease * 5 / 6 })
+        Ok(Permit {
+            renewed: shared.held().renewed,
+            lasts: shared.lease * 5 / 6,
+        })
     }
 
     /// What the renewals have seen, without a request: for long waits.
     pub fn check(&self) -> Result<()> {
-        let Ok(held) = self.shared.held.try_lock() else { return Ok(()) };
-        let ours = held.slot.sound().is_some_and(|head| release::holds(head, &self.shared.attempt));
-        if ours { Ok(()) } else { Err(self.shared.lost()) }
+        let Ok(held) = self.shared.held.try_lock() else {
+            return Ok(());
+        };
+        let ours = held
+            .slot
+            .sound()
+            .is_some_and(|head| release::holds(head, &self.shared.attempt));
+        if ours {
+            Ok(())
+        } else {
+            Err(self.shared.lost())
+        }
     }
 
     pub fn finish(&self, ending: &Ending) -> Result<()> {
-        self.shared.advance(|head, attempt| release::finish(head, attempt, ending.clone()))
+        self.shared
+            .advance(|head, attempt| release::finish(head, attempt, ending.clone()))
     }
 
     pub fn step_down(&self) -> Result<()> {

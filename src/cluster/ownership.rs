@@ -9,9 +9,13 @@ use super::{
 use crate::{kubectl::Method, model::Result};
 
 impl Cluster {
-    pub fn ownership_editor<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Result<OwnershipEditor> {
+    pub fn ownership_editor<'a>(
+        &self,
+        addresses: impl Iterator<Item = &'a Address>,
+    ) -> Result<OwnershipEditor> {
         let paths = addresses.map(Address::decoded_path).collect();
-        self.proxy_for("move field ownership", &[Method::Patch], paths).map(OwnershipEditor)
+        self.proxy_for("move field ownership", &[Method::Patch], paths)
+            .map(OwnershipEditor)
     }
 }
 
@@ -26,11 +30,17 @@ impl OwnershipEditor {
         live: &Value,
         managers: Value,
     ) -> Result<Value, Fault> {
-        let patch = Precondition::of(Some(live)).stamp(json!({"metadata": {"managedFields": managers}})).to_string();
+        let patch = Precondition::of(Some(live))
+            .stamp(json!({"metadata": {"managedFields": managers}}))
+            .to_string();
         let path = address.path();
         json(&self.0.permitted(
             permit,
-            &request(Method::Patch, &path, Some(("application/merge-patch+json", patch.as_bytes()))),
+            &request(
+                Method::Patch,
+                &path,
+                Some(("application/merge-patch+json", patch.as_bytes())),
+            ),
         )?)
     }
 }

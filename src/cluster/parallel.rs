@@ -11,20 +11,37 @@ use std::{
 use crate::model::locked;
 
 /// Does two things at once, if there may be two workers.
-pub(super) fn both<A: Send, B>(workers: usize, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+pub(super) fn both<A: Send, B>(
+    workers: usize,
+    first: impl Fn() -> A + Sync,
+    second: impl FnOnce() -> B,
+) -> (A, B) {
     if workers < 2 {
         return (first(), second());
     }
     thread::scope(|scope| {
         let other = thread::Builder::new().spawn_scoped(scope, &first);
         let second = second();
-        (other.ok().and_then(|other| other.join().ok()).unwrap_or_else(&first), second)
+        (
+            other
+                .ok()
+                .and_then(|other| other.join().ok())
+                .unwrap_or_else(&first),
+            second,
+        )
     })
 }
 
 /// Maps `items` on up to `workers` threads, keeping their order.
-pub fn side_by_side<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn(usize, &T) -> R + Sync) -> Vec<R> {
-    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(items.len())));
+pub fn side_by_side<T: Sync, R: Send>(
+    items: &[T],
+    workers: usize,
+    work: impl Fn(usize, &T) -> R + Sync,
+) -> Vec<R> {
+    let (next, results) = (
+        AtomicUsize::new(0),
+        Mutex::new(Vec::with_capacity(items.len())),
+    );
     let drain = || {
         loop {
             let index = next.fetch_add(1, SeqCst);
@@ -35,7 +52,8 @@ pub fn side_by_side<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn
     };
     thread::scope(|scope| {
         // If the system has no thread to give, this one does the work alone.
-        (1..workers.min(items.len())).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, drain)));
+        (1..workers.min(items.len()))
+            .for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, drain)));
         drain();
     });
     let mut results = std::mem::take(&mut *locked(&results));

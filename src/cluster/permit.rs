@@ -15,12 +15,17 @@ pub struct Permit {
 impl Permit {
     /// The home namespace has to exist before a head can, and its create can overwrite nothing.
     pub fn to_create_the_home_namespace(clock: &Clock) -> Self {
-        Self { renewed: Moment::now(clock), lasts: Duration::MAX }
+        Self {
+            renewed: Moment::now(clock),
+            lasts: Duration::MAX,
+        }
     }
 
     pub(super) fn check(self, clock: &Clock) -> Result<(), Fault> {
         if self.renewed.elapsed(clock) > self.lasts {
-            Err(Fault::Unreachable("the lease ran low before the write was sent".into()))
+            Err(Fault::Unreachable(
+                "the lease ran low before the write was sent".into(),
+            ))
         } else {
             Ok(())
         }
@@ -37,6 +42,8 @@ impl Moment {
     }
 
     pub fn elapsed(self, clock: &Clock) -> Duration {
-        clock.since(self.0).max(self.1.elapsed().unwrap_or_default())
+        clock
+            .since(self.0)
+            .max(self.1.elapsed().unwrap_or_default())
     }
 }

@@ -16,7 +16,8 @@ use crate::{
     model::{Error, Json, ObjectId, parse_json},
 };
 
-const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE: usize = 500;
 /// How often a list whose `continue` token has expired starts again.
 const RESTARTS: usize = 5;
@@ -40,21 +41,42 @@ struct Page {
     items: Option<Vec<Box<RawValue>>>,
 }
 
-fn page(api: &Api, path: &str, listing: Listing<'_>, limit: usize, token: &str) -> Result<Page, Fault> {
+fn page(
+    api: &Api,
+    path: &str,
+    listing: Listing<'_>,
+    limit: usize,
+    token: &str,
+) -> Result<Page, Fault> {
     let mut path = format!("{path}?limit={limit}");
     let token = Some(token).filter(|token| !token.is_empty());
-    for (name, value) in [("labelSelector", listing.labels), ("fieldSelector", listing.fields), ("continue", token)] {
+    for (name, value) in [
+        ("labelSelector", listing.labels),
+        ("fieldSelector", listing.fields),
+        ("continue", token),
+    ] {
         path.extend(value.map(|value| format!("&{name}={}", escape(value))));
     }
-    let request =
-        Request { accept: if listing.metadata_only { METADATA } else { JSON }, ..request(Method::Get, &path, None) };
-    let reply = if listing.once { api.once(&request) } else { api.call(&request) }?;
+    let request = Request {
+        accept: if listing.metadata_only {
+            METADATA
+        } else {
+            JSON
+        },
+        ..request(Method::Get, &path, None)
+    };
+    let reply = if listing.once {
+        api.once(&request)
+    } else {
+        api.call(&request)
+    }?;
     parse_json(&reply.body).map_err(unreadable)
 }
 
 /// Items of a list lack their kind.
 fn typed(raw: &RawValue, resource: &Resource) -> Result<Value, Fault> {
-    let mut fields: serde_json::Map<String, Value> = parse_json(raw.get().as_bytes()).map_err(unreadable)?;
+    let mut fields: serde_json::Map<String, Value> =
+        parse_json(raw.get().as_bytes()).map_err(unreadable)?;
     fields.insert("apiVersion".into(), resource.api_version().into());
     fields.insert("kind".into(), resource.kind.clone().into());
     Ok(fields.into())
@@ -91,7 +113,10 @@ pub(super) fn scan<T>(
         }
         token = page.metadata.text("/continue").into();
         if token.is_empty() {
-            return Ok(Listed { items, version: page.metadata.text("/resourceVersion").into() });
+            return Ok(Listed {
+                items,
+                version: page.metadata.text("/resourceVersion").into(),
+            });
         }
     }
 }
@@ -114,7 +139,12 @@ impl Cluster {
         self.reader.read_once(address)
     }
 
-    pub fn list(&self, resource: &Resource, namespace: &str, listing: Listing<'_>) -> Result<Vec<Value>, Fault> {
+    pub fn list(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        listing: Listing<'_>,
+    ) -> Result<Vec<Value>, Fault> {
         self.list_as(resource, namespace, listing, |object| object)
     }
 
@@ -143,15 +173,22 @@ impl Cluster {
                 .or_default()
                 .insert(&address.id.name, index);
         }
-        let listed: Vec<_> = collections.into_iter().filter(|(_, wanted)| wanted.len() > FEW).collect();
+        let listed: Vec<_> = collections
+            .into_iter()
+            .filter(|(_, wanted)| wanted.len() > FEW)
+            .collect();
         let found: HashMap<usize, Option<Box<RawValue>>> =
-            side_by_side(&listed, self.concurrency, |_, (path, wanted)| self.pick(path, wanted.clone()))
-                .into_iter()
-                .flatten()
-                .collect();
+            side_by_side(&listed, self.concurrency, |_, (path, wanted)| {
+                self.pick(path, wanted.clone())
+            })
+            .into_iter()
+            .flatten()
+            .collect();
         side_by_side(addresses, self.concurrency, |index, address| {
             let live = match found.get(&index) {
-                Some(Some(raw)) => typed(raw, &address.resource).inspect(|live| self.secrets.learn(live)).map(Some),
+                Some(Some(raw)) => typed(raw, &address.resource)
+                    .inspect(|live| self.secrets.learn(live))
+                    .map(Some),
                 Some(None) => Ok(None),
                 None => self.read(address),
             };
@@ -175,13 +212,23 @@ impl Cluster {
         let addresses: Vec<&Address> = served.iter().map(|(_, address)| address).collect();
         results.extend(self.read_each(&addresses, |place, live| {
             let (index, address) = &served[place];
-            (*index, work(*index, live.map_or_else(Lookup::Failed, |live| Lookup::Read(address, live))))
+            (
+                *index,
+                work(
+                    *index,
+                    live.map_or_else(Lookup::Failed, |live| Lookup::Read(address, live)),
+                ),
+            )
         }));
         Ok(results.into_values().collect())
     }
 
     /// What listing settles about the wanted names. The rest, after an error or in a crowd, is read by name.
-    fn pick(&self, path: &str, mut wanted: HashMap<&str, usize>) -> Vec<(usize, Option<Box<RawValue>>)> {
+    fn pick(
+        &self,
+        path: &str,
+        mut wanted: HashMap<&str, usize>,
+    ) -> Vec<(usize, Option<Box<RawValue>>)> {
         #[derive(Deserialize)]
         struct Named {
             metadata: Name,
@@ -192,12 +239,21 @@ impl Cluster {
         }
         let (mut settled, mut token) = (Vec::new(), String::new());
         let mut allowance = wanted.len() * (CROWD + 1);
-        let listing = Listing { once: true, ..Listing::default() };
+        let listing = Listing {
+            once: true,
+            ..Listing::default()
+        };
         while let Ok(page) = page(&self.reader, path, listing, allowance.min(PAGE), &token) {
             for raw in page.items.into_iter().flatten() {
-                let Ok(named) = serde_json::from_str::<Named>(raw.get()) else { return settled };
+                let Ok(named) = serde_json::from_str::<Named>(raw.get()) else {
+                    return settled;
+                };
                 allowance = allowance.saturating_sub(1);
-                settled.extend(wanted.remove(&*named.metadata.name).map(|index| (index, Some(raw))));
+                settled.extend(
+                    wanted
+                        .remove(&*named.metadata.name)
+                        .map(|index| (index, Some(raw))),
+                );
             }
             token = page.metadata.text("/continue").into();
             if token.is_empty() {
@@ -212,13 +268,22 @@ impl Cluster {
     }
 
     /// The last lines that a container wrote, for the terminal only.
-    pub fn log_tail(&self, namespace: &str, pod: &str, container: &str, previous: bool) -> Result<String, Fault> {
+    pub fn log_tail(
+        &self,
+        namespace: &str,
+        pod: &str,
+        container: &str,
+        previous: bool,
+    ) -> Result<String, Fault> {
         let (namespace, pod, container) = (escape(namespace), escape(pod), escape(container));
         let path = format!(
             "/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&previous={previous}&tailLines=15&limitBytes=8192"
         );
-        let request =
-            Request { accept: "*/*", timeout: std::time::Duration::from_secs(5), ..request(Method::Get, &path, None) };
+        let request = Request {
+            accept: "*/*",
+            timeout: std::time::Duration::from_secs(5),
+            ..request(Method::Get, &path, None)
+        };
         Ok(String::from_utf8_lossy(&self.reader.once(&request)?.body).into_owned())
     }
 }

@@ -58,10 +58,18 @@ impl Cluster {
         document: &Stored<T>,
         signature: Option<&str>,
     ) -> Result<()> {
-        let failed = |error: Error| error.about(format!("the {} could not be stored in the cluster", T::NOUN));
+        let failed = |error: Error| {
+            error.about(format!(
+                "the {} could not be stored in the cluster",
+                T::NOUN
+            ))
+        };
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
-        let packed = encoder.write_all(document.bytes()).and_then(|()| encoder.finish());
-        let packed = packed.map_err(|error| failed(Error::refused(Code::BadDocument, error.to_string())))?;
+        let packed = encoder
+            .write_all(document.bytes())
+            .and_then(|()| encoder.finish());
+        let packed =
+            packed.map_err(|error| failed(Error::refused(Code::BadDocument, error.to_string())))?;
         let chunks: Vec<&[u8]> = packed.chunks(CHUNK_BYTES).collect();
         for (index, chunk) in chunks.iter().enumerate().rev() {
             let name = release.record_name(document.digest(), index);
@@ -84,7 +92,11 @@ impl Cluster {
                     .flatten()
                     .is_some_and(|stored| stored["binaryData"] == body["binaryData"])
             };
-            match self.head_api().send(Method::Post, &Resource::configmaps().path(&release.namespace), &body) {
+            match self.head_api().send(
+                Method::Post,
+                &Resource::configmaps().path(&release.namespace),
+                &body,
+            ) {
                 Err(fault) if !is_there() => return Err(failed(fault.into())),
                 _ => {}
             }
@@ -93,17 +105,37 @@ impl Cluster {
     }
 
     /// `None` when it is missing, incomplete, or not what its name says.
-    pub fn record<T: Document>(&self, release: &Release, digest: Digest) -> Result<Option<Record<T>>> {
-        let chunk = |index| self.read(&configmap(&release.namespace, &release.record_name(digest, index)));
-        let data = |chunk: &Value| STANDARD.decode(chunk.text("/binaryData/gzip")).unwrap_or_default();
-        let Some(first) = chunk(0)? else { return Ok(None) };
+    pub fn record<T: Document>(
+        &self,
+        release: &Release,
+        digest: Digest,
+    ) -> Result<Option<Record<T>>> {
+        let chunk = |index| {
+            self.read(&configmap(
+                &release.namespace,
+                &release.record_name(digest, index),
+            ))
+        };
+        let data = |chunk: &Value| {
+            STANDARD
+                .decode(chunk.text("/binaryData/gzip"))
+                .unwrap_or_default()
+        };
+        let Some(first) = chunk(0)? else {
+            return Ok(None);
+        };
         let mut packed = data(&first);
         for index in 1..first.text("/data/chunks").parse().unwrap_or(0) {
-            let Some(next) = chunk(index)? else { return Ok(None) };
+            let Some(next) = chunk(index)? else {
+                return Ok(None);
+            };
             packed.extend(data(&next));
         }
         let mut bytes = Vec::new();
-        if GzDecoder::new(&packed[..]).take(limits::DOCUMENT_BYTES).read_to_end(&mut bytes).is_err()
+        if GzDecoder::new(&packed[..])
+            .take(limits::DOCUMENT_BYTES)
+            .read_to_end(&mut bytes)
+            .is_err()
             || Digest::of(&bytes) != digest
         {
             return Ok(None);
@@ -116,8 +148,15 @@ impl Cluster {
 
     /// Every chunk of the release's records.
     pub fn records(&self, release: &Release) -> Result<Vec<RecordInfo>> {
-        let labels = format!("{RELEASE_LABEL}={},{RECORD_LABEL} in (intent,receipt)", release.name);
-        let listing = Listing { metadata_only: true, labels: Some(&labels), ..Listing::default() };
+        let labels = format!(
+            "{RELEASE_LABEL}={},{RECORD_LABEL} in (intent,receipt)",
+            release.name
+        );
+        let listing = Listing {
+            metadata_only: true,
+            labels: Some(&labels),
+            ..Listing::default()
+        };
         let info = |stored: &Value| {
             let digest = stored.annotation(DIGEST_ANNOTATION)?.parse().ok()?;
             // A copy that someone made under another name is theirs.
@@ -138,11 +177,19 @@ impl Cluster {
                 uid: stored.uid().into(),
             })
         };
-        Ok(self.list(&Resource::configmaps(), &release.namespace, listing)?.iter().filter_map(info).collect())
+        Ok(self
+            .list(&Resource::configmaps(), &release.namespace, listing)?
+            .iter()
+            .filter_map(info)
+            .collect())
     }
 
     /// Deletes the chunks that `unwanted` picks, by uid, through a proxy that can delete nothing else.
-    pub fn discard_records(&self, release: &Release, unwanted: impl Fn(&RecordInfo) -> bool) -> Result<()> {
+    pub fn discard_records(
+        &self,
+        release: &Release,
+        unwanted: impl Fn(&RecordInfo) -> bool,
+    ) -> Result<()> {
         let mut records = self.records(release)?;
         records.retain(unwanted);
         if records.is_empty() {
@@ -153,7 +200,9 @@ impl Cluster {
         let api = self.proxy_for("trim records", &[Method::Delete], paths)?;
         let discard = |_, record: &RecordInfo| {
             let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": record.uid}});
-            api.send(Method::Delete, &path(record), &options).err().filter(|fault| !fault.has_code(404))
+            api.send(Method::Delete, &path(record), &options)
+                .err()
+                .filter(|fault| !fault.has_code(404))
         };
         side_by_side(&records, self.concurrency, discard)
             .into_iter()

@@ -31,7 +31,13 @@ pub struct Resource {
 impl Resource {
     /// A kind of the core group, which needs no discovery.
     pub fn core(kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
-        Arc::new(Self { version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced, ..Self::default() })
+        Arc::new(Self {
+            version: "v1".into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            namespaced,
+            ..Self::default()
+        })
     }
 
     pub fn configmaps() -> Arc<Self> {
@@ -40,8 +46,10 @@ impl Resource {
 
     /// A kind as a CRD will serve it.
     pub fn defined_by(crd: &Value, version: &str) -> Option<Self> {
-        let served =
-            crd.list("/spec/versions").iter().find(|entry| entry["name"] == version && entry["served"] == true)?;
+        let served = crd
+            .list("/spec/versions")
+            .iter()
+            .find(|entry| entry["name"] == version && entry["served"] == true)?;
         Some(Self {
             group: crd.text("/spec/group").into(),
             version: version.into(),
@@ -55,30 +63,49 @@ impl Resource {
     }
 
     pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+        if self.group.is_empty() {
+            self.version.clone()
+        } else {
+            format!("{}/{}", self.group, self.version)
+        }
     }
 
     /// As `kubectl api-resources` prints it: `deployments.apps`.
     pub fn full_name(&self) -> String {
-        if self.group.is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.group) }
+        if self.group.is_empty() {
+            self.plural.clone()
+        } else {
+            format!("{}.{}", self.plural, self.group)
+        }
     }
 
     /// The collection in `namespace`, or across the cluster when that is empty.
     pub(super) fn path(&self, namespace: &str) -> String {
-        let root = if self.group.is_empty() { "/api".into() } else { format!("/apis/{}", escape(&self.group)) };
+        let root = if self.group.is_empty() {
+            "/api".into()
+        } else {
+            format!("/apis/{}", escape(&self.group))
+        };
         let scope = if self.namespaced && !namespace.is_empty() {
             format!("/namespaces/{}", escape(namespace))
         } else {
             String::new()
         };
-        format!("{root}/{}{scope}/{}", escape(&self.version), escape(&self.plural))
+        format!(
+            "{root}/{}{scope}/{}",
+            escape(&self.version),
+            escape(&self.plural)
+        )
     }
 
     pub(super) fn answers_to(&self, spelling: &str) -> bool {
         let spelling = spelling.to_ascii_lowercase();
-        let (name, group) = spelling.split_once('.').map_or((&*spelling, None), |(name, group)| (name, Some(group)));
-        let in_group =
-            group.is_none_or(|group| group == self.group || group == format!("{}.{}", self.version, self.group));
+        let (name, group) = spelling
+            .split_once('.')
+            .map_or((&*spelling, None), |(name, group)| (name, Some(group)));
+        let in_group = group.is_none_or(|group| {
+            group == self.group || group == format!("{}.{}", self.version, self.group)
+        });
         in_group
             && (self.kind.eq_ignore_ascii_case(name)
                 || self.plural == name

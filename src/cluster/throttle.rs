@@ -39,18 +39,25 @@ impl Throttle {
         let is_full = |state: &mut State| {
             state.width.is_some_and(|width| state.in_flight >= width) && !stop.forced().load(SeqCst)
         };
-        let mut state = self.freed.wait_while(locked(&self.state), is_full).unwrap_or_else(PoisonError::into_inner);
+        let mut state = self
+            .freed
+            .wait_while(locked(&self.state), is_full)
+            .unwrap_or_else(PoisonError::into_inner);
         state.in_flight += 1;
         let quiet_until = state.quiet_until;
         drop(state);
-        if let Some(pause) = quiet_until.and_then(|until| until.checked_duration_since(Instant::now())) {
+        if let Some(pause) =
+            quiet_until.and_then(|until| until.checked_duration_since(Instant::now()))
+        {
             stop.sleep(pause).ok();
         }
         Place(self)
     }
 
     pub fn has_answered_since(&self, then: Instant) -> bool {
-        locked(&self.state).last_answer.is_some_and(|last| last > then)
+        locked(&self.state)
+            .last_answer
+            .is_some_and(|last| last > then)
     }
 
     /// How many requests the server is known to take at once, if it has ever been busy.
@@ -64,7 +71,10 @@ impl Place<'_> {
         let mut state = locked(&self.0.state);
         (state.answers, state.last_answer) = (state.answers + 1, Some(Instant::now()));
         // One place too many costs a pause, so the more often that has happened, the longer the next is put off.
-        if let Some(width) = state.width.filter(|width| state.answers >= width << (2 * state.narrowings.min(4))) {
+        if let Some(width) = state
+            .width
+            .filter(|width| state.answers >= width << (2 * state.narrowings.min(4)))
+        {
             (state.width, state.answers) = (Some(width + 1), 0);
         }
     }
@@ -76,7 +86,8 @@ impl Place<'_> {
             state.width = state.width.map(|width| width.min(state.seated).max(1));
         } else if state.in_flight > 1 {
             // A lone request was not too many.
-            (state.width, state.seated, state.answers) = (Some(state.in_flight / 2), state.in_flight - 1, 0);
+            (state.width, state.seated, state.answers) =
+                (Some(state.in_flight / 2), state.in_flight - 1, 0);
             state.narrowings = state.narrowings.saturating_add(1);
         }
         state.quiet_until = Some(now + retry_after.unwrap_or(USUAL_PAUSE).min(LONGEST_PAUSE));
@@ -100,7 +111,10 @@ mod tests {
         throttle.enter(&stop).turned_away(Some(Duration::ZERO));
         let burst: Vec<Place<'_>> = (0..16).map(|_| throttle.enter(&stop)).collect();
         assert_eq!(throttle.width(), None);
-        burst.into_iter().take(12).for_each(|place| place.turned_away(Some(LONGEST_PAUSE)));
+        burst
+            .into_iter()
+            .take(12)
+            .for_each(|place| place.turned_away(Some(LONGEST_PAUSE)));
         assert_eq!(throttle.width(), Some(4));
 
         // A signal ends the pause.

@@ -34,13 +34,22 @@ pub struct Watches<'a> {
 impl<'a> Watches<'a> {
     pub fn new(cluster: &'a Cluster, home: &'a str) -> Self {
         let (sender, receiver) = mpsc::channel();
-        Self { cluster, home, started: BTreeSet::new(), sender, receiver }
+        Self {
+            cluster,
+            home,
+            started: BTreeSet::new(),
+            sender,
+            receiver,
+        }
     }
 
     /// Starts the feeds that are not running yet. Each has been listed when this returns, so nothing that
     /// happens afterwards is missed.
     pub fn follow(&mut self, feeds: BTreeSet<Feed>) -> Result<()> {
-        let new: Vec<Feed> = feeds.into_iter().filter(|feed| self.started.insert(feed.clone())).collect();
+        let new: Vec<Feed> = feeds
+            .into_iter()
+            .filter(|feed| self.started.insert(feed.clone()))
+            .collect();
         self.start(&new)
     }
 
@@ -48,17 +57,29 @@ impl<'a> Watches<'a> {
         let discovery = self.cluster.discovery()?;
         let (cluster, home, sender) = (self.cluster, self.home, &self.sender);
         let start = |_, feed: &Feed| {
-            let Some(resource) = discovery.versions(&feed.group, &feed.kind).first().cloned() else {
+            let Some(resource) = discovery.versions(&feed.group, &feed.kind).first().cloned()
+            else {
                 let why = discovery.unknown(&feed.group, &feed.kind).message;
                 return drop(sender.send(Ok((feed.clone(), Event::Unavailable(why)))));
             };
             let (api, home) = (cluster.reader.clone(), home.into());
-            let follower = Follower { api, home, resource, feed: feed.clone(), sender: sender.clone() };
+            let follower = Follower {
+                api,
+                home,
+                resource,
+                feed: feed.clone(),
+                sender: sender.clone(),
+            };
             if let Some(version) = follower.list()
                 && cluster.backend.allows_background_work()
                 && let Err(error) = thread::Builder::new().spawn(move || follower.run(version))
             {
-                sender.send(Err(Error::refused(Code::Unreachable, format!("cannot start a watch: {error}")))).ok();
+                sender
+                    .send(Err(Error::refused(
+                        Code::Unreachable,
+                        format!("cannot start a watch: {error}"),
+                    )))
+                    .ok();
             }
         };
         super::side_by_side(feeds, self.cluster.concurrency, start);
@@ -72,7 +93,12 @@ impl<'a> Watches<'a> {
             self.start(&Vec::from_iter(self.started.iter().cloned()))?;
         }
         loop {
-            for message in self.receiver.recv_timeout(wait).into_iter().chain(self.receiver.try_iter()) {
+            for message in self
+                .receiver
+                .recv_timeout(wait)
+                .into_iter()
+                .chain(self.receiver.try_iter())
+            {
                 let (feed, event) = message?;
                 tracker.observe(&feed, event);
             }
@@ -101,14 +127,23 @@ impl Follower {
     }
 
     fn list(&self) -> Option<String> {
-        match scan(&self.api, &self.resource, &self.feed.namespace, Listing::default(), |item| slim(item).into()) {
+        match scan(
+            &self.api,
+            &self.resource,
+            &self.feed.namespace,
+            Listing::default(),
+            |item| slim(item).into(),
+        ) {
             Ok(Listed { items, version }) => self.tell(Event::Listed(items)).map(|()| version),
             // The admin of a namespace may read that one, but not list them.
             Err(fault) if fault.has_code(403) && self.resource.plural == "namespaces" => {
-                let own = self.api.get(&format!("/api/v1/namespaces/{}", escape(&self.home)));
-                self.tell(
-                    own.map_or_else(|_| Event::Unavailable(fault.to_string()), |own| Event::Listed(vec![own.into()])),
-                )
+                let own = self
+                    .api
+                    .get(&format!("/api/v1/namespaces/{}", escape(&self.home)));
+                self.tell(own.map_or_else(
+                    |_| Event::Unavailable(fault.to_string()),
+                    |own| Event::Listed(vec![own.into()]),
+                ))
                 .and(None)
             }
             Err(fault @ Fault::Rejected(_)) if !fault.is_transient() && !fault.has_code(401) => {
@@ -133,8 +168,13 @@ impl Follower {
             self.resource.path(&self.feed.namespace),
             escape(version)
         );
-        let Ok((200, stream)) = self.api.stream(&path) else { return Some(()) };
-        for mut event in stream.split(b'\n').map_while(|line| parse_json::<Value>(&line.ok()?).ok()) {
+        let Ok((200, stream)) = self.api.stream(&path) else {
+            return Some(());
+        };
+        for mut event in stream
+            .split(b'\n')
+            .map_while(|line| parse_json::<Value>(&line.ok()?).ok())
+        {
             let object = slim(event.get_mut("object").map(Value::take).unwrap_or_default());
             match event.text("/type") {
                 "ADDED" | "MODIFIED" => self.tell(Event::Changed(object))?,
@@ -148,6 +188,9 @@ impl Follower {
 
 /// Managers are most of an object's size, and say nothing of its readiness.
 fn slim(mut object: Value) -> Value {
-    object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
+    object
+        .get_mut("metadata")
+        .and_then(Value::as_object_mut)
+        .map(|metadata| metadata.remove("managedFields"));
     object
 }

@@ -19,11 +19,21 @@ pub struct Examined {
     pub compat_fields: Value,
 }
 
-pub fn examine(path: &Path, options: &AuditOptions, apply_command: Option<&[u8]>) -> Result<Examined> {
+pub fn examine(
+    path: &Path,
+    options: &AuditOptions,
+    apply_command: Option<&[u8]>,
+) -> Result<Examined> {
     if apply_command.is_some() && !path.is_file() && path.exists() {
-        return Err(Error::input(Code::Usage, "an apply command made one receipt").hint("name that receipt's file"));
+        return Err(
+            Error::input(Code::Usage, "an apply command made one receipt")
+                .hint("name that receipt's file"),
+        );
     }
-    let command = apply_command.map(AnyCommand::parse).transpose().map_err(|error| error.about("the apply command"))?;
+    let command = apply_command
+        .map(AnyCommand::parse)
+        .transpose()
+        .map_err(|error| error.about("the apply command"))?;
     let mut compat_fields = Value::Null;
     let mut audit;
     if let Some(receipts) = compat::Receipts::at(path) {
@@ -38,7 +48,12 @@ pub fn examine(path: &Path, options: &AuditOptions, apply_command: Option<&[u8]>
                     }
                     _ => None,
                 };
-                ApplyCommand { digest, plan, must_have_succeeded: false }.check(path, &mut audit);
+                ApplyCommand {
+                    digest,
+                    plan,
+                    must_have_succeeded: false,
+                }
+                .check(path, &mut audit);
             }
             Some((AnyCommand::Theirs(command), digest)) => {
                 compat_fields = command.check_receipt(digest, path, &mut audit)
@@ -47,7 +62,10 @@ pub fn examine(path: &Path, options: &AuditOptions, apply_command: Option<&[u8]>
         }
     }
     let audit = audit.finished();
-    Ok(Examined { compat_fields: if audit.ok { compat_fields } else { Value::Null }, audit })
+    Ok(Examined {
+        compat_fields: if audit.ok { compat_fields } else { Value::Null },
+        audit,
+    })
 }
 
 /// Writes a command file that audits the receipt at `path`.

@@ -30,13 +30,28 @@ const SIGNERS: &str = concat!(
 type Reader = fn(Vec<u8>) -> bool;
 
 static SAMPLES: LazyLock<[(String, Reader); 5]> = LazyLock::new(|| {
-    let longest = |folder| golden::texts(folder).into_iter().max_by_key(String::len).unwrap();
+    let longest = |folder| {
+        golden::texts(folder)
+            .into_iter()
+            .max_by_key(String::len)
+            .unwrap()
+    };
     [
-        (KUBECONFIG.into(), |bytes| Context::from_bytes(&bytes, Path::new("config"), "lab").is_ok()),
-        (SIGNERS.into(), |bytes| Signers::parse("signers", &bytes).is_ok()),
-        (longest("workspace/locks"), |bytes| Stored::<Lock>::parse(bytes).is_ok()),
-        (longest("workspace/plans"), |bytes| Stored::<Plan>::parse(bytes).is_ok()),
-        (longest("workspace/receipts"), |bytes| Stored::<Receipt>::parse(bytes).is_ok()),
+        (KUBECONFIG.into(), |bytes| {
+            Context::from_bytes(&bytes, Path::new("config"), "lab").is_ok()
+        }),
+        (SIGNERS.into(), |bytes| {
+            Signers::parse("signers", &bytes).is_ok()
+        }),
+        (longest("workspace/locks"), |bytes| {
+            Stored::<Lock>::parse(bytes).is_ok()
+        }),
+        (longest("workspace/plans"), |bytes| {
+            Stored::<Plan>::parse(bytes).is_ok()
+        }),
+        (longest("workspace/receipts"), |bytes| {
+            Stored::<Receipt>::parse(bytes).is_ok()
+        }),
     ]
 });
 

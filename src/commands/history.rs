@@ -47,18 +47,26 @@ impl Generation {
 }
 
 /// Oldest first. With `export`, the receipts, their signatures and the plans at hand are copied there.
-pub fn history(session: &Session<'_>, release: &Release, export: Option<&Path>) -> Result<Vec<Generation>> {
+pub fn history(
+    session: &Session<'_>,
+    release: &Release,
+    export: Option<&Path>,
+) -> Result<Vec<Generation>> {
     let (state, mut generations) = (ReleaseState::known(session, release)?, Vec::new());
     fork::warn(session, &state)?;
     export.map(make_folder).transpose()?;
     let mut next = state.last;
     while let Some(receipt) = next {
-        export.map(|folder| export_receipt(session, folder, &receipt)).transpose()?;
+        export
+            .map(|folder| export_receipt(session, folder, &receipt))
+            .transpose()?;
         generations.push(Generation::of(&receipt));
         next = earlier(session, &receipt)?;
     }
     generations.reverse();
-    if let (Some(folder), Some(first), Some(last)) = (export, generations.first(), generations.last()) {
+    if let (Some(folder), Some(first), Some(last)) =
+        (export, generations.first(), generations.last())
+    {
         record_ends(folder, first, last)?;
     }
     Ok(generations)
@@ -66,13 +74,19 @@ pub fn history(session: &Session<'_>, release: &Release, export: Option<&Path>) 
 
 /// The receipt before this one or, where that is missing, the newest that this workspace has from before the gap.
 fn earlier(session: &Session<'_>, receipt: &Receipt) -> Result<Option<Stored<Receipt>>> {
-    let Some(previous) = receipt.previous else { return Ok(None) };
+    let Some(previous) = receipt.previous else {
+        return Ok(None);
+    };
     if let Some(found) = state::receipt(session, &receipt.release, previous)? {
         return Ok(Some(found));
     }
     let missing = receipt.generation.saturating_sub(1);
-    let known = session.workspace.receipts_of(&receipt.release, &session.pin.cluster.uid)?;
-    let before = known.iter().rfind(|other| other.generation < missing && other.finished_at <= receipt.finished_at);
+    let known = session
+        .workspace
+        .receipts_of(&receipt.release, &session.pin.cluster.uid)?;
+    let before = known
+        .iter()
+        .rfind(|other| other.generation < missing && other.finished_at <= receipt.finished_at);
     let gap = match before.map(|before| before.generation + 1) {
         None => format!("generations before {} are", receipt.generation),
         Some(first) if first == missing => format!("generation {missing} is"),
@@ -85,23 +99,34 @@ fn earlier(session: &Session<'_>, receipt: &Receipt) -> Result<Option<Stored<Rec
 }
 
 fn record_ends(folder: &Path, first: &Generation, last: &Generation) -> Result<()> {
-    let ends = format!("{} {}\n{} {}\n", first.generation, first.receipt, last.generation, last.receipt);
+    let ends = format!(
+        "{} {}\n{} {}\n",
+        first.generation, first.receipt, last.generation, last.receipt
+    );
     let name = format!("{CHAIN_FILE}-{:06}", last.generation);
     match put(&folder.join(&name), ends.as_bytes()) {
         // Another workspace's export ends at the same receipt, and starts at another.
-        Err(error) if error.code == Code::OutputExists => {
-            put(&folder.join(format!("{name}-from-{:06}", first.generation)), ends.as_bytes())
-        }
+        Err(error) if error.code == Code::OutputExists => put(
+            &folder.join(format!("{name}-from-{:06}", first.generation)),
+            ends.as_bytes(),
+        ),
         written => written,
     }
 }
 
 fn make_folder(path: &Path) -> Result<()> {
     use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(|cause| {
-        Error::input(Code::FileUnwritable, format!("cannot make the folder {}: {cause}", path.display()))
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(|cause| {
+            Error::input(
+                Code::FileUnwritable,
+                format!("cannot make the folder {}: {cause}", path.display()),
+            )
             .hint("choose another place")
-    })
+        })
 }
 
 /// Locks stay behind: they hold Secret values.
@@ -115,7 +140,12 @@ fn export_receipt(session: &Session<'_>, folder: &Path, receipt: &Stored<Receipt
     if let Some(signature) = session.workspace.signature(receipt.digest())? {
         put(&folder.join(format!("{name}.sig")), signature.as_bytes())?;
     }
-    if let Some(plan) = receipt.plan.map(|plan| session.workspace.find::<Plan>(plan.digest)).transpose()?.flatten() {
+    if let Some(plan) = receipt
+        .plan
+        .map(|plan| session.workspace.find::<Plan>(plan.digest))
+        .transpose()?
+        .flatten()
+    {
         make_folder(&folder.join(PLANS_FOLDER))?;
         put(&folder.join(PLANS_FOLDER).join(name), plan.bytes())?;
     }

@@ -21,15 +21,22 @@ pub fn rollback_lock(
     let state = ReleaseState::known(session, release)?;
     let status = state.status();
     let refused = |why: String| {
-        Error::refused(Code::NoRollbackTarget, why)
-            .hint(format!("`kubectl ceremony history {} -n {}` lists the generations", release.name, release.namespace))
+        Error::refused(Code::NoRollbackTarget, why).hint(format!(
+            "`kubectl ceremony history {} -n {}` lists the generations",
+            release.name, release.namespace
+        ))
     };
     let Some(generation) = to else {
-        let target =
-            status.rollback_target().ok_or_else(|| refused(format!("no earlier lock of {release} has succeeded")))?;
+        let target = status
+            .rollback_target()
+            .ok_or_else(|| refused(format!("no earlier lock of {release} has succeeded")))?;
         return find_lock(&session.workspace, &target.lock, given);
     };
-    if let Some(success) = status.succeeded.iter().find(|success| success.generation == generation) {
+    if let Some(success) = status
+        .succeeded
+        .iter()
+        .find(|success| success.generation == generation)
+    {
         return find_lock(&session.workspace, &success.lock, given);
     }
     let mut found = None;
@@ -39,7 +46,8 @@ pub fn rollback_lock(
         }
         Ok(receipt.generation > generation)
     })?;
-    let receipt = found.ok_or_else(|| refused(format!("there is no receipt of generation {generation}")))?;
+    let receipt =
+        found.ok_or_else(|| refused(format!("there is no receipt of generation {generation}")))?;
     match &receipt.lock {
         Some(lock) if receipt.outcome.is_success() => find_lock(&session.workspace, lock, given),
         _ => {

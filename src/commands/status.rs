@@ -82,5 +82,10 @@ pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
 
 /// The releases in `namespace`, or everywhere when that is empty.
 pub fn releases(session: &Session<'_>, namespace: &str) -> Result<Vec<Status>> {
-    Ok(session.cluster.heads(namespace)?.iter().map(|slot| Status::of(slot, None)).collect())
+    Ok(session
+        .cluster
+        .heads(namespace)?
+        .iter()
+        .map(|slot| Status::of(slot, None))
+        .collect())
 }

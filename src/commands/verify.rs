@@ -63,17 +63,22 @@ pub struct DriftedField {
 impl Verification {
     pub fn unready(&self) -> impl Iterator<Item = &Evidence> {
         self.rollouts.iter().filter(|evidence| {
-            matches!(evidence.verdict, Verdict::Pending | Verdict::Violated) || evidence.lacks_pods()
+            matches!(evidence.verdict, Verdict::Pending | Verdict::Violated)
+                || evidence.lacks_pods()
         })
     }
 
     pub fn broken_checks(&self) -> impl Iterator<Item = &Finding> {
-        self.checks.iter().filter(|finding| finding.state != FindingState::Holds)
+        self.checks
+            .iter()
+            .filter(|finding| finding.state != FindingState::Holds)
     }
 
     /// An object that is being deleted cannot be deployed until it has gone.
     pub fn has_repairable_drift(&self) -> bool {
-        self.drift.iter().any(|drifted| drifted.drift != Drift::Terminating)
+        self.drift
+            .iter()
+            .any(|drifted| drifted.drift != Drift::Terminating)
     }
 
     pub fn is_sound(&self) -> bool {
@@ -91,7 +96,10 @@ pub fn verify(
     given: Option<&Path>,
     timeout: Duration,
 ) -> Result<Verification> {
-    let (state, deadline) = (ReleaseState::known(session, release)?, Instant::now() + timeout);
+    let (state, deadline) = (
+        ReleaseState::known(session, release)?,
+        Instant::now() + timeout,
+    );
     fork::warn(session, &state)?;
     let status = state.status();
     let lock = match (&status.lock, given) {
@@ -111,24 +119,41 @@ pub fn verify(
         notes: Vec::new(),
     };
     let holder = state.head().and_then(|head| head.holder.as_ref());
-    found.problems.extend(holder.map(|holder| format!("ceremony {} is running or unfinished", holder.ceremony)));
+    found.problems.extend(
+        holder.map(|holder| format!("ceremony {} is running or unfinished", holder.ceremony)),
+    );
     found.problems.extend(unwritten(session, &state)?);
     let unsuccessful = found.last_outcome.filter(|outcome| !outcome.is_success());
-    found.notes.extend(
-        unsuccessful
-            .map(|outcome| format!("the last ceremony ended as {}: this compares with what it left", word(&outcome))),
-    );
+    found.notes.extend(unsuccessful.map(|outcome| {
+        format!(
+            "the last ceremony ended as {}: this compares with what it left",
+            word(&outcome)
+        )
+    }));
     // Only the lock knows which values to hide.
-    let secrets_unknown = lock.is_none() && state.inventory().iter().any(|entry| entry.object.is_secret());
+    let secrets_unknown = lock.is_none()
+        && state
+            .inventory()
+            .iter()
+            .any(|entry| entry.object.is_secret());
     if lock.is_none() {
-        let withheld = if secrets_unknown { ", events and logs are withheld" } else { "" };
+        let withheld = if secrets_unknown {
+            ", events and logs are withheld"
+        } else {
+            ""
+        };
         found.notes.push(format!(
             "the lock is not here, so drift is shown by object{withheld} and no check on a Secret runs; pass --lock"
         ));
     }
 
-    let choices = Choices { force_conflicts: true, ..Choices::default() };
-    let assessor = lock.as_ref().map(|lock| Assessor::new(&session.cluster, &state, lock, &choices));
+    let choices = Choices {
+        force_conflicts: true,
+        ..Choices::default()
+    };
+    let assessor = lock
+        .as_ref()
+        .map(|lock| Assessor::new(&session.cluster, &state, lock, &choices));
     let discovery = session.cluster.discovery()?;
     let items = lock
         .as_ref()
@@ -139,17 +164,27 @@ pub fn verify(
     let subjects = compare(session, &state, assessor.as_ref(), &items, &mut found)?;
 
     // After a failed deploy the policy that stands is still the earlier lock's.
-    let locked =
-        lock.as_ref().filter(|lock| lock.public_policy() == status.policy).and_then(|lock| lock.policy.as_ref());
-    let checks = locked.or(status.policy.as_ref()).map_or(&[][..], |policy| &policy.checks);
+    let locked = lock
+        .as_ref()
+        .filter(|lock| lock.public_policy() == status.policy)
+        .and_then(|lock| lock.policy.as_ref());
+    let checks = locked
+        .or(status.policy.as_ref())
+        .map_or(&[][..], |policy| &policy.checks);
     let mut inspection = Inspection::new(&session.cluster, release, subjects);
     loop {
         found.rollouts = inspection.judge()?;
         inspect::redact(&session.cluster, &mut found.rollouts);
         session.observer.rollouts(&found.rollouts);
         found.checks = assertions::evaluate(session, release, checks)?;
-        let rolling = found.rollouts.iter().any(|evidence| evidence.verdict == Verdict::Pending);
-        let waiting = found.checks.iter().any(|finding| finding.state == FindingState::Pending);
+        let rolling = found
+            .rollouts
+            .iter()
+            .any(|evidence| evidence.verdict == Verdict::Pending);
+        let waiting = found
+            .checks
+            .iter()
+            .any(|finding| finding.state == FindingState::Pending);
         if !rolling && !waiting || Instant::now() >= deadline {
             if !secrets_unknown {
                 diagnose::explain(session, &found.unready().collect::<Vec<_>>());
@@ -206,9 +241,14 @@ fn compare(
 ) -> Result<Vec<Subject>> {
     let (entries, manager) = (state.inventory(), state.slot.release.field_manager());
     let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
-    let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
-    let retired_crds: Vec<Tombstone> =
-        entries.iter().filter(|entry| entry.object.is_crd()).filter_map(Entry::tombstone).collect();
+    let names = entries
+        .iter()
+        .map(|entry| (&entry.object, &entry.api_version));
+    let retired_crds: Vec<Tombstone> = entries
+        .iter()
+        .filter(|entry| entry.object.is_crd())
+        .filter_map(Entry::tombstone)
+        .collect();
     let looks = session.cluster.read_named(names, |index, lookup| {
         let entry = &entries[index];
         let (address, live) = match lookup {
@@ -220,20 +260,40 @@ fn compare(
             }
             Lookup::Unserved(error) => return Ok(Err(error)),
         };
-        if let Some(problem) =
-            entry.tombstone().zip(live.as_ref()).and_then(|(tombstone, live)| has_come_back(&tombstone, live))
+        if let Some(problem) = entry
+            .tombstone()
+            .zip(live.as_ref())
+            .and_then(|(tombstone, live)| has_come_back(&tombstone, live))
         {
             return Ok(Err(problem));
         }
-        let locked = assessor.zip(items.get(&entry.object).copied().filter(|item| item.locked == entry.locked));
-        let judged = |live: &&Value| entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating();
+        let locked = assessor.zip(
+            items
+                .get(&entry.object)
+                .copied()
+                .filter(|item| item.locked == entry.locked),
+        );
+        let judged = |live: &&Value| {
+            entry.state != State::Kept && live.uid() == entry.uid && !live.is_terminating()
+        };
         let subject = live
             .as_ref()
             .filter(judged)
             .filter(|live| readiness::needs_proof_of(live, address.resource.has_status))
             .map(|live| {
-                let (id, uid, generation) = (entry.object.clone(), entry.uid.clone(), live.int("/metadata/generation"));
-                Subject { id, uid, generation, before: None, spec_changed: false, written: false }
+                let (id, uid, generation) = (
+                    entry.object.clone(),
+                    entry.uid.clone(),
+                    live.int("/metadata/generation"),
+                );
+                Subject {
+                    id,
+                    uid,
+                    generation,
+                    before: None,
+                    spec_changed: false,
+                    written: false,
+                }
             });
         Ok(Ok((drifted(entry, live, &manager, locked), subject)))
     })?;
@@ -248,7 +308,11 @@ fn compare(
             Err(problem) => found.problems.push(problem.message),
         }
     }
-    let kept = state.inventory().iter().filter(|entry| entry.state == State::Kept).map(|entry| &entry.object);
+    let kept = state
+        .inventory()
+        .iter()
+        .filter(|entry| entry.state == State::Kept)
+        .map(|entry| &entry.object);
     found.notes.extend(kept.filter(|id| found.drift.iter().any(|drifted| drifted.object == **id)).map(|id| {
         format!("{id} was kept and is in no lock, so a deploy will not repair it: put it back in the manifests, or retire it")
     }));
@@ -258,13 +322,19 @@ fn compare(
 /// A retired object that is still terminating shows as drift instead.
 fn has_come_back(tombstone: &Tombstone, live: &Value) -> Option<Error> {
     let how = if tombstone.is_return(live.uid()) {
-        format!("someone has made it again (uid {}); `retire --orphan` leaves it to them", live.uid())
+        format!(
+            "someone has made it again (uid {}); `retire --orphan` leaves it to them",
+            live.uid()
+        )
     } else if live.uid() == tombstone.uid && !live.is_terminating() {
         "it is there and is not being deleted; `retire` deletes it".into()
     } else {
         return None;
     };
-    Some(Error::finding(Code::Drifted, format!("{} was retired, but {how}", tombstone.object)))
+    Some(Error::finding(
+        Code::Drifted,
+        format!("{} was retired, but {how}", tombstone.object),
+    ))
 }
 
 /// The drift, and a note on what is left in doubt.
@@ -287,12 +357,17 @@ fn drifted(
         }
         (drift, _) => drift,
     };
-    let others = live.iter().flat_map(|live| diff::other_managers(live, manager));
+    let others = live
+        .iter()
+        .flat_map(|live| diff::other_managers(live, manager));
     let managers: std::collections::BTreeSet<String> = others.map(Into::into).collect();
     let (mut fields, mut doubt) = (Vec::new(), None);
     // With the lock the server has the last word, and sees a Secret's values too.
     if let (None | Some(Drift::Changed), Some((assessor, item))) = (drift, locked) {
-        match assessor.assess(item, live).map(|assessment| assessment.verdict) {
+        match assessor
+            .assess(item, live)
+            .map(|assessment| assessment.verdict)
+        {
             Ok(Assessed::Steady(_)) => drift = None,
             Ok(Assessed::Changing(intended)) => {
                 let change = intended.change;
@@ -317,7 +392,12 @@ fn drifted(
     }
     let managers = managers.into_iter().collect();
     (
-        drift.map(|drift| Drifted { object: entry.object.clone(), drift, managers, fields }),
+        drift.map(|drift| Drifted {
+            object: entry.object.clone(),
+            drift,
+            managers,
+            fields,
+        }),
         doubt.map(|error| format!("not compared by field: {}", error.message)),
     )
 }

@@ -5,6 +5,6 @@
 mod qinglong;
 
 pub use qinglong::{
-    Action, AnyCommand, RELEASE_NAME, Receipt, Receipts, ReportedManifest, Translator, find_inheritance,
-    is_their_document,
+    Action, AnyCommand, RELEASE_NAME, Receipt, Receipts, ReportedManifest, Translator,
+    find_inheritance, is_their_document,
 };

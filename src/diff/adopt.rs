@@ -23,7 +23,8 @@ const DEPLOYERS: [&str; 7] = [
 ];
 
 fn names<'a>(entries: impl Iterator<Item = &'a Value>) -> Vec<String> {
-    let names: std::collections::BTreeSet<&str> = entries.map(|entry| entry.text("/manager")).collect();
+    let names: std::collections::BTreeSet<&str> =
+        entries.map(|entry| entry.text("/manager")).collect();
     names.into_iter().map(Into::into).collect()
 }
 
@@ -34,7 +35,9 @@ fn on_the_object(entry: &&Value) -> bool {
 /// kubectl would migrate these by itself, in a second write that no dry run shows.
 pub fn client_side_managers(live: &Value) -> Vec<String> {
     let annotation = FieldPath::of(&["metadata", "annotations", LAST_APPLIED]);
-    let owns_it = |entry: &&Value| entry["operation"] == "Update" && FieldSet::of([*entry]).reaches(&annotation);
+    let owns_it = |entry: &&Value| {
+        entry["operation"] == "Update" && FieldSet::of([*entry]).reaches(&annotation)
+    };
     names(managers(live).filter(on_the_object).filter(owns_it))
 }
 
@@ -43,9 +46,20 @@ pub fn client_side_managers(live: &Value) -> Vec<String> {
 pub fn adopted_managers(live: &Value, wanted: &Value, ours: &str) -> Vec<String> {
     let deployed = |entry: &&Value| {
         let name = entry.text("/manager");
-        let overlaps = || FieldSet::of([*entry]).claims().iter().any(|path| path.find(wanted).is_some());
-        let control_plane =
-            ["kube-controller-manager", "kube-apiserver", "kube-scheduler", "kubelet", "k3s"].contains(&name);
+        let overlaps = || {
+            FieldSet::of([*entry])
+                .claims()
+                .iter()
+                .any(|path| path.find(wanted).is_some())
+        };
+        let control_plane = [
+            "kube-controller-manager",
+            "kube-apiserver",
+            "kube-scheduler",
+            "kubelet",
+            "k3s",
+        ]
+        .contains(&name);
         name != ours && !control_plane && (DEPLOYERS.contains(&name) || overlaps())
     };
     let mut adopted = names(managers(live).filter(on_the_object).filter(deployed));
@@ -62,10 +76,17 @@ pub fn is_folded_away(entry: &Value, folded: &[String]) -> bool {
 /// A Secret that was applied with `stringData` has its owner recorded there, and its keys stored in `data`.
 fn stored_fields(object: &Value, entries: Vec<&Value>) -> Map<String, Value> {
     let mut fields = FieldSet::of(entries).0;
-    let Some(keys) = (object["kind"] == "Secret").then(|| fields.remove("f:stringData")).flatten() else {
+    let Some(keys) = (object["kind"] == "Secret")
+        .then(|| fields.remove("f:stringData"))
+        .flatten()
+    else {
         return fields;
     };
-    FieldSet::of([&json!({"fieldsV1": fields}), &json!({"fieldsV1": {"f:data": keys}})]).0
+    FieldSet::of([
+        &json!({"fieldsV1": fields}),
+        &json!({"fieldsV1": {"f:data": keys}}),
+    ])
+    .0
 }
 
 /// `managedFields` with the entries of `folded` merged into one Apply entry of ours.
@@ -90,16 +111,30 @@ pub fn orphan_managers(live: &Value, ours: &str) -> Value {
 /// What a forced dry run returned, less the fields that only the folded managers still hold.
 pub fn without_abandoned(applied: &Value, folded: &[String]) -> Value {
     // Managers of the status count too: that is how a Deployment's controller holds its revision annotation.
-    let (abandoned, staying): (Vec<&Value>, Vec<&Value>) =
-        applied.list("/metadata/managedFields").iter().partition(|entry| is_folded_away(entry, folded));
+    let (abandoned, staying): (Vec<&Value>, Vec<&Value>) = applied
+        .list("/metadata/managedFields")
+        .iter()
+        .partition(|entry| is_folded_away(entry, folded));
     let mut pruned = applied.clone();
-    prune(&stored_fields(applied, abandoned), &FieldSet::of(staying), &mut FieldPath::default(), &mut pruned);
+    prune(
+        &stored_fields(applied, abandoned),
+        &FieldSet::of(staying),
+        &mut FieldPath::default(),
+        &mut pruned,
+    );
     pruned
 }
 
-fn prune(abandoned: &Map<String, Value>, staying: &FieldSet, path: &mut FieldPath, object: &mut Value) {
+fn prune(
+    abandoned: &Map<String, Value>,
+    staying: &FieldSet,
+    path: &mut FieldPath,
+    object: &mut Value,
+) {
     for (key, below) in abandoned {
-        let (Some(segment), Some(below)) = (Segment::parse(key), below.as_object()) else { continue };
+        let (Some(segment), Some(below)) = (Segment::parse(key), below.as_object()) else {
+            continue;
+        };
         // `metadata` holds the object's identity, which no manager lists.
         let identity = path.0.is_empty() && key == "f:metadata";
         path.0.push(segment);

@@ -23,10 +23,14 @@ pub struct Claims {
 
 impl Claims {
     pub fn of(object: &Value) -> Self {
-        let volumes = object.list("/spec/template/spec/volumes").iter().chain(object.list("/spec/volumes"));
+        let volumes = object
+            .list("/spec/template/spec/volumes")
+            .iter()
+            .chain(object.list("/spec/volumes"));
         let templates = object.list("/spec/volumeClaimTemplates").iter();
-        let deletes =
-            |when: &str| ObjectId::of(object).is("apps", "StatefulSet") && object.at(RETENTION)[when] == "Delete";
+        let deletes = |when: &str| {
+            ObjectId::of(object).is("apps", "StatefulSet") && object.at(RETENTION)[when] == "Delete"
+        };
         let first = object.int("/spec/ordinals/start");
         let replicas = object.at("/spec/replicas").as_i64().unwrap_or(1);
         Self {
@@ -35,7 +39,9 @@ impl Claims {
                 .filter_map(|volume| volume.at("/persistentVolumeClaim/claimName").as_str())
                 .map(Into::into)
                 .collect(),
-            prefixes: templates.map(|template| format!("{}-{}-", template.name(), object.name())).collect(),
+            prefixes: templates
+                .map(|template| format!("{}-{}-", template.name(), object.name()))
+                .collect(),
             ordinals: first..first.saturating_add(replicas),
             deleted_when_scaled: deletes("whenScaled"),
             deleted_with_it: deletes("whenDeleted"),
@@ -46,7 +52,10 @@ impl Claims {
         if claim.namespace != self.namespace {
             return None;
         }
-        self.prefixes.iter().find_map(|prefix| claim.name.strip_prefix(prefix)?.parse::<u32>().ok()).map(Into::into)
+        self.prefixes
+            .iter()
+            .find_map(|prefix| claim.name.strip_prefix(prefix)?.parse::<u32>().ok())
+            .map(Into::into)
     }
 
     pub fn are_deleted_when_scaled(&self) -> bool {
@@ -55,11 +64,19 @@ impl Claims {
 
     /// The claims of a pod that a new StatefulSet named `set` would adopt and then scale away.
     pub fn of_surplus_pod(&self, set: &str, pod: &str) -> Vec<ObjectId> {
-        let ordinal = pod.strip_prefix(set).and_then(|rest| rest.strip_prefix('-')?.parse::<u32>().ok());
+        let ordinal = pod
+            .strip_prefix(set)
+            .and_then(|rest| rest.strip_prefix('-')?.parse::<u32>().ok());
         match ordinal {
             Some(ordinal) if !self.ordinals.contains(&ordinal.into()) => {
-                let claim =
-                    |prefix| ObjectId::new("", "PersistentVolumeClaim", &self.namespace, &format!("{prefix}{ordinal}"));
+                let claim = |prefix| {
+                    ObjectId::new(
+                        "",
+                        "PersistentVolumeClaim",
+                        &self.namespace,
+                        &format!("{prefix}{ordinal}"),
+                    )
+                };
                 self.prefixes.iter().map(claim).collect()
             }
             _ => Vec::new(),
@@ -67,7 +84,8 @@ impl Claims {
     }
 
     pub fn includes(&self, claim: &ObjectId) -> bool {
-        self.ordinal(claim).is_some() || claim.namespace == self.namespace && self.by_name.contains(&claim.name)
+        self.ordinal(claim).is_some()
+            || claim.namespace == self.namespace && self.by_name.contains(&claim.name)
     }
 
     pub fn are_deleted_with_it(&self) -> bool {
@@ -95,23 +113,30 @@ impl ClaimChange {
         }
         let (mut before, after) = (Claims::of(live), Claims::of(predicted));
         // The pods of an earlier scaling down may still be there, and their claims go by the new policy.
-        let running = before.ordinals.start.saturating_add(live.int("/status/replicas"));
+        let running = before
+            .ordinals
+            .start
+            .saturating_add(live.int("/status/replicas"));
         before.ordinals.end = before.ordinals.end.max(running);
-        let keeps_every_ordinal =
-            after.ordinals.start <= before.ordinals.start && after.ordinals.end >= before.ordinals.end;
+        let keeps_every_ordinal = after.ordinals.start <= before.ordinals.start
+            && after.ordinals.end >= before.ordinals.end;
         let scales_away = after.deleted_when_scaled && !keeps_every_ordinal;
         let binds = after.deleted_with_it && !before.deleted_with_it;
         (scales_away || binds).then_some(Self { before, after })
     }
 
     pub fn deletes(&self, claim: &ObjectId) -> bool {
-        let is_dropped = |ordinal| self.before.ordinals.contains(&ordinal) && !self.after.ordinals.contains(&ordinal);
+        let is_dropped = |ordinal| {
+            self.before.ordinals.contains(&ordinal) && !self.after.ordinals.contains(&ordinal)
+        };
         self.after.deleted_when_scaled && self.before.ordinal(claim).is_some_and(is_dropped)
     }
 
     /// Whether, from now on, deleting the StatefulSet deletes this claim.
     pub fn binds(&self, claim: &ObjectId) -> bool {
-        self.after.may_go_with_it(claim) && !self.before.may_go_with_it(claim) && !self.deletes(claim)
+        self.after.may_go_with_it(claim)
+            && !self.before.may_go_with_it(claim)
+            && !self.deletes(claim)
     }
 }
 
@@ -135,7 +160,11 @@ mod tests {
     fn deleted(live: &Value, predicted: &Value) -> Vec<i64> {
         let change = ClaimChange::between(live, predicted);
         (0..6)
-            .filter(|n| change.as_ref().is_some_and(|change| change.deletes(&claim(&format!("data-db-{n}")))))
+            .filter(|n| {
+                change
+                    .as_ref()
+                    .is_some_and(|change| change.deletes(&claim(&format!("data-db-{n}"))))
+            })
             .collect()
     }
 
@@ -145,7 +174,13 @@ mod tests {
         assert_eq!(deleted(&three, &set(0, 1, "Delete", "Retain")), [1, 2]);
         assert_eq!(deleted(&three, &set(1, 3, "Delete", "Retain")), [0]);
         assert!(deleted(&three, &set(0, 5, "Delete", "Retain")).is_empty());
-        assert!(deleted(&set(0, 3, "Delete", "Retain"), &set(0, 1, "Retain", "Retain")).is_empty());
+        assert!(
+            deleted(
+                &set(0, 3, "Delete", "Retain"),
+                &set(0, 1, "Retain", "Retain")
+            )
+            .is_empty()
+        );
     }
 
     #[test]
@@ -157,7 +192,11 @@ mod tests {
 
     #[test]
     fn turning_on_when_deleted_binds_its_own_claims_only() {
-        let change = ClaimChange::between(&set(0, 1, "Retain", "Retain"), &set(0, 1, "Retain", "Delete")).unwrap();
+        let change = ClaimChange::between(
+            &set(0, 1, "Retain", "Retain"),
+            &set(0, 1, "Retain", "Delete"),
+        )
+        .unwrap();
         assert!(change.binds(&claim("data-db-0")) && !change.binds(&claim("data-db-backup")));
     }
 }

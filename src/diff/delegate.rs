@@ -16,7 +16,10 @@ use crate::{
 pub(super) const REPLICAS: [&str; 2] = ["spec", "replicas"];
 
 pub fn describe_locked(object: &Value, lock: Digest) -> Locked {
-    let mut images: Vec<String> = manifest::images(object).into_iter().map(|used| used.image).collect();
+    let mut images: Vec<String> = manifest::images(object)
+        .into_iter()
+        .map(|used| used.image)
+        .collect();
     images.sort();
     images.dedup();
     Locked {
@@ -27,7 +30,10 @@ pub fn describe_locked(object: &Value, lock: Digest) -> Locked {
             Digest::of_json(object)
         }),
         replicas: object.at("/spec/replicas").as_i64(),
-        delegable: placeholders(object).iter().map(ToString::to_string).collect(),
+        delegable: placeholders(object)
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
         images,
     }
 }
@@ -36,24 +42,38 @@ pub fn describe_locked(object: &Value, lock: Digest) -> Locked {
 fn placeholders(object: &Value) -> Vec<FieldPath> {
     let mut paths = Vec::new();
     match object.text("/kind") {
-        "ClusterRole" if object["aggregationRule"].is_object() => paths.push(FieldPath::of(&["rules"])),
-        "APIService" => paths.push(FieldPath::of(&["spec", "caBundle"])),
-        "CustomResourceDefinition" => {
-            paths.push(FieldPath::of(&["spec", "conversion", "webhook", "clientConfig", "caBundle"]))
+        "ClusterRole" if object["aggregationRule"].is_object() => {
+            paths.push(FieldPath::of(&["rules"]))
         }
+        "APIService" => paths.push(FieldPath::of(&["spec", "caBundle"])),
+        "CustomResourceDefinition" => paths.push(FieldPath::of(&[
+            "spec",
+            "conversion",
+            "webhook",
+            "clientConfig",
+            "caBundle",
+        ])),
         "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => {
             paths.extend(object.list("/webhooks").iter().map(|webhook| {
                 let mut path = FieldPath::of(&["webhooks", "clientConfig", "caBundle"]);
-                path.0.insert(1, Segment::Key(Map::from_iter([("name".into(), webhook["name"].clone())])));
+                path.0.insert(
+                    1,
+                    Segment::Key(Map::from_iter([("name".into(), webhook["name"].clone())])),
+                );
                 path
             }));
         }
         _ => {}
     }
-    let mut annotations = object.at("/metadata/annotations").as_object().into_iter().flat_map(Map::keys);
+    let mut annotations = object
+        .at("/metadata/annotations")
+        .as_object()
+        .into_iter()
+        .flat_map(Map::keys);
     let injected = annotations.any(|key| key.contains("/inject-") && key.contains("ca"));
     // No certificate fits in so few characters.
-    let is_placeholder = |value: &Value| injected || value.as_str().is_none_or(|bundle| bundle.len() < 100);
+    let is_placeholder =
+        |value: &Value| injected || value.as_str().is_none_or(|bundle| bundle.len() < 100);
     paths.retain(|path| path.find(object).is_some_and(is_placeholder));
     paths
 }
@@ -75,11 +95,16 @@ pub fn yielded_paths(
     paths.retain(|path| others.reaches(path));
     let unchanged = |path: &FieldPath| {
         last.is_some_and(|last| {
-            last.digest == now.digest || *path == FieldPath::of(&REPLICAS) && last.replicas == now.replicas
+            last.digest == now.digest
+                || *path == FieldPath::of(&REPLICAS) && last.replicas == now.replicas
         })
     };
-    paths
-        .extend(scaled_fields(live).leaves().into_iter().filter(|path| path.find(object).is_some() && unchanged(path)));
+    paths.extend(
+        scaled_fields(live)
+            .leaves()
+            .into_iter()
+            .filter(|path| path.find(object).is_some() && unchanged(path)),
+    );
     paths
 }
 

@@ -7,21 +7,32 @@ use crate::model::Json;
 
 /// The entries for the object itself and its `scale`. Status is never ours, so its managers are left out.
 pub fn managers(object: &Value) -> impl Iterator<Item = &Value> {
-    object.list("/metadata/managedFields").iter().filter(|entry| entry["subresource"] != "status")
+    object
+        .list("/metadata/managedFields")
+        .iter()
+        .filter(|entry| entry["subresource"] != "status")
 }
 
 /// The name in each entry that is not `ours`.
 pub fn other_managers<'a>(object: &'a Value, ours: &str) -> Vec<&'a str> {
-    managers(object).map(|entry| entry.text("/manager")).filter(|name| *name != ours).collect()
+    managers(object)
+        .map(|entry| entry.text("/manager"))
+        .filter(|name| *name != ours)
+        .collect()
 }
 
 /// The managers of `path`, of something below it, or of an atomic value above it.
 pub fn owners_of(object: &Value, path: &FieldPath) -> Vec<String> {
     let touches = |entry: &&Value| {
         let leaves = FieldSet::of([*entry]).leaves();
-        leaves.iter().any(|leaf| leaf.starts_with(path) || path.starts_with(leaf))
+        leaves
+            .iter()
+            .any(|leaf| leaf.starts_with(path) || path.starts_with(leaf))
     };
-    let mut owners: Vec<String> = managers(object).filter(touches).map(|entry| entry.text("/manager").into()).collect();
+    let mut owners: Vec<String> = managers(object)
+        .filter(touches)
+        .map(|entry| entry.text("/manager").into())
+        .collect();
     owners.dedup();
     owners
 }
@@ -57,11 +68,15 @@ impl FieldSet {
         let open_map = |path: &FieldPath| match &path.0[..] {
             [Segment::Field(name)] => ["data", "binaryData", "spec"].contains(&name.as_str()),
             [.., Segment::Field(parent), Segment::Field(name)] => {
-                parent == "metadata" && ["annotations", "labels", "creationTimestamp"].contains(&name.as_str())
+                parent == "metadata"
+                    && ["annotations", "labels", "creationTimestamp"].contains(&name.as_str())
             }
             _ => false,
         };
-        self.leaves().into_iter().filter(|path| !open_map(path)).collect()
+        self.leaves()
+            .into_iter()
+            .filter(|path| !open_map(path))
+            .collect()
     }
 
     /// Whether the set has `path` or something below it.
@@ -70,7 +85,8 @@ impl FieldSet {
     }
 
     pub fn reaches_below(&self, path: &FieldPath) -> bool {
-        self.subtree(path).is_some_and(|tree| tree.keys().any(|key| key != "."))
+        self.subtree(path)
+            .is_some_and(|tree| tree.keys().any(|key| key != "."))
     }
 
     fn subtree(&self, path: &FieldPath) -> Option<&Map<String, Value>> {
@@ -81,9 +97,14 @@ impl FieldSet {
                 Segment::Member(value) => format!("v:{value}"),
             };
             // Go escapes `<`, `>` and `&` in JSON, so the same key can be spelled differently.
-            let respelled =
-                || tree.iter().find(|(key, _)| key.contains('\\') && Segment::parse(key).as_ref() == Some(segment));
-            tree.get(&key).or_else(|| respelled().map(|(_, child)| child))?.as_object()
+            let respelled = || {
+                tree.iter().find(|(key, _)| {
+                    key.contains('\\') && Segment::parse(key).as_ref() == Some(segment)
+                })
+            };
+            tree.get(&key)
+                .or_else(|| respelled().map(|(_, child)| child))?
+                .as_object()
         })
     }
 }
@@ -106,7 +127,9 @@ fn merge(into: &mut Map<String, Value>, from: &Map<String, Value>) {
 
 fn collect(tree: &Map<String, Value>, path: &mut FieldPath, leaves: &mut Vec<FieldPath>) {
     for (key, child) in tree {
-        let (Some(segment), Some(child)) = (Segment::parse(key), child.as_object()) else { continue };
+        let (Some(segment), Some(child)) = (Segment::parse(key), child.as_object()) else {
+            continue;
+        };
         path.0.push(segment);
         if child.keys().all(|key| key == ".") {
             leaves.push(path.clone());

@@ -15,19 +15,29 @@ use crate::{
 
 /// The release whose field manager is on the object, as `NAMESPACE/NAME`, preferring one other than `ours`.
 pub fn owning_release<'a>(live: &'a Value, ours: &str) -> Option<&'a str> {
-    let names =
-        managers(live).map(|entry| entry.text("/manager")).filter(|name| name.starts_with(Release::MANAGER_PREFIX));
-    names.min_by_key(|name| *name == ours)?.strip_prefix(Release::MANAGER_PREFIX)
+    let names = managers(live)
+        .map(|entry| entry.text("/manager"))
+        .filter(|name| name.starts_with(Release::MANAGER_PREFIX));
+    names
+        .min_by_key(|name| *name == ours)?
+        .strip_prefix(Release::MANAGER_PREFIX)
 }
 
 /// The server records no manager for an object that sets no field, such as a bare Namespace. An empty
 /// `annotations` adds nothing to the object but is a field, so a create that lost its reply can be recognised.
 pub fn with_a_field(mut object: Value) -> Value {
     let sets = |map: &Value, identity: &[&str]| {
-        let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
-        map.as_object().into_iter().flatten().any(|(name, value)| !identity.contains(&name.as_str()) && is_set(value))
+        let is_set = |value: &Value| {
+            !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty())
+        };
+        map.as_object()
+            .into_iter()
+            .flatten()
+            .any(|(name, value)| !identity.contains(&name.as_str()) && is_set(value))
     };
-    if !sets(&object, &["apiVersion", "kind", "metadata"]) && !sets(&object["metadata"], &["name", "namespace"]) {
+    if !sets(&object, &["apiVersion", "kind", "metadata"])
+        && !sets(&object["metadata"], &["name", "namespace"])
+    {
         object["metadata"]["annotations"] = json!({});
     }
     object
@@ -41,30 +51,47 @@ pub fn owned_content(live: &Value, manager: &str) -> Map<String, Value> {
         Some(Value::Object(_)) if others.reaches_below(path) => json!({}),
         value => value.cloned().unwrap_or_default(),
     };
-    FieldSet::managed_by(live, manager).claims().iter().map(|path| (path.to_string(), value(path))).collect()
+    FieldSet::managed_by(live, manager)
+        .claims()
+        .iter()
+        .map(|path| (path.to_string(), value(path)))
+        .collect()
 }
 
 fn public_content(live: &Value, manager: &str) -> Map<String, Value> {
-    if live["kind"] == "Secret" { owned_content(&masked(live), manager) } else { owned_content(live, manager) }
+    if live["kind"] == "Secret" {
+        owned_content(&masked(live), manager)
+    } else {
+        owned_content(live, manager)
+    }
 }
 
 /// The digest of the release's fields, less those that a controller may take over.
 fn steady_digest(live: &Value, manager: &str, locked: &Locked) -> Digest {
     let mut content = public_content(live, manager);
     content.remove(".spec.replicas");
-    locked.delegable.iter().for_each(|path| drop(content.remove(path)));
+    locked
+        .delegable
+        .iter()
+        .for_each(|path| drop(content.remove(path)));
     Digest::of_json(&content.into())
 }
 
 pub fn footprint(live: &Value, manager: &str) -> Footprint {
-    let (ours, others): (Vec<&Value>, Vec<&Value>) =
-        live.list("/metadata/managedFields").iter().partition(|entry| entry["manager"] == manager);
+    let (ours, others): (Vec<&Value>, Vec<&Value>) = live
+        .list("/metadata/managedFields")
+        .iter()
+        .partition(|entry| entry["manager"] == manager);
     Footprint {
         uid: live.uid().into(),
         resource_version: live.resource_version().into(),
         managed: !ours.is_empty(),
         owned: Digest::of_json(&public_content(live, manager).into()),
-        others: Digest::of(serde_json::to_string(&others).unwrap_or_default().as_bytes()),
+        others: Digest::of(
+            serde_json::to_string(&others)
+                .unwrap_or_default()
+                .as_bytes(),
+        ),
         terminating: live.is_terminating(),
     }
 }
@@ -92,7 +119,9 @@ pub enum Drift {
 }
 
 pub fn drift(entry: &Entry, live: Option<&Value>, manager: &str) -> Option<Drift> {
-    let Some(live) = live else { return Some(Drift::Missing) };
+    let Some(live) = live else {
+        return Some(Drift::Missing);
+    };
     if live.uid() != entry.uid {
         return Some(Drift::Recreated);
     }
@@ -102,9 +131,13 @@ pub fn drift(entry: &Entry, live: Option<&Value>, manager: &str) -> Option<Drift
     if live.resource_version() == entry.resource_version {
         return None;
     }
-    let rescaled = entry.locked.replicas.is_some_and(|replicas| replicas != live.int("/spec/replicas"))
+    let rescaled = entry
+        .locked
+        .replicas
+        .is_some_and(|replicas| replicas != live.int("/spec/replicas"))
         && !scaled_fields(live).reaches(&FieldPath::of(&REPLICAS));
-    (rescaled || steady_digest(live, manager, &entry.locked) != entry.owned).then_some(Drift::Changed)
+    (rescaled || steady_digest(live, manager, &entry.locked) != entry.owned)
+        .then_some(Drift::Changed)
 }
 
 #[cfg(test)]
@@ -122,24 +155,59 @@ mod tests {
     }
 
     fn drifted(now: &Value) -> Option<Drift> {
-        let first = live("1", json!({"replicas": 1}), json!({"f:replicas": {}, "f:paused": {}}), json!({}), "");
-        let locked = Locked { replicas: Some(1), ..Locked::default() };
-        drift(&entry(&ObjectId::of(&first), &first, US, locked), Some(now), US)
+        let first = live(
+            "1",
+            json!({"replicas": 1}),
+            json!({"f:replicas": {}, "f:paused": {}}),
+            json!({}),
+            "",
+        );
+        let locked = Locked {
+            replicas: Some(1),
+            ..Locked::default()
+        };
+        drift(
+            &entry(&ObjectId::of(&first), &first, US, locked),
+            Some(now),
+            US,
+        )
     }
 
     #[test]
     fn replicas_may_go_to_an_autoscaler_but_not_to_an_editor() {
-        let taken = |by| live("2", json!({"replicas": 3}), json!({"f:paused": {}}), json!({"f:replicas": {}}), by);
+        let taken = |by| {
+            live(
+                "2",
+                json!({"replicas": 3}),
+                json!({"f:paused": {}}),
+                json!({"f:replicas": {}}),
+                by,
+            )
+        };
         assert_eq!(drifted(&taken("scale")), None);
         assert_eq!(drifted(&taken("")), Some(Drift::Changed));
     }
 
     #[test]
     fn a_zero_value_that_someone_overrides_is_drift_and_a_new_field_is_not() {
-        let paused =
-            live("2", json!({"replicas": 1, "paused": true}), json!({"f:replicas": {}}), json!({"f:paused": {}}), "");
+        let paused = live(
+            "2",
+            json!({"replicas": 1, "paused": true}),
+            json!({"f:replicas": {}}),
+            json!({"f:paused": {}}),
+            "",
+        );
         assert_eq!(drifted(&paused), Some(Drift::Changed));
         let ours = json!({"f:replicas": {}, "f:paused": {}});
-        assert_eq!(drifted(&live("2", json!({"replicas": 1, "extra": 1}), ours, json!({"f:extra": {}}), "")), None);
+        assert_eq!(
+            drifted(&live(
+                "2",
+                json!({"replicas": 1, "extra": 1}),
+                ours,
+                json!({"f:extra": {}}),
+                ""
+            )),
+            None
+        );
     }
 }

@@ -34,7 +34,11 @@ pub fn is_hook_run(object: &Value) -> bool {
 }
 
 fn words<'a>(object: &'a Value, annotation: &str) -> impl Iterator<Item = String> + 'a {
-    object.annotation(annotation).unwrap_or_default().split(',').map(|word| word.trim().to_lowercase())
+    object
+        .annotation(annotation)
+        .unwrap_or_default()
+        .split(',')
+        .map(|word| word.trim().to_lowercase())
 }
 
 impl Hook {
@@ -44,10 +48,17 @@ impl Hook {
             return Ok(None);
         }
         let refuse = |why: String, hint: &str| {
-            Err(Error::input(Code::HelmHook, format!("{} is a Helm hook {why}", ObjectId::of(object))).hint(hint))
+            Err(Error::input(
+                Code::HelmHook,
+                format!("{} is a Helm hook {why}", ObjectId::of(object)),
+            )
+            .hint(hint))
         };
         let temporary = words(object, DELETE_POLICY).any(|policy| policy == "hook-succeeded");
-        let mut hook = Self { temporary, ..Self::default() };
+        let mut hook = Self {
+            temporary,
+            ..Self::default()
+        };
         for event in words(object, EVENTS) {
             let (slot, timing) = match event.as_str() {
                 "pre-install" => (&mut hook.install, Timing::Before),
@@ -57,7 +68,9 @@ impl Hook {
                 "test" | "test-success" | "test-failure" => continue,
                 "pre-delete" | "post-delete" | "pre-rollback" | "post-rollback" => {
                     return refuse(
-                        format!("for {event}: `retire` and `rollback` run no hooks, and a deploy is the wrong time"),
+                        format!(
+                            "for {event}: `retire` and `rollback` run no hooks, and a deploy is the wrong time"
+                        ),
                         "turn it off in the chart's values or take that event out of helm.sh/hook, and run it \
                          yourself when it is due; `helm template --no-hooks` leaves out every hook",
                     );
@@ -70,7 +83,10 @@ impl Hook {
                 }
             };
             if slot.is_some_and(|other| other != timing) && is_hook_run(object) {
-                return refuse("that would run twice in one deploy".into(), "make it two hooks, with a name each");
+                return refuse(
+                    "that would run twice in one deploy".into(),
+                    "make it two hooks, with a name each",
+                );
             }
             *slot = Some(slot.map_or(timing, |other| other.min(timing)));
         }
@@ -78,12 +94,22 @@ impl Hook {
             return Ok(Some(hook));
         }
         if object.annotation(ORDER_ANNOTATION).is_some() {
-            return refuse(format!("and has {ORDER_ANNOTATION} too"), "order it by one of the two");
+            return refuse(
+                format!("and has {ORDER_ANNOTATION} too"),
+                "order it by one of the two",
+            );
         }
-        let weight = object.annotation(WEIGHT).map(str::trim).filter(|weight| !weight.is_empty()).unwrap_or("0");
+        let weight = object
+            .annotation(WEIGHT)
+            .map(str::trim)
+            .filter(|weight| !weight.is_empty())
+            .unwrap_or("0");
         match weight.parse() {
             Ok(weight) => Ok(Some(Self { weight, ..hook })),
-            Err(_) => refuse(format!("whose weight {weight:?} is not a whole number"), "write it like \"-5\""),
+            Err(_) => refuse(
+                format!("whose weight {weight:?} is not a whole number"),
+                "write it like \"-5\"",
+            ),
         }
     }
 
@@ -115,12 +141,25 @@ mod tests {
 
     #[test]
     fn each_occasion_has_its_own_timing() {
-        let migration = hook("Pod", "post-install, Pre-Upgrade,test", "-5").unwrap().unwrap();
-        let timings = [Occasion::Install, Occasion::Upgrade, Occasion::Rollback].map(|now| migration.timing(now));
-        assert_eq!((timings, migration.weight), ([Some(Timing::After), Some(Timing::Before), None], -5));
-        let account = hook("ServiceAccount", "post-install,pre-install", "").unwrap().unwrap();
+        let migration = hook("Pod", "post-install, Pre-Upgrade,test", "-5")
+            .unwrap()
+            .unwrap();
+        let timings = [Occasion::Install, Occasion::Upgrade, Occasion::Rollback]
+            .map(|now| migration.timing(now));
+        assert_eq!(
+            (timings, migration.weight),
+            ([Some(Timing::After), Some(Timing::Before), None], -5)
+        );
+        let account = hook("ServiceAccount", "post-install,pre-install", "")
+            .unwrap()
+            .unwrap();
         assert_eq!(account.timing(Occasion::Install), Some(Timing::Before));
-        assert!(hook("Pod", "test-success", "x").unwrap().unwrap().is_only_a_test());
+        assert!(
+            hook("Pod", "test-success", "x")
+                .unwrap()
+                .unwrap()
+                .is_only_a_test()
+        );
     }
 
     #[test]
@@ -133,7 +172,13 @@ mod tests {
             ("pre-upgrade,post-upgrade", "", "twice"),
             ("pre-upgrade", "first", "whole number"),
         ] {
-            assert!(hook("Pod", events, weight).unwrap_err().message.contains(cause), "{events}");
+            assert!(
+                hook("Pod", events, weight)
+                    .unwrap_err()
+                    .message
+                    .contains(cause),
+                "{events}"
+            );
         }
     }
 }

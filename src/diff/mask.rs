@@ -35,15 +35,25 @@ fn hide(object: &mut Value, other: &Value, differing: &str) {
     let is_secret = object["kind"] == "Secret" && ObjectId::of(object).is_secret();
     if !is_secret {
         // It repeats the whole object, which no reviewer wants to read twice.
-        if let Some(copy) = object.pointer_mut("/metadata/annotations").and_then(|map| map.get_mut(LAST_APPLIED)) {
+        if let Some(copy) = object
+            .pointer_mut("/metadata/annotations")
+            .and_then(|map| map.get_mut(LAST_APPLIED))
+        {
             *copy = "(a copy of the manifest)".into();
         }
         return;
     }
     let own = Redactor::new([&*object, other]);
-    for section in ["/data", "/stringData", "/metadata/annotations", "/metadata/labels"] {
+    for section in [
+        "/data",
+        "/stringData",
+        "/metadata/annotations",
+        "/metadata/labels",
+    ] {
         let is_data = !section.starts_with("/metadata");
-        let Some(place) = object.pointer_mut(section) else { continue };
+        let Some(place) = object.pointer_mut(section) else {
+            continue;
+        };
         let Some(values) = place.as_object_mut() else {
             *place = MASK.into();
             continue;
@@ -51,9 +61,16 @@ fn hide(object: &mut Value, other: &Value, differing: &str) {
         for (key, value) in values {
             // Tools keep whole manifests in annotations, and charts keep checksums of the values there.
             let text = value.as_str().unwrap_or_default();
-            let hashed = text.split(|c: char| !c.is_ascii_hexdigit()).any(|run| run.len() >= 32);
+            let hashed = text
+                .split(|c: char| !c.is_ascii_hexdigit())
+                .any(|run| run.len() >= 32);
             if is_data || hashed || text.contains(['{', '\n']) || own.redact(text) != text {
-                *value = if other.at(section).get(key) == Some(value) { MASK } else { differing }.into();
+                *value = if other.at(section).get(key) == Some(value) {
+                    MASK
+                } else {
+                    differing
+                }
+                .into();
             }
         }
     }
@@ -64,9 +81,13 @@ pub fn mask_json(bytes: &[u8]) -> Cow<'_, [u8]> {
     if !String::from_utf8_lossy(bytes).contains("\"Secret\"") {
         return Cow::Borrowed(bytes);
     }
-    let Ok(mut document) = parse_json::<Value>(bytes) else { return Cow::Borrowed(MASK.as_bytes()) };
+    let Ok(mut document) = parse_json::<Value>(bytes) else {
+        return Cow::Borrowed(MASK.as_bytes());
+    };
     match document.get_mut("items").and_then(Value::as_array_mut) {
-        Some(items) => items.iter_mut().for_each(|item| hide(item, &Value::Null, MASK)),
+        Some(items) => items
+            .iter_mut()
+            .for_each(|item| hide(item, &Value::Null, MASK)),
         None => hide(&mut document, &Value::Null, MASK),
     }
     Cow::Owned(document.to_string().into_bytes())
@@ -87,7 +108,9 @@ impl std::fmt::Debug for Redactor {
 impl Redactor {
     pub fn new<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
         let redactor = Self::default();
-        objects.into_iter().for_each(|object| redactor.learn(object));
+        objects
+            .into_iter()
+            .for_each(|object| redactor.learn(object));
         redactor
     }
 
@@ -96,28 +119,50 @@ impl Redactor {
         if object["kind"] != "Secret" {
             return;
         }
-        let values = object["data"].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-        let long_enough = values.flat_map(spellings).filter(|text| text.len() >= SHORTEST_REDACTED);
-        let new: Vec<_> = long_enough.map(|text| (Reverse(text.len()), text)).collect();
+        let values = object["data"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(_, value)| value.as_str());
+        let long_enough = values
+            .flat_map(spellings)
+            .filter(|text| text.len() >= SHORTEST_REDACTED);
+        let new: Vec<_> = long_enough
+            .map(|text| (Reverse(text.len()), text))
+            .collect();
         locked(&self.longest_first).extend(new);
     }
 
     pub fn redact(&self, text: &str) -> String {
-        locked(&self.longest_first).iter().fold(text.to_owned(), |text, (_, value)| {
-            if text.contains(value.as_str()) { text.replace(value.as_str(), MASK) } else { text }
-        })
+        locked(&self.longest_first)
+            .iter()
+            .fold(text.to_owned(), |text, (_, value)| {
+                if text.contains(value.as_str()) {
+                    text.replace(value.as_str(), MASK)
+                } else {
+                    text
+                }
+            })
     }
 }
 
 /// The forms in which a message may quote one value of a Secret.
 fn spellings(encoded: &str) -> Vec<String> {
     let mut spellings = vec![encoded.to_owned()];
-    let Ok(bytes) = STANDARD.decode(encoded.replace(['\r', '\n'], "")) else { return spellings };
+    let Ok(bytes) = STANDARD.decode(encoded.replace(['\r', '\n'], "")) else {
+        return spellings;
+    };
     spellings.push(STANDARD.encode(&bytes));
     let plain = String::from_utf8_lossy(&bytes);
     let quoted = Value::from(plain.trim()).to_string();
     spellings.push(quoted[1..quoted.len() - 1].to_owned());
-    spellings.extend(plain.lines().map(str::trim).filter(|line| line.len() >= 12).map(Into::into));
+    spellings.extend(
+        plain
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= 12)
+            .map(Into::into),
+    );
     spellings.push(plain.trim().to_owned());
     spellings
 }
@@ -134,19 +179,32 @@ mod tests {
 
     #[test]
     fn a_diff_names_the_keys_that_change_and_no_value() {
-        let before = secret(json!({"same": "c2FtZQ==", "turned": "b2xk", "gone": "Z29uZQ=="}), json!({}));
+        let before = secret(
+            json!({"same": "c2FtZQ==", "turned": "b2xk", "gone": "Z29uZQ=="}),
+            json!({}),
+        );
         let after = secret(json!({"same": "c2FtZQ==", "turned": "bmV3"}), json!({}));
         let diff = masked_diff(&before, &after);
-        assert_eq!(diff.iter().map(|change| &change.path).collect::<Vec<_>>(), [".data.gone", ".data.turned"]);
+        assert_eq!(
+            diff.iter().map(|change| &change.path).collect::<Vec<_>>(),
+            [".data.gone", ".data.turned"]
+        );
         let text = serde_json::to_string(&diff).unwrap();
-        assert!(["b2xk", "bmV3", "Z29uZQ"].iter().all(|value| !text.contains(value)), "{text}");
+        assert!(
+            ["b2xk", "bmV3", "Z29uZQ"]
+                .iter()
+                .all(|value| !text.contains(value)),
+            "{text}"
+        );
     }
 
     #[test]
     fn annotations_that_repeat_or_hash_a_value_are_hidden() {
-        let annotations =
-            json!({LAST_APPLIED: "{\"x\":1}", "echo": "is hunter22", "sum": "ab".repeat(32), "team": "shop"});
-        let shown = masked(&secret(json!({"p": STANDARD.encode("hunter22")}), annotations));
+        let annotations = json!({LAST_APPLIED: "{\"x\":1}", "echo": "is hunter22", "sum": "ab".repeat(32), "team": "shop"});
+        let shown = masked(&secret(
+            json!({"p": STANDARD.encode("hunter22")}),
+            annotations,
+        ));
         assert_eq!(
             shown["metadata"]["annotations"],
             json!({LAST_APPLIED: MASK, "echo": MASK, "sum": MASK, "team": "shop"})
@@ -155,9 +213,17 @@ mod tests {
 
     #[test]
     fn step_digests_do_not_depend_on_secret_values() {
-        let list = |value: &str| json!({"kind": "List", "items": [secret(json!({"p": value}), json!({}))]}).to_string();
-        assert_eq!(mask_json(list("b25l").as_bytes()), mask_json(list("YW5vdGhlcg==").as_bytes()));
-        assert_eq!(mask_json(&list("b25l").as_bytes()[..90]).as_ref(), MASK.as_bytes());
+        let list = |value: &str| {
+            json!({"kind": "List", "items": [secret(json!({"p": value}), json!({}))]}).to_string()
+        };
+        assert_eq!(
+            mask_json(list("b25l").as_bytes()),
+            mask_json(list("YW5vdGhlcg==").as_bytes())
+        );
+        assert_eq!(
+            mask_json(&list("b25l").as_bytes()[..90]).as_ref(),
+            MASK.as_bytes()
+        );
     }
 
     #[test]

@@ -14,7 +14,8 @@ mod path;
 mod stamp;
 
 pub use adopt::{
-    adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers, without_abandoned,
+    adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers,
+    without_abandoned,
 };
 pub use callout::{RESTARTS_PODS, WIDENS_ACCESS, callouts};
 pub use claims::{ClaimChange, Claims};

@@ -25,8 +25,12 @@ impl Stage {
             _ if id.is_container() => Self::Containers,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
-            ("", "Pod" | "ReplicationController") | ("networking.k8s.io", "Ingress") => Self::Workloads,
-            ("" | "policy" | "rbac.authorization.k8s.io" | "networking.k8s.io", _) => Self::Foundations,
+            ("", "Pod" | "ReplicationController") | ("networking.k8s.io", "Ingress") => {
+                Self::Workloads
+            }
+            ("" | "policy" | "rbac.authorization.k8s.io" | "networking.k8s.io", _) => {
+                Self::Foundations
+            }
             ("storage.k8s.io" | "scheduling.k8s.io" | "node.k8s.io", _) => Self::Foundations,
             _ => Self::Workloads,
         }
@@ -58,8 +62,11 @@ impl Rank {
         }
         let wave = match object.annotation(ORDER_ANNOTATION) {
             Some(order) => order.trim().parse::<i32>().map(i64::from).map_err(|_| {
-                Error::input(Code::BadManifest, format!("{id}: {ORDER_ANNOTATION} is {order:?}, not a whole number"))
-                    .hint("write it as a quoted number, such as \"-1\"; lower numbers go first")
+                Error::input(
+                    Code::BadManifest,
+                    format!("{id}: {ORDER_ANNOTATION} is {order:?}, not a whole number"),
+                )
+                .hint("write it as a quoted number, such as \"-1\"; lower numbers go first")
             })?,
             None if stage < Stage::Workloads => Self::GROUNDWORK,
             None => 0,
@@ -84,14 +91,20 @@ pub fn retirement_rank(id: &ObjectId) -> u8 {
 /// Splits items into at most `count` batches of about equal cost.
 pub fn balance<T>(mut items: Vec<(u64, T)>, count: usize) -> Vec<Vec<T>> {
     items.sort_by_key(|(cost, _)| std::cmp::Reverse(*cost));
-    let mut batches: Vec<(u64, Vec<T>)> = (0..count.clamp(1, items.len().max(1))).map(|_| (0, Vec::new())).collect();
+    let mut batches: Vec<(u64, Vec<T>)> = (0..count.clamp(1, items.len().max(1)))
+        .map(|_| (0, Vec::new()))
+        .collect();
     for (cost, item) in items {
         if let Some((load, batch)) = batches.iter_mut().min_by_key(|(load, _)| *load) {
             *load += cost.max(1);
             batch.push(item);
         }
     }
-    batches.into_iter().map(|(_, batch)| batch).filter(|batch| !batch.is_empty()).collect()
+    batches
+        .into_iter()
+        .map(|(_, batch)| batch)
+        .filter(|batch| !batch.is_empty())
+        .collect()
 }
 
 #[cfg(test)]
@@ -114,7 +127,11 @@ mod tests {
             rank("rbac.authorization.k8s.io/v1", "RoleBinding", None),
             rank("batch/v1", "Job", Some("-1")),
             rank("apps/v1", "Deployment", None),
-            rank("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", None),
+            rank(
+                "admissionregistration.k8s.io/v1",
+                "ValidatingWebhookConfiguration",
+                None,
+            ),
             rank("batch/v1", "Job", Some("1")),
         ];
         assert!(ranks.map(Result::unwrap).is_sorted_by(|a, b| a < b));
@@ -124,6 +141,12 @@ mod tests {
     #[test]
     fn batches_carry_about_the_same_cost() {
         let batches = balance([9, 1, 1, 4, 4, 1].map(|cost| (cost, cost)).to_vec(), 2);
-        assert_eq!(batches.iter().map(|batch| batch.iter().sum::<u64>()).collect::<Vec<_>>(), [10, 10]);
+        assert_eq!(
+            batches
+                .iter()
+                .map(|batch| batch.iter().sum::<u64>())
+                .collect::<Vec<_>>(),
+            [10, 10]
+        );
     }
 }

@@ -46,7 +46,10 @@ impl Segment {
     pub fn find_mut<'a>(&self, parent: &'a mut Value) -> Option<&'a mut Value> {
         match self {
             Self::Field(name) => parent.get_mut(name),
-            _ => parent.as_array_mut()?.iter_mut().find(|item| self.matches(item)),
+            _ => parent
+                .as_array_mut()?
+                .iter_mut()
+                .find(|item| self.matches(item)),
         }
     }
 
@@ -64,16 +67,25 @@ pub struct FieldPath(pub(super) Vec<Segment>);
 
 impl FieldPath {
     pub fn of(fields: &[&str]) -> Self {
-        Self(fields.iter().map(|name| Segment::Field((*name).into())).collect())
+        Self(
+            fields
+                .iter()
+                .map(|name| Segment::Field((*name).into()))
+                .collect(),
+        )
     }
 
     pub fn find<'a>(&self, object: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(object, |parent, segment| segment.find(parent))
+        self.0
+            .iter()
+            .try_fold(object, |parent, segment| segment.find(parent))
     }
 
     pub fn remove(&self, object: &mut Value) {
         if let Some((last, parents)) = self.0.split_last()
-            && let Some(parent) = parents.iter().try_fold(object, |parent, segment| segment.find_mut(parent))
+            && let Some(parent) = parents
+                .iter()
+                .try_fold(object, |parent, segment| segment.find_mut(parent))
         {
             last.remove(parent);
         }
@@ -94,7 +106,10 @@ impl fmt::Display for FieldPath {
             Segment::Field(name) => write!(f, ".{name}"),
             Segment::Member(value) => write!(f, "[={value}]"),
             Segment::Key(key) => {
-                let pairs: Vec<String> = key.iter().map(|(name, value)| format!("{name}={value}")).collect();
+                let pairs: Vec<String> = key
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect();
                 write!(f, "[{}]", pairs.join(","))
             }
         })

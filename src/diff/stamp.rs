@@ -33,7 +33,10 @@ pub fn unstamped(live: &Value, predicted: &Value, stamps: &[FieldPath]) -> (Valu
             stamp.remove(&mut object);
             let mut parent = stamp.clone();
             while parent.0.pop().is_some()
-                && parent.find(&object).and_then(Value::as_object).is_some_and(|map| map.is_empty())
+                && parent
+                    .find(&object)
+                    .and_then(Value::as_object)
+                    .is_some_and(|map| map.is_empty())
             {
                 parent.remove(&mut object);
             }

@@ -25,13 +25,25 @@ impl Approval {
     pub const SCHEMA: &str = "ceremony/approval/v1";
 
     pub fn new(plan: Digest, at: Timestamp, reason: Option<String>, signature: String) -> Self {
-        Self { schema: Self::SCHEMA.into(), plan, approved_at: at, reason, signature }
+        Self {
+            schema: Self::SCHEMA.into(),
+            plan,
+            approved_at: at,
+            reason,
+            signature,
+        }
     }
 
     /// What is signed: the document without its signature, as compact JSON with sorted keys.
     pub fn statement_bytes(plan: &Digest, at: Timestamp, reason: Option<&str>) -> Vec<u8> {
-        let reason = reason.map(|reason| format!(r#""reason":{},"#, Value::from(reason))).unwrap_or_default();
-        format!(r#"{{"approvedAt":"{at}","plan":"{plan}",{reason}"schema":"{}"}}"#, Self::SCHEMA).into_bytes()
+        let reason = reason
+            .map(|reason| format!(r#""reason":{},"#, Value::from(reason)))
+            .unwrap_or_default();
+        format!(
+            r#"{{"approvedAt":"{at}","plan":"{plan}",{reason}"schema":"{}"}}"#,
+            Self::SCHEMA
+        )
+        .into_bytes()
     }
 
     pub fn statement(&self) -> Vec<u8> {
@@ -46,10 +58,17 @@ mod tests {
     #[test]
     fn the_statement_is_the_document_without_its_signature() {
         let at = "2030-01-02T03:04:05.5Z".parse().unwrap();
-        for reason in [None, Some(String::new()), Some("a \"quoted\"\nréason".to_owned())] {
+        for reason in [
+            None,
+            Some(String::new()),
+            Some("a \"quoted\"\nréason".to_owned()),
+        ] {
             let approval = Approval::new(Digest::of(b"plan"), at, reason, "signature".into());
             let mut document = serde_json::to_value(&approval).unwrap();
-            assert_eq!(serde_json::from_value::<Approval>(document.clone()).unwrap(), approval);
+            assert_eq!(
+                serde_json::from_value::<Approval>(document.clone()).unwrap(),
+                approval
+            );
             document.as_object_mut().unwrap().remove("signature");
             assert_eq!(approval.statement(), document.to_string().into_bytes());
         }

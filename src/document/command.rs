@@ -48,11 +48,18 @@ impl TryFrom<PathBuf> for ExactPath {
     type Error = String;
 
     fn try_from(path: PathBuf) -> Result<Self, String> {
-        let plain: PathBuf = path.components().filter(|part| *part != Component::ParentDir).collect();
-        if path.is_absolute() && path.file_name().is_some() && plain.as_os_str() == path.as_os_str() {
+        let plain: PathBuf = path
+            .components()
+            .filter(|part| *part != Component::ParentDir)
+            .collect();
+        if path.is_absolute() && path.file_name().is_some() && plain.as_os_str() == path.as_os_str()
+        {
             return Ok(Self(path));
         }
-        Err(format!("{} is not an absolute, normalised path", path.display()))
+        Err(format!(
+            "{} is not an absolute, normalised path",
+            path.display()
+        ))
     }
 }
 
@@ -163,14 +170,19 @@ impl Command {
         let (lock, connection) = match &self.operation {
             DeploymentAudit(_) | RetirementAudit(_) => return Ok(()),
             DeploymentPreflight(request) | RetirementPreflight(request) => {
-                Release::new(&request.release.name, &request.release.namespace).map_err(|error| error.message)?;
+                Release::new(&request.release.name, &request.release.namespace)
+                    .map_err(|error| error.message)?;
                 (&request.lock, &request.connection)
             }
             DeploymentApply(request) | RetirementApply(request) => {
                 if !(3..=600).contains(&request.lease_seconds) {
                     return Err("`leaseSeconds` is not between 3 and 600".into());
                 }
-                if request.break_glass.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+                if request
+                    .break_glass
+                    .as_ref()
+                    .is_some_and(|reason| reason.trim().is_empty())
+                {
                     return Err("`breakGlass` gives no reason".into());
                 }
                 (&request.lock, &request.connection)
@@ -188,7 +200,10 @@ impl Command {
 
 impl Operation {
     pub fn is_retirement(&self) -> bool {
-        matches!(self, Self::RetirementPreflight(_) | Self::RetirementApply(_) | Self::RetirementAudit(_))
+        matches!(
+            self,
+            Self::RetirementPreflight(_) | Self::RetirementApply(_) | Self::RetirementAudit(_)
+        )
     }
 }
 
@@ -203,13 +218,14 @@ pub fn exactly<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T, Strin
 fn difference(given: &Value, written: &Value, at: &str) -> Option<String> {
     match (given, written) {
         _ if given == written => None,
-        (Value::Object(given), Value::Object(written)) => {
-            given.keys().chain(written.keys()).find_map(|key| match (given.get(key), written.get(key)) {
+        (Value::Object(given), Value::Object(written)) => given
+            .keys()
+            .chain(written.keys())
+            .find_map(|key| match (given.get(key), written.get(key)) {
                 (Some(given), Some(written)) => difference(given, written, &format!("{at}.{key}")),
                 (Some(_), None) => Some(format!("unexpected field `{at}.{key}`")),
                 (None, _) => Some(format!("missing field `{at}.{key}`")),
-            })
-        }
+            }),
         _ => Some(format!("`{at}` has the wrong shape")),
     }
 }
@@ -223,8 +239,13 @@ mod tests {
     #[test]
     fn a_path_has_one_spelling() {
         assert!(ExactPath::try_from(PathBuf::from("/a/b.json")).is_ok());
-        for wrong in ["", "/", "a", "./a", "/a/", "/a//b", "/a/./b", "/a/../b", "//a", "/a/."] {
-            assert!(ExactPath::try_from(PathBuf::from(wrong)).is_err(), "{wrong}");
+        for wrong in [
+            "", "/", "a", "./a", "/a/", "/a//b", "/a/./b", "/a/../b", "//a", "/a/.",
+        ] {
+            assert!(
+                ExactPath::try_from(PathBuf::from(wrong)).is_err(),
+                "{wrong}"
+            );
         }
     }
 
@@ -238,8 +259,16 @@ mod tests {
         for (old, new, named) in [
             (r#","signers":null"#, "", "missing field `.request.signers`"),
             (r#""signers""#, r#""extra":1,"signers""#, "`extra`"),
-            (r#""schema""#, r#""extra":1,"schema""#, "unexpected field `.extra`"),
-            (r#""signers""#, r#""signers":null,"signers""#, "duplicate field"),
+            (
+                r#""schema""#,
+                r#""extra":1,"schema""#,
+                "unexpected field `.extra`",
+            ),
+            (
+                r#""signers""#,
+                r#""signers":null,"signers""#,
+                "duplicate field",
+            ),
             ("receipt.audit", "erase", "unknown variant"),
         ] {
             let error = Command::parse(good.replace(old, new).as_bytes()).unwrap_err();

@@ -38,7 +38,10 @@ impl Document for Head {
 
 impl Head {
     pub fn base(&self) -> Base {
-        Base { generation: self.generation, receipt: self.receipt }
+        Base {
+            generation: self.generation,
+            receipt: self.receipt,
+        }
     }
 }
 

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks, Retirement, Tombstone,
-    policy::Policy, predecessor::Predecessor, rollout::Reading,
+    Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks,
+    Retirement, Tombstone, policy::Policy, predecessor::Predecessor, rollout::Reading,
 };
 use crate::model::{Digest, ObjectId, Release};
 

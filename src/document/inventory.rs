@@ -107,10 +107,19 @@ impl ReleaseStatus {
     const UNVERSIONED_KEPT: usize = 100;
 
     pub fn record_success(&mut self, generation: u64, lock: &LockRef) {
-        self.succeeded.retain(|success| success.lock.digest != lock.digest);
-        self.succeeded.push(Success { generation, lock: lock.clone() });
+        self.succeeded
+            .retain(|success| success.lock.digest != lock.digest);
+        self.succeeded.push(Success {
+            generation,
+            lock: lock.clone(),
+        });
         let unversioned = |success: &Success| success.lock.version.is_none();
-        if self.succeeded.iter().filter(|success| unversioned(success)).count() > Self::UNVERSIONED_KEPT
+        if self
+            .succeeded
+            .iter()
+            .filter(|success| unversioned(success))
+            .count()
+            > Self::UNVERSIONED_KEPT
             && let Some(oldest) = self.succeeded.iter().position(unversioned)
         {
             self.succeeded.remove(oldest);
@@ -119,7 +128,10 @@ impl ReleaseStatus {
 
     /// The last lock to succeed other than `lock`.
     pub fn success_before(&self, lock: Option<&LockRef>) -> Option<&Success> {
-        self.succeeded.iter().rev().find(|success| Some(&success.lock) != lock)
+        self.succeeded
+            .iter()
+            .rev()
+            .find(|success| Some(&success.lock) != lock)
     }
 
     pub fn rollback_target(&self) -> Option<&Success> {

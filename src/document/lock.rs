@@ -16,7 +16,10 @@ pub struct Lock {
     #[cfg_attr(test, schemars(extend("const" = Lock::SCHEMA)))]
     pub schema: String,
     /// The release's name.
-    #[cfg_attr(test, schemars(regex(pattern = "^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$")))]
+    #[cfg_attr(
+        test,
+        schemars(regex(pattern = "^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$"))
+    )]
     pub name: String,
     pub version: Option<String>,
     /// The files that it was made from.
@@ -59,10 +62,14 @@ impl Document for Lock {
             let is_typed = !object.text("/apiVersion").is_empty() && !id.kind.is_empty();
             let whole = is_typed && ObjectId::try_from(id.to_string()).as_ref() == Ok(&id);
             if !whole {
-                return Err(format!("object {index} has no valid apiVersion, kind or name"));
+                return Err(format!(
+                    "object {index} has no valid apiVersion, kind or name"
+                ));
             }
             if id.is_secret() && object.get("stringData").is_some() {
-                return Err(format!("{id} has stringData, which locking folds into data"));
+                return Err(format!(
+                    "{id} has stringData, which locking folds into data"
+                ));
             }
         }
         Ok(())
@@ -84,14 +91,20 @@ pub struct LockRef {
 impl Stored<Lock> {
     pub fn reference(&self) -> LockRef {
         let report_digest = self.provenance.as_ref().map(|report| report.lock_digest);
-        LockRef { digest: self.digest(), version: self.version.clone(), report_digest }
+        LockRef {
+            digest: self.digest(),
+            version: self.version.clone(),
+            report_digest,
+        }
     }
 
     /// The policy as plans and receipts may carry it: without what could give a Secret away.
     pub fn public_policy(&self) -> Option<Policy> {
         let mut policy = self.policy.clone()?;
         policy.source = None;
-        policy.requires.retain(|assertion| !assertion.reads_secret());
+        policy
+            .requires
+            .retain(|assertion| !assertion.reads_secret());
         policy.checks.retain(|assertion| !assertion.reads_secret());
         Some(policy)
     }

@@ -28,11 +28,13 @@ pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, ReleaseStatus, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};
-pub use plan::{Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary};
+pub use plan::{
+    Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary,
+};
 pub use predecessor::{Deployed, Origin, Predecessor, Provenance};
 pub use receipt::{
-    Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled, Vacancy,
-    WriteOutcome,
+    Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled,
+    Vacancy, WriteOutcome,
 };
 pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
 pub use stored::{Document, Stored, encode, schema_of};

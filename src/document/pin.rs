@@ -30,7 +30,11 @@ impl Document for Pin {
 
 impl Pin {
     pub fn target(&self) -> Target {
-        Target { context: self.context.clone(), server: self.access.server.clone(), cluster: self.cluster.clone() }
+        Target {
+            context: self.context.clone(),
+            server: self.access.server.clone(),
+            cluster: self.cluster.clone(),
+        }
     }
 }
 

@@ -78,14 +78,21 @@ impl Plan {
     /// The rules that the new lock brings. A retirement brings none, so the recorded ones stand.
     pub fn proposed_rules(&self) -> Governance {
         match self.kind {
-            Kind::Deploy | Kind::Rollback => self.policy.as_ref().map(Policy::governance).unwrap_or_default(),
+            Kind::Deploy | Kind::Rollback => self
+                .policy
+                .as_ref()
+                .map(Policy::governance)
+                .unwrap_or_default(),
             Kind::Retire | Kind::Rebuild => self.recorded_rules.clone(),
         }
     }
 
     /// Every object that this plan takes out of the release, replaced ones included.
     pub fn removals(&self) -> impl Iterator<Item = &Retirement> {
-        self.changes.iter().filter_map(|change| change.replaces.as_deref()).chain(&self.retirements)
+        self.changes
+            .iter()
+            .filter_map(|change| change.replaces.as_deref())
+            .chain(&self.retirements)
     }
 }
 
@@ -163,7 +170,10 @@ pub struct Choices {
 impl Choices {
     /// The choices for assessing objects during a ceremony: whatever is replaced is gone by then.
     pub fn once_replaced(&self) -> Self {
-        Self { replace: Vec::new(), ..self.clone() }
+        Self {
+            replace: Vec::new(),
+            ..self.clone()
+        }
     }
 }
 
@@ -180,8 +190,16 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(changes: &[Change], unchanged: usize, retirements: &[Retirement]) -> Self {
-        let create = changes.iter().filter(|change| change.action == Action::Create).count();
-        Self { create, update: changes.len() - create, unchanged, retire: retirements.len() }
+        let create = changes
+            .iter()
+            .filter(|change| change.action == Action::Create)
+            .count();
+        Self {
+            create,
+            update: changes.len() - create,
+            unchanged,
+            retire: retirements.len(),
+        }
     }
 }
 
@@ -245,7 +263,8 @@ impl Change {
             (ours, theirs) => ours.is_none() && theirs.is_none(),
         };
         replaces
-            && (&self.object, &self.api_version, self.action) == (&other.object, &other.api_version, other.action)
+            && (&self.object, &self.api_version, self.action)
+                == (&other.object, &other.api_version, other.action)
             && (&self.uid, &self.content, &self.diff) == (&other.uid, &other.content, &other.diff)
             && (&self.forced, &self.takes_over) == (&other.forced, &other.takes_over)
             && self.deletes_claims == other.deletes_claims
@@ -257,9 +276,17 @@ impl Change {
 #[serde(deny_unknown_fields)]
 pub struct FieldChange {
     pub path: String,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "present"
+    )]
     pub before: Option<Value>,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "present"
+    )]
     pub after: Option<Value>,
 }
 
@@ -278,8 +305,15 @@ pub struct Conflict {
 
 impl Conflict {
     pub fn new(path: String, manager: &str, through_scale: bool) -> Self {
-        let through = if through_scale { " (through scale)" } else { "" };
-        Self { path, manager: format!("{manager}{through}") }
+        let through = if through_scale {
+            " (through scale)"
+        } else {
+            ""
+        };
+        Self {
+            path,
+            manager: format!("{manager}{through}"),
+        }
     }
 }
 

@@ -54,7 +54,11 @@ impl Policy {
     pub const SCHEMA: &str = "ceremony/policy/v1";
 
     pub fn governance(&self) -> Governance {
-        Governance { approvals: self.approvals.clone(), tier: self.tier, gitops: self.gitops }
+        Governance {
+            approvals: self.approvals.clone(),
+            tier: self.tier,
+            gitops: self.gitops,
+        }
     }
 
     pub fn is_production(&self) -> bool {
@@ -225,8 +229,15 @@ impl Absence {
     /// Asks for what `other` asks for as well.
     pub fn widen(&mut self, other: &Self) {
         self.interval = self.interval.max(other.interval);
-        for (mine, theirs) in [(&mut self.selectors, &other.selectors), (&mut self.probes, &other.probes)] {
-            let new: Vec<String> = theirs.iter().filter(|it| !mine.contains(it)).cloned().collect();
+        for (mine, theirs) in [
+            (&mut self.selectors, &other.selectors),
+            (&mut self.probes, &other.probes),
+        ] {
+            let new: Vec<String> = theirs
+                .iter()
+                .filter(|it| !mine.contains(it))
+                .cloned()
+                .collect();
             mine.extend(new);
         }
     }

@@ -69,6 +69,9 @@ impl Predecessor {
 
     /// Whether QingLong's head vouches that the lock with this report succeeded.
     pub fn ran(&self, report_digest: Option<Digest>) -> bool {
-        self.previous.iter().chain([&self.active]).any(|deployed| Some(deployed.lock_digest) == report_digest)
+        self.previous
+            .iter()
+            .chain([&self.active])
+            .any(|deployed| Some(deployed.lock_digest) == report_digest)
     }
 }

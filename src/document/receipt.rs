@@ -77,15 +77,20 @@ impl Document for Receipt {
 impl Receipt {
     /// The rollback that takes this ceremony back. None does that for a retirement.
     pub fn undo(&self) -> Option<&Success> {
-        if self.lock.is_some() { self.rollback.as_ref() } else { None }
+        if self.lock.is_some() {
+            self.rollback.as_ref()
+        } else {
+            None
+        }
     }
 
     pub fn sealed(mut self) -> Result<Stored<Self>> {
         self.seal = Digest::default();
         let mut bytes = encode(&self)?;
         self.seal = Digest::of(&bytes);
-        write_seal(&mut bytes, Digest::default(), self.seal)
-            .ok_or_else(|| Error::input(Code::BadDocument, "the receipt has no place for its seal"))?;
+        write_seal(&mut bytes, Digest::default(), self.seal).ok_or_else(|| {
+            Error::input(Code::BadDocument, "the receipt has no place for its seal")
+        })?;
         Ok(Stored::from_parts(self, bytes))
     }
 }
@@ -93,13 +98,16 @@ impl Receipt {
 impl Stored<Receipt> {
     pub fn seal_is_intact(&self) -> bool {
         let mut bytes = self.bytes().to_vec();
-        write_seal(&mut bytes, self.seal, Digest::default()).is_some() && Digest::of(&bytes) == self.seal
+        write_seal(&mut bytes, self.seal, Digest::default()).is_some()
+            && Digest::of(&bytes) == self.seal
     }
 }
 
 fn write_seal(bytes: &mut [u8], old: Digest, new: Digest) -> Option<()> {
     let (old, new) = (old.hex(), new.hex());
-    let start = bytes.windows(old.len()).rposition(|window| window == old.as_bytes())?;
+    let start = bytes
+        .windows(old.len())
+        .rposition(|window| window == old.as_bytes())?;
     bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
     Some(())
 }
@@ -199,7 +207,9 @@ impl Authorisation {
     /// Only a ceremony that met the recorded rules, and succeeded, can lift them.
     /// A declared rollback carries the rules of the lock that failed, so it lifts none either.
     pub fn keeps_recorded_rules(&self, outcome: Outcome) -> bool {
-        !outcome.is_success() || self.declared_by.is_some() || self.break_glass.is_some() && !self.changes_rules
+        !outcome.is_success()
+            || self.declared_by.is_some()
+            || self.break_glass.is_some() && !self.changes_rules
     }
 }
 

@@ -47,17 +47,23 @@ pub struct Retirement {
 
 impl Retirement {
     pub fn takes_along(&self) -> impl Iterator<Item = &Sighting> {
-        self.dependants.iter().chain(&self.contents).chain(&self.deletes_claims)
+        self.dependants
+            .iter()
+            .chain(&self.contents)
+            .chain(&self.deletes_claims)
     }
 
     /// Pods and their like come and go, but nothing else may go with it that was not reviewed.
     pub fn same_effect(&self, now: &Self) -> bool {
-        let reviewed: std::collections::HashSet<&str> = self.takes_along().map(|seen| seen.uid.as_str()).collect();
+        let reviewed: std::collections::HashSet<&str> =
+            self.takes_along().map(|seen| seen.uid.as_str()).collect();
         (&self.object, self.action, &self.uid) == (&now.object, now.action, &now.uid)
             && (self.content, &self.resource_version, &self.defines)
                 == (now.content, &now.resource_version, &now.defines)
             && self.drift.is_some() == now.drift.is_some()
-            && now.takes_along().all(|seen| seen.derived || reviewed.contains(seen.uid.as_str()))
+            && now
+                .takes_along()
+                .all(|seen| seen.derived || reviewed.contains(seen.uid.as_str()))
     }
 
     /// Whether `id` goes when this object does, because it lives inside it.
@@ -94,7 +100,10 @@ impl Sighting {
     /// The sentence for an object that was seen under a retired name.
     pub fn came_back(&self) -> String {
         let manager = self.manager.as_deref().unwrap_or("an unknown manager");
-        format!("{} came back with uid {}, written by {manager}", self.object, self.uid)
+        format!(
+            "{} came back with uid {}, written by {manager}",
+            self.object, self.uid
+        )
     }
 }
 
@@ -146,5 +155,9 @@ pub fn condensed(unlisted: &[impl AsRef<str>]) -> String {
         let (kind, cause) = text.split_at(text.find(' ').unwrap_or(text.len()));
         by_cause.entry(cause).or_default().push(kind);
     }
-    by_cause.iter().map(|(cause, kinds)| kinds.join(", ") + cause).collect::<Vec<_>>().join("; ")
+    by_cause
+        .iter()
+        .map(|(cause, kinds)| kinds.join(", ") + cause)
+        .collect::<Vec<_>>()
+        .join("; ")
 }

@@ -200,14 +200,19 @@ pub struct Evidence {
 impl Evidence {
     /// Whatever the verdict, its controller counts fewer available pods than it wants.
     pub fn lacks_pods(&self) -> bool {
-        self.after.as_ref().and_then(|after| after.counters).is_some_and(|pods| pods.available < pods.desired)
+        self.after
+            .as_ref()
+            .and_then(|after| after.counters)
+            .is_some_and(|pods| pods.available < pods.desired)
     }
 
     /// All free text, for redaction. The cluster's words are in it whole, so that a value can be found.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let messages = self.blockers.iter_mut().map(|blocker| &mut blocker.message);
         let images = self.images.iter_mut().map(|running| &mut running.image);
-        std::iter::once(&mut self.summary).chain(messages).chain(images)
+        std::iter::once(&mut self.summary)
+            .chain(messages)
+            .chain(images)
     }
 }
 
@@ -217,11 +222,15 @@ mod tests {
 
     #[test]
     fn a_blocker_code_is_stored_as_a_word_whether_or_not_this_build_knows_it() {
-        for (text, code) in
-            [("job_failed", BlockerCode::JobFailed), ("new_word", BlockerCode::Other("new_word".into()))]
-        {
+        for (text, code) in [
+            ("job_failed", BlockerCode::JobFailed),
+            ("new_word", BlockerCode::Other("new_word".into())),
+        ] {
             assert_eq!(serde_json::to_value(&code).unwrap(), text);
-            assert_eq!(serde_json::from_value::<BlockerCode>(text.into()).unwrap(), code);
+            assert_eq!(
+                serde_json::from_value::<BlockerCode>(text.into()).unwrap(),
+                code
+            );
         }
     }
 }

@@ -58,7 +58,8 @@ impl Tombstone {
 
     /// Whether this is a Namespace or a CRD whose absence proves that of `id`.
     pub fn contains(&self, id: &ObjectId) -> bool {
-        self.proof.successor.is_none() && lives_inside(id, &self.object, self.proof.defines.as_deref())
+        self.proof.successor.is_none()
+            && lives_inside(id, &self.object, self.proof.defines.as_deref())
     }
 
     /// Whether an object of its name with this uid has come back.

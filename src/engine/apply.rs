@@ -21,21 +21,36 @@ use crate::{
     release,
 };
 
-fn state_for(session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<ReleaseState> {
+fn state_for(
+    session: &Session<'_>,
+    release: &Release,
+    request: Request<'_>,
+) -> Result<ReleaseState> {
     // Discovery is kept once it is fetched, and a failure shows when it is next asked for.
     let cluster = &session.cluster;
-    let (_, state) = cluster.both(|| cluster.discovery(), || ReleaseState::read(session, release));
+    let (_, state) = cluster.both(
+        || cluster.discovery(),
+        || ReleaseState::read(session, release),
+    );
     let mut state = state?;
     // That happens once in a release's life.
     if request.choices.adopt && state.status().predecessor.is_none() {
         state.inherited = (session.find_inheritance)(cluster, release, state.inventory(), request)?;
     }
     let is_known = state.head().is_some() || state.inherited.is_some();
-    if is_known || request.kind == Kind::Deploy { Ok(state) } else { Err(unknown_release(release)) }
+    if is_known || request.kind == Kind::Deploy {
+        Ok(state)
+    } else {
+        Err(unknown_release(release))
+    }
 }
 
 /// Makes a plan and keeps it, with its lock, in the workspace.
-pub fn plan(session: &Session<'_>, release: &Release, request: Request<'_>) -> Result<Stored<Plan>> {
+pub fn plan(
+    session: &Session<'_>,
+    release: &Release,
+    request: Request<'_>,
+) -> Result<Stored<Plan>> {
     let state = state_for(session, release, request)?;
     keep(session, propose(session, &state, request)?.plan, request)
 }
@@ -67,12 +82,17 @@ pub fn apply(
 ) -> Result<Conclusion> {
     let target = &plan.target;
     if target.cluster != session.pin.cluster {
-        session.cluster.check_identity(&target.cluster, FIRST_CONTACT).map_err(|error| {
-            let message =
-                format!("the plan is for context {} at {}, and {}", target.context, target.server, error.message);
-            Error::refused(Code::WrongCluster, message)
-                .hint("pass that cluster's --context, or make a plan for this one")
-        })?;
+        session
+            .cluster
+            .check_identity(&target.cluster, FIRST_CONTACT)
+            .map_err(|error| {
+                let message = format!(
+                    "the plan is for context {} at {}, and {}",
+                    target.context, target.server, error.message
+                );
+                Error::refused(Code::WrongCluster, message)
+                    .hint("pass that cluster's --context, or make a plan for this one")
+            })?;
     }
     if plan.kubectl != session.pin.kubectl {
         return Err(Error::refused(
@@ -83,11 +103,9 @@ pub fn apply(
     }
     let state = ReleaseState::read(session, &plan.release)?;
     fork::check(session, &state)?;
-    if let Some(last) = state
-        .last
-        .as_ref()
-        .filter(|last| last.outcome.is_success() && last.plan.is_some_and(|done| done.digest == plan.digest()))
-    {
+    if let Some(last) = state.last.as_ref().filter(|last| {
+        last.outcome.is_success() && last.plan.is_some_and(|done| done.digest == plan.digest())
+    }) {
         release::when_free(state.head())?;
         // A later rollback from this workspace needs the lock. This answer does not.
         if let Some((wanted, given)) = plan.lock.as_ref().zip(lock) {
@@ -96,7 +114,11 @@ pub fn apply(
         return repeated(session, last, Repeat::Plan);
     }
     release::check_base(state.head(), &plan.release, plan.base)?;
-    let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, lock)).transpose()?;
+    let lock = plan
+        .lock
+        .as_ref()
+        .map(|wanted| find_lock(&session.workspace, wanted, lock))
+        .transpose()?;
     session.workspace.keep(plan)?;
     consent(session, plan, options)?;
     apply_reviewed(session, plan, lock.as_ref(), options)
@@ -110,9 +132,15 @@ fn consent(session: &Session<'_>, plan: &Stored<Plan>, options: &RunOptions) -> 
     session.observer.review(plan, options.ask);
     let asks = options.ask && !plan.nothing_to_do;
     if asks
-        && !session.observer.confirm(&format!("Apply this to {} in context {}?", plan.release, session.pin.context))?
+        && !session.observer.confirm(&format!(
+            "Apply this to {} in context {}?",
+            plan.release, session.pin.context
+        ))?
     {
-        return Err(Error::refused(Code::Declined, "not confirmed; nothing was written"));
+        return Err(Error::refused(
+            Code::Declined,
+            "not confirmed; nothing was written",
+        ));
     }
     Ok(asks)
 }
@@ -124,7 +152,11 @@ fn apply_reviewed(
     lock: Option<&Stored<Lock>>,
     options: &RunOptions,
 ) -> Result<Conclusion> {
-    let request = Request { kind: plan.kind, lock, choices: &plan.choices };
+    let request = Request {
+        kind: plan.kind,
+        lock,
+        choices: &plan.choices,
+    };
     let state = state_for(session, &plan.release, request)?;
     release::check_base(state.head(), &plan.release, plan.base)?;
     let proposal = propose(session, &state, request).map_err(|error| {

@@ -27,7 +27,11 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         )
         .hint("leave out --no-wait, or plan with --keep-removed and run `retire` later"));
     }
-    let (recorded_rules, proposed_rules, at) = (plan.recorded_rules.clone(), plan.proposed_rules(), Timestamp::now());
+    let (recorded_rules, proposed_rules, at) = (
+        plan.recorded_rules.clone(),
+        plan.proposed_rules(),
+        Timestamp::now(),
+    );
     let rules = [&recorded_rules, &proposed_rules];
     let granted = policy::authorise(
         &rules,
@@ -44,14 +48,23 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
             .about("this plan has --change-rules, so break-glass cannot stand in for its approvals")
             .hint("collect the approvals, or plan without --change-rules, which keeps the recorded rules"));
     }
-    let needed = if granted.waived.is_empty() { None } else { options.break_glass.clone() };
+    let needed = if granted.waived.is_empty() {
+        None
+    } else {
+        options.break_glass.clone()
+    };
     Ok(Authorisation {
         at: Some(at),
         recorded_rules,
         proposed_rules,
         approvals: options.approvals.clone(),
         approvers: granted.approvers.iter().map(ToString::to_string).collect(),
-        break_glass: needed.map(|reason| BreakGlass { reason, actor: actor.into(), at, waived: granted.waived }),
+        break_glass: needed.map(|reason| BreakGlass {
+            reason,
+            actor: actor.into(),
+            at,
+            waived: granted.waived,
+        }),
         declared_by: None,
         changes_rules: plan.choices.change_rules,
     })
@@ -68,10 +81,14 @@ pub fn begin<'a>(
 ) -> Result<Ceremony<'a>> {
     let (cluster, release, ceremony) = (&session.cluster, &plan.release, new_id()?);
     let write = |(item, outlook): (&Item<'_>, &Outlook)| {
-        let Outlook::Changing(intended) = outlook else { return None };
+        let Outlook::Changing(intended) = outlook else {
+            return None;
+        };
         let action = intended.change.action;
         let mut reading = intended.reading.clone();
-        reading.iter_mut().for_each(|reading| reading.ceremony = ceremony.clone());
+        reading
+            .iter_mut()
+            .for_each(|reading| reading.ceremony = ceremony.clone());
         Some(Write {
             object: item.id().clone(),
             api_version: item.api_version().into(),
@@ -89,16 +106,28 @@ pub fn begin<'a>(
         kind: plan.kind,
         base: plan.base,
         predecessor: state.taking_over(),
-        inherited: state.inherited.iter().flat_map(|takeover| takeover.inventory.clone()).collect(),
+        inherited: state
+            .inherited
+            .iter()
+            .flat_map(|takeover| takeover.inventory.clone())
+            .collect(),
         started_at: Timestamp::now(),
-        plan: Some(PlanRef { digest: plan.digest(), created_at: plan.created_at }),
+        plan: Some(PlanRef {
+            digest: plan.digest(),
+            created_at: plan.created_at,
+        }),
         lock: plan.lock.clone(),
         interrupted_lock: None,
         policy: plan.policy.clone(),
         wait: options.wait,
         remarks: options.remarks.clone(),
         authorisation,
-        writes: proposal.items.iter().zip(&proposal.outlooks).filter_map(write).collect(),
+        writes: proposal
+            .items
+            .iter()
+            .zip(&proposal.outlooks)
+            .filter_map(write)
+            .collect(),
         removals: proposal.plan.removals().cloned().collect(),
         tombstones: Vec::new(),
         kept: Vec::new(),
@@ -106,32 +135,52 @@ pub fn begin<'a>(
         restored: proposal.restored.clone(),
         ceremony,
     };
-    release::tombstones::add_departures(&mut intent, &proposal.plan, state.inventory(), &proposal.successors);
+    release::tombstones::add_departures(
+        &mut intent,
+        &proposal.plan,
+        state.inventory(),
+        &proposal.successors,
+    );
     let intent = Stored::new(intent)?;
     let candidate = Candidate::prepare(session, &intent, actor, options)?;
     let next = release::take(state.head(), release, plan.base, candidate.holder(&intent))?;
     cluster.check_stop()?;
     quota::check_in_force(cluster, state, &proposal.plan)?;
     create_home(session, proposal)?;
-    cluster.store(release, plan.base.generation.saturating_add(1), &intent, None)?;
+    cluster.store(
+        release,
+        plan.base.generation.saturating_add(1),
+        &intent,
+        None,
+    )?;
     let digest = intent.digest();
-    candidate.seize(session, state, &state.slot, next, &intent, options).inspect_err(|error| {
-        if [Code::HeadHeld, Code::StalePlan].contains(&error.code) {
-            cluster.discard_records(release, |record| record.digest == digest).ok();
-        }
-    })
+    candidate
+        .seize(session, state, &state.slot, next, &intent, options)
+        .inspect_err(|error| {
+            if [Code::HeadHeld, Code::StalePlan].contains(&error.code) {
+                cluster
+                    .discard_records(release, |record| record.digest == digest)
+                    .ok();
+            }
+        })
 }
 
 /// The head lives in the home namespace, so that alone is written before the head is taken.
 fn create_home(session: &Session<'_>, proposal: &Proposal<'_>) -> Result<()> {
     let (plan, cluster) = (&proposal.plan, &session.cluster);
-    let (id, manager) = (ObjectId::of_namespace(&plan.release.namespace), plan.release.field_manager());
-    let in_lock = plan.changes.iter().any(|change| change.object == id && change.action == Action::Create);
+    let (id, manager) = (
+        ObjectId::of_namespace(&plan.release.namespace),
+        plan.release.field_manager(),
+    );
+    let in_lock = plan
+        .changes
+        .iter()
+        .any(|change| change.object == id && change.action == Action::Create);
     let object = match proposal.items.iter().find(|item| *item.id() == id) {
         Some(item) if in_lock => item.to_send(),
-        _ if plan.creates_namespace => {
-            diff::with_a_field(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}}))
-        }
+        _ if plan.creates_namespace => diff::with_a_field(
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}}),
+        ),
         _ => return Ok(()),
     };
     let sent = cluster.apply(
@@ -140,12 +189,21 @@ fn create_home(session: &Session<'_>, proposal: &Proposal<'_>) -> Result<()> {
         &manager,
         false,
     )?;
-    let Dispatched::Doubtful { complaint, .. } = sent else { return Ok(()) };
-    match cluster.read(&Address { id: id.clone(), resource: Resource::core("Namespace", "namespaces", false) })? {
+    let Dispatched::Doubtful { complaint, .. } = sent else {
+        return Ok(());
+    };
+    match cluster.read(&Address {
+        id: id.clone(),
+        resource: Resource::core("Namespace", "namespaces", false),
+    })? {
         Some(live) if !in_lock || diff::footprint(&live, &manager).managed => Ok(()),
-        Some(_) => Err(release::stale(format!("{id} was created by someone else meanwhile"))),
-        None => {
-            Err(Error::refused(Code::Rejected, format!("{id} could not be created: {complaint}")).hint("try again"))
-        }
+        Some(_) => Err(release::stale(format!(
+            "{id} was created by someone else meanwhile"
+        ))),
+        None => Err(Error::refused(
+            Code::Rejected,
+            format!("{id} could not be created: {complaint}"),
+        )
+        .hint("try again")),
     }
 }

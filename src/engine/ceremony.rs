@@ -41,18 +41,38 @@ pub struct Candidate {
 
 /// Sorts by time, and is unique without any coordination.
 pub fn new_id() -> Result<String> {
-    let random = getrandom::u64()
-        .map_err(|cause| Error::refused(Code::NoRandomness, format!("the system gives no random numbers: {cause}")))?;
-    Ok(format!("{:012x}{:012x}", Timestamp::now().as_millisecond(), random >> 16))
+    let random = getrandom::u64().map_err(|cause| {
+        Error::refused(
+            Code::NoRandomness,
+            format!("the system gives no random numbers: {cause}"),
+        )
+    })?;
+    Ok(format!(
+        "{:012x}{:012x}",
+        Timestamp::now().as_millisecond(),
+        random >> 16
+    ))
 }
 
 impl Candidate {
-    pub fn prepare(session: &Session<'_>, intent: &Intent, actor: String, options: &RunOptions) -> Result<Self> {
+    pub fn prepare(
+        session: &Session<'_>,
+        intent: &Intent,
+        actor: String,
+        options: &RunOptions,
+    ) -> Result<Self> {
         let id = new_id()?;
         let journal = Journal::create(&session.workspace, &intent.release, &id)?;
         let (ceremony, cluster) = (intent.ceremony.clone(), session.pin.cluster.uid.clone());
-        journal.append([Event::Prepared { ceremony, cluster, plan: intent.plan.map(|plan| plan.digest) }])?;
-        let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+        journal.append([Event::Prepared {
+            ceremony,
+            cluster,
+            plan: intent.plan.map(|plan| plan.digest),
+        }])?;
+        let host = nix::unistd::gethostname()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let attempt = Attempt {
             id,
             actor,
@@ -91,13 +111,22 @@ impl Candidate {
             Ok(Err(theirs)) => {
                 self.journal.append([Event::Withdrawn])?;
                 release::when_free(theirs.sound())?;
-                return Err(Error::refused(Code::StalePlan, format!("the head of {} moved just now", slot.release))
-                    .hint("look at `kubectl ceremony status`, then try again"));
+                return Err(Error::refused(
+                    Code::StalePlan,
+                    format!("the head of {} moved just now", slot.release),
+                )
+                .hint("look at `kubectl ceremony status`, then try again"));
             }
-            Err(error) if error.code == Code::Unreachable => return Err(conclude::unfinished(error, &slot.release)),
+            Err(error) if error.code == Code::Unreachable => {
+                return Err(conclude::unfinished(error, &slot.release));
+            }
             Err(error) => return Err(error),
         };
-        let inventory = if intent.inherited.is_empty() { state.inventory() } else { &intent.inherited };
+        let inventory = if intent.inherited.is_empty() {
+            state.inventory()
+        } else {
+            &intent.inherited
+        };
         let previous = Previous {
             inventory: inventory.to_vec(),
             status: state.status(),
@@ -124,7 +153,14 @@ impl Ceremony<'_> {
     pub fn log(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         let ended = self.session.steps.take();
         self.add_children(ended.iter().cloned());
-        self.journal.append(ended.into_iter().map(|step| Event::Step { step: Box::new(step) }).chain(events))
+        self.journal.append(
+            ended
+                .into_iter()
+                .map(|step| Event::Step {
+                    step: Box::new(step),
+                })
+                .chain(events),
+        )
     }
 
     pub fn add_children(&self, children: impl IntoIterator<Item = Step>) {
@@ -149,7 +185,10 @@ impl Ceremony<'_> {
         let clock = &self.session.cluster.clock;
         let started = clock.now();
         loop {
-            clock.sleep(time.saturating_sub(clock.since(started)).min(Duration::from_millis(500)))?;
+            clock.sleep(
+                time.saturating_sub(clock.since(started))
+                    .min(Duration::from_millis(500)),
+            )?;
             self.lease.check()?;
             if clock.since(started) >= time {
                 return Ok(());

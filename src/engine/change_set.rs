@@ -22,7 +22,10 @@ pub struct ChangeSet<'a> {
 
 pub enum Step<'a> {
     /// Writes one stage. Each object must still be as it was reviewed.
-    Write { assessor: &'a Assessor<'a>, tasks: Vec<Task<'a>> },
+    Write {
+        assessor: &'a Assessor<'a>,
+        tasks: Vec<Task<'a>>,
+    },
     /// Waits until the kinds of the CRDs just written are served.
     AwaitServed(Vec<Resource>),
     /// Reads again all that was written since the last such step, and compares it with what the write returned.
@@ -30,7 +33,10 @@ pub enum Step<'a> {
     /// Waits for a wave that later ones depend on: its Jobs have to complete, and its pods to be there.
     AwaitWave(Vec<ObjectId>),
     /// Waits for the last wave, and then for the policy's checks.
-    AwaitRollout { objects: Vec<ObjectId>, checks: &'a [Assertion] },
+    AwaitRollout {
+        objects: Vec<ObjectId>,
+        checks: &'a [Assertion],
+    },
     /// Records the rollout as not awaited.
     SkipRollout(Vec<ObjectId>),
     /// Goes on only if every rollout was proved, since the old pods may still need what the plan retires.
@@ -40,13 +46,19 @@ pub enum Step<'a> {
     /// Opens a proxy that can delete these objects and no others, until the next write or the end.
     AllowDeletes(Vec<&'a Retirement>),
     /// Goes on only if nothing would go with these that the plan does not show and allow.
-    CheckSurroundings { plan: &'a Plan, removals: Vec<&'a Retirement> },
+    CheckSurroundings {
+        plan: &'a Plan,
+        removals: Vec<&'a Retirement>,
+    },
     /// Deletes each object that still has its reviewed uid and content.
     Delete(Vec<&'a Retirement>),
     /// Waits until one sweep finds none of these objects.
     AwaitGone(Vec<ObjectId>),
     /// Waits for two clean sweeps in a row. Only a proof of full depth clears tombstones.
-    ProveAbsent { objects: Vec<ObjectId>, depth: Depth },
+    ProveAbsent {
+        objects: Vec<ObjectId>,
+        depth: Depth,
+    },
     /// Clears these tombstones if the next two sweeps are clean, and otherwise leaves them.
     TryToProveAbsent(Vec<ObjectId>),
 }

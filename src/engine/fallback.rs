@@ -18,7 +18,9 @@ use crate::{
 
 /// The lock to go back to must be here before anything is written.
 pub fn check_lock(session: &Session<'_>, plan: &Plan) -> Result<()> {
-    let Some(fallback) = &plan.fallback else { return Ok(()) };
+    let Some(fallback) = &plan.fallback else {
+        return Ok(());
+    };
     let hint = "run `kubectl ceremony rollback NAME --lock LOCK --out PLAN` once to bring that lock here, \
                 or plan without the flag";
     find_lock(&session.workspace, fallback, None)
@@ -27,12 +29,21 @@ pub fn check_lock(session: &Session<'_>, plan: &Plan) -> Result<()> {
 }
 
 /// The second half of `--rollback-on-failure`. The command still fails: what was asked for is not running.
-pub fn fall_back(session: &Session<'_>, plan: &Stored<Plan>, first: Conclusion, options: &RunOptions) -> Conclusion {
-    let (Some(fallback), Some(failure)) = (&plan.fallback, &first.error) else { return first };
+pub fn fall_back(
+    session: &Session<'_>,
+    plan: &Stored<Plan>,
+    first: Conclusion,
+    options: &RunOptions,
+) -> Conclusion {
+    let (Some(fallback), Some(failure)) = (&plan.fallback, &first.error) else {
+        return first;
+    };
     if first.repeated || !conclude::calls_for_fallback(failure) {
         return first;
     }
-    session.observer.note(&format!("the ceremony failed; rolling back to {fallback}"));
+    session
+        .observer
+        .note(&format!("the ceremony failed; rolling back to {fallback}"));
     let second = roll_back(session, plan, fallback, &first.receipt, options);
     let error = conclude::after_fallback(
         failure.clone(),
@@ -40,7 +51,11 @@ pub fn fall_back(session: &Session<'_>, plan: &Stored<Plan>, first: Conclusion, 
         fallback,
         second.as_ref().map(|second| second.error.as_ref()),
     );
-    Conclusion { error: Some(error), rollback: second.ok().map(Box::new), ..first }
+    Conclusion {
+        error: Some(error),
+        rollback: second.ok().map(Box::new),
+        ..first
+    }
 }
 
 fn roll_back(
@@ -51,14 +66,34 @@ fn roll_back(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let lock = find_lock(&session.workspace, fallback, None)?;
-    let choices = Choices { keep_removed: true, ..Choices::default() };
-    let request = Request { kind: Kind::Rollback, lock: Some(&lock), choices: &choices };
+    let choices = Choices {
+        keep_removed: true,
+        ..Choices::default()
+    };
+    let request = Request {
+        kind: Kind::Rollback,
+        lock: Some(&lock),
+        choices: &choices,
+    };
     let state = ReleaseState::known(session, &plan.release)?;
     if state.base().receipt != Some(failed.digest()) {
-        return Err(release::stale("another ceremony has followed the failed one"));
+        return Err(release::stale(
+            "another ceremony has followed the failed one",
+        ));
     }
     let proposal = propose(session, &state, request)?;
     let second = keep(session, proposal.plan.clone(), request)?;
-    let declared = Authorisation { declared_by: Some(plan.digest()), ..failed.authorisation.clone() };
-    perform(session, &state, &second, Some(&lock), proposal, options, Some(declared))
+    let declared = Authorisation {
+        declared_by: Some(plan.digest()),
+        ..failed.authorisation.clone()
+    };
+    perform(
+        session,
+        &state,
+        &second,
+        Some(&lock),
+        proposal,
+        options,
+        Some(declared),
+    )
 }

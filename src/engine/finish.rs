@@ -35,9 +35,22 @@ pub struct Conclusion {
 }
 
 /// Answers with an earlier receipt.
-pub fn repeated(session: &Session<'_>, receipt: &Stored<Receipt>, asked: Repeat) -> Result<Conclusion> {
-    let (path, error) = (session.workspace.keep(receipt)?, conclude::repeat(receipt, asked));
-    Ok(Conclusion { path, receipt: receipt.clone(), repeated: true, error, rollback: None })
+pub fn repeated(
+    session: &Session<'_>,
+    receipt: &Stored<Receipt>,
+    asked: Repeat,
+) -> Result<Conclusion> {
+    let (path, error) = (
+        session.workspace.keep(receipt)?,
+        conclude::repeat(receipt, asked),
+    );
+    Ok(Conclusion {
+        path,
+        receipt: receipt.clone(),
+        repeated: true,
+        error,
+        rollback: None,
+    })
 }
 
 /// Carries out the change set. One that could not be prepared fails the ceremony.
@@ -51,9 +64,14 @@ pub fn give_up(ceremony: &Ceremony<'_>) -> Result<Conclusion> {
 }
 
 /// Leaves a receipt or, where none can be written in good faith, leaves the ceremony to be resumed.
-fn finish(ceremony: &Ceremony<'_>, prepared: Result<ChangeSet<'_>>, unless_stopped: Ended) -> Result<Conclusion> {
+fn finish(
+    ceremony: &Ceremony<'_>,
+    prepared: Result<ChangeSet<'_>>,
+    unless_stopped: Ended,
+) -> Result<Conclusion> {
     let (cluster, release) = (&ceremony.session.cluster, &ceremony.intent.release);
-    let stored = run(ceremony, prepared, unless_stopped).and_then(|concluded| store(ceremony, concluded));
+    let stored =
+        run(ceremony, prepared, unless_stopped).and_then(|concluded| store(ceremony, concluded));
     stored.map_err(|error| {
         // Without a server, or with a write that may still land, the next holder has to wait for the lease.
         let was_killed = cluster.clock.stop.forced().load(Ordering::SeqCst);
@@ -65,7 +83,11 @@ fn finish(ceremony: &Ceremony<'_>, prepared: Result<ChangeSet<'_>>, unless_stopp
     })
 }
 
-fn run(ceremony: &Ceremony<'_>, prepared: Result<ChangeSet<'_>>, unless_stopped: Ended) -> Result<Concluded> {
+fn run(
+    ceremony: &Ceremony<'_>,
+    prepared: Result<ChangeSet<'_>>,
+    unless_stopped: Ended,
+) -> Result<Concluded> {
     let (session, mut observations) = (ceremony.session, ceremony.earlier.clone());
     let executed = prepared.and_then(|change_set| {
         let execution = execute::execute(ceremony, change_set);
@@ -78,7 +100,9 @@ fn run(ceremony: &Ceremony<'_>, prepared: Result<ChangeSet<'_>>, unless_stopped:
         Err(error) => Ended::Stopped(error),
     };
     observations.extend(execute::settle(ceremony, &observations)?);
-    session.cluster.check_identity(&session.pin.cluster, LAST_CONTACT)?;
+    session
+        .cluster
+        .check_identity(&session.pin.cluster, LAST_CONTACT)?;
     ceremony.log([])?;
     let circumstances = Circumstances {
         actor: ceremony.lease.holder.attempt.actor.clone(),
@@ -89,21 +113,50 @@ fn run(ceremony: &Ceremony<'_>, prepared: Result<ChangeSet<'_>>, unless_stopped:
         interruptions: ceremony.lease.holder.interruptions.clone(),
         children: ceremony.children(),
     };
-    Ok(conclude::conclude(&ceremony.previous, &ceremony.intent, &observations, ended, circumstances))
+    Ok(conclude::conclude(
+        &ceremony.previous,
+        &ceremony.intent,
+        &observations,
+        ended,
+        circumstances,
+    ))
 }
 
 fn store(ceremony: &Ceremony<'_>, concluded: Concluded) -> Result<Conclusion> {
     let (session, receipt) = (ceremony.session, concluded.receipt.sealed()?);
-    let signature = ceremony.options.signer.as_ref().map(|key| key.sign_receipt(receipt.bytes())).transpose()?;
+    let signature = ceremony
+        .options
+        .signer
+        .as_ref()
+        .map(|key| key.sign_receipt(receipt.bytes()))
+        .transpose()?;
     ceremony.lease.confirm()?;
-    session.cluster.store(&receipt.release, receipt.generation, &receipt, signature.as_deref())?;
+    session.cluster.store(
+        &receipt.release,
+        receipt.generation,
+        &receipt,
+        signature.as_deref(),
+    )?;
     ceremony.lease.finish(&Ending::of(&receipt))?;
 
-    let lost = |error: Error| error.about("the ceremony has ended in the cluster, but its receipt is not on disk");
+    let lost = |error: Error| {
+        error.about("the ceremony has ended in the cluster, but its receipt is not on disk")
+    };
     let path = keep_receipt(&session.workspace, &receipt, signature.as_deref()).map_err(lost)?;
-    ceremony.log([Event::Finished { outcome: receipt.outcome, receipt: receipt.digest() }]).ok();
+    ceremony
+        .log([Event::Finished {
+            outcome: receipt.outcome,
+            receipt: receipt.digest(),
+        }])
+        .ok();
     trim(ceremony, &receipt);
-    Ok(Conclusion { receipt, path, repeated: false, error: concluded.error, rollback: None })
+    Ok(Conclusion {
+        receipt,
+        path,
+        repeated: false,
+        error: concluded.error,
+        rollback: None,
+    })
 }
 
 /// Drops old records, and what interrupted attempts stored that no head ever reached.
@@ -112,11 +165,17 @@ fn trim(ceremony: &Ceremony<'_>, receipt: &Stored<Receipt>) {
         return;
     }
     let reached = [receipt.digest(), ceremony.lease.holder.intent];
-    let trimmed = ceremony.session.cluster.discard_records(&receipt.release, |record| {
-        record.generation.saturating_add(GENERATIONS_KEPT) <= receipt.generation
-            || record.generation == receipt.generation && !reached.contains(&record.digest)
-    });
+    let trimmed = ceremony
+        .session
+        .cluster
+        .discard_records(&receipt.release, |record| {
+            record.generation.saturating_add(GENERATIONS_KEPT) <= receipt.generation
+                || record.generation == receipt.generation && !reached.contains(&record.digest)
+        });
     if let Err(error) = trimmed {
-        ceremony.session.observer.warn(&format!("old records were not trimmed: {error}"));
+        ceremony
+            .session
+            .observer
+            .warn(&format!("old records were not trimmed: {error}"));
     }
 }

@@ -11,13 +11,20 @@ use crate::{
 /// Refuses while the fork can still be avoided. Where it cannot, this returns a warning.
 pub fn check(session: &Session<'_>, state: &ReleaseState) -> Result<Option<String>> {
     let release = &state.slot.release;
-    let known = session.workspace.receipts_of(release, &session.pin.cluster.uid)?;
+    let known = session
+        .workspace
+        .receipts_of(release, &session.pin.cluster.uid)?;
     let generation = state.base().generation;
     if let Some(last) = &state.last
         && let Some(newest) = newest_after(last, last.digest(), &known)
     {
         // A ceremony from this workspace may also just have ended.
-        if session.cluster.head(release)?.sound().is_some_and(|head| head.base() != state.base()) {
+        if session
+            .cluster
+            .head(release)?
+            .sound()
+            .is_some_and(|head| head.base() != state.base())
+        {
             return Ok(None);
         }
         let Release { name, namespace } = release;
@@ -33,7 +40,8 @@ pub fn check(session: &Session<'_>, state: &ReleaseState) -> Result<Option<Strin
     }
     let is_rival = |other: &&ReceiptSummary| match &state.last {
         Some(last) => {
-            other.generation > generation || other.generation == generation && other.ceremony != last.ceremony
+            other.generation > generation
+                || other.generation == generation && other.ceremony != last.ceremony
         }
         None => true,
     };
@@ -52,9 +60,10 @@ pub fn warn(session: &Session<'_>, state: &ReleaseState) -> Result<()> {
     match check(session, state) {
         Ok(None) => {}
         Ok(Some(warning)) => session.observer.warn(&warning),
-        Err(error) if error.code == Code::HistoryForked => {
-            session.observer.warn(&format!("{error} To go on, {}", error.hint.as_deref().unwrap_or_default()))
-        }
+        Err(error) if error.code == Code::HistoryForked => session.observer.warn(&format!(
+            "{error} To go on, {}",
+            error.hint.as_deref().unwrap_or_default()
+        )),
         Err(error) => return Err(error),
     }
     Ok(())
@@ -62,14 +71,23 @@ pub fn warn(session: &Session<'_>, state: &ReleaseState) -> Result<()> {
 
 /// The newest known receipt that came after `last`. One of a higher generation that is older than `last` belongs to
 /// an earlier life of the release.
-pub fn newest_after<'a>(last: &Receipt, digest: Digest, known: &'a [ReceiptSummary]) -> Option<&'a ReceiptSummary> {
+pub fn newest_after<'a>(
+    last: &Receipt,
+    digest: Digest,
+    known: &'a [ReceiptSummary],
+) -> Option<&'a ReceiptSummary> {
     let mut reached = vec![digest];
-    let mut later: Vec<&ReceiptSummary> = known.iter().filter(|other| other.generation > last.generation).collect();
+    let mut later: Vec<&ReceiptSummary> = known
+        .iter()
+        .filter(|other| other.generation > last.generation)
+        .collect();
     later.sort_by_key(|other| other.generation);
     // Clocks differ between machines, so a link counts even where the times disagree.
     later.retain(|other| {
-        let follows =
-            other.previous.is_some_and(|previous| reached.contains(&previous)) || other.finished_at > last.finished_at;
+        let follows = other
+            .previous
+            .is_some_and(|previous| reached.contains(&previous))
+            || other.finished_at > last.finished_at;
         reached.extend(follows.then_some(other.digest));
         follows
     });

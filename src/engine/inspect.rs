@@ -13,7 +13,9 @@ use crate::{
 
 /// Tells the tracker whether the ConfigMaps and Secrets that stuck pods ask for are there.
 pub fn answer_wanted(cluster: &Cluster, tracker: &mut Tracker) {
-    let Ok(discovery) = cluster.discovery() else { return };
+    let Ok(discovery) = cluster.discovery() else {
+        return;
+    };
     for id in tracker.wanted() {
         let read = |address: Address| cluster.read_once(&address).ok();
         if let Some(found) = discovery.address(&id, "v1").ok().and_then(read) {
@@ -24,8 +26,12 @@ pub fn answer_wanted(cluster: &Cluster, tracker: &mut Tracker) {
 
 /// Only a failure carries words from the cluster.
 pub fn redact(cluster: &Cluster, evidence: &mut [Evidence]) {
-    let troubled = evidence.iter_mut().filter(|evidence| evidence.verdict != Verdict::Ready);
-    troubled.flat_map(Evidence::texts_mut).for_each(|text| *text = cluster.secrets.redact(text));
+    let troubled = evidence
+        .iter_mut()
+        .filter(|evidence| evidence.verdict != Verdict::Ready);
+    troubled
+        .flat_map(Evidence::texts_mut)
+        .for_each(|text| *text = cluster.secrets.redact(text));
 }
 
 /// The state of rollouts as it is now, and then as it changes.
@@ -38,8 +44,14 @@ pub struct Inspection<'a> {
 impl<'a> Inspection<'a> {
     pub fn new(cluster: &'a Cluster, release: &'a Release, subjects: Vec<Subject>) -> Self {
         let mut tracker = Tracker::for_inspection();
-        subjects.into_iter().for_each(|subject| tracker.track(subject));
-        Self { cluster, tracker, watches: Watches::new(cluster, &release.namespace) }
+        subjects
+            .into_iter()
+            .for_each(|subject| tracker.track(subject));
+        Self {
+            cluster,
+            tracker,
+            watches: Watches::new(cluster, &release.namespace),
+        }
     }
 
     pub fn judge(&mut self) -> Result<Vec<Evidence>> {

@@ -6,7 +6,10 @@ use std::{
 };
 
 use crate::{
-    document::{AbsenceProof, Entry, Footprint, Sighting, Sweep, WriteOutcome, policy::Finding, rollout::Evidence},
+    document::{
+        AbsenceProof, Entry, Footprint, Sighting, Sweep, WriteOutcome, policy::Finding,
+        rollout::Evidence,
+    },
     model::ObjectId,
 };
 
@@ -93,7 +96,9 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn of(observations: &'a [Observation]) -> Self {
         let mut facts = Self::default();
-        observations.iter().for_each(|observation| facts.add(observation));
+        observations
+            .iter()
+            .for_each(|observation| facts.add(observation));
         facts
     }
 
@@ -106,7 +111,8 @@ impl<'a> Facts<'a> {
                 self.writes.insert(id, WriteOutcome::UnknownAfterDispatch);
             }
             Observation::Written(entry) => {
-                self.writes.insert(&entry.object, WriteOutcome::ConfirmedApplied);
+                self.writes
+                    .insert(&entry.object, WriteOutcome::ConfirmedApplied);
                 self.entries.insert(&entry.object, entry);
             }
             Observation::ReadBack(id) => {
@@ -118,7 +124,9 @@ impl<'a> Facts<'a> {
             Observation::Rollouts(evidence) => self.rollouts = Some(evidence),
             Observation::Checks(findings) => self.checks = findings,
             Observation::RemovalInDoubt(id) => {
-                self.removals.entry(id).or_insert(WriteOutcome::UnknownAfterDispatch);
+                self.removals
+                    .entry(id)
+                    .or_insert(WriteOutcome::UnknownAfterDispatch);
                 self.reopen_proof();
             }
             Observation::RemovalAccepted(id) => {
@@ -137,7 +145,11 @@ impl<'a> Facts<'a> {
                     returned.push(seen.clone());
                 }
             }
-            Observation::Swept { sweep, interval, unlisted } => {
+            Observation::Swept {
+                sweep,
+                interval,
+                unlisted,
+            } => {
                 let proof = self.absence.get_or_insert_default();
                 proof.proved = false;
                 proof.interval_millis = interval.as_millis().try_into().unwrap_or(u64::MAX);

@@ -19,7 +19,10 @@ use crate::{
 /// Keeps a plan, with its lock, in the workspace.
 pub fn keep(session: &Session<'_>, plan: Plan, request: Request<'_>) -> Result<Stored<Plan>> {
     let plan = Stored::new(plan)?;
-    request.lock.map(|lock| session.workspace.keep(lock)).transpose()?;
+    request
+        .lock
+        .map(|lock| session.workspace.keep(lock))
+        .transpose()?;
     session.workspace.keep(&plan)?;
     Ok(plan)
 }
@@ -42,14 +45,36 @@ pub fn perform(
     }
     let actor = session.cluster.actor()?;
     let authorisation = declared.map_or_else(|| begin::authorise(plan, options, &actor), Ok)?;
-    let ceremony = begin::begin(session, state, plan, &proposal, actor, authorisation, options)?;
+    let ceremony = begin::begin(
+        session,
+        state,
+        plan,
+        &proposal,
+        actor,
+        authorisation,
+        options,
+    )?;
 
-    let Proposal { plan: current, items, outlooks, .. } = proposal;
+    let Proposal {
+        plan: current,
+        items,
+        outlooks,
+        ..
+    } = proposal;
     let choices = plan.choices.once_replaced();
     let assessor = lock.map(|lock| Assessor::new(&session.cluster, state, lock, &choices));
-    let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy { lock, items: &items, assessor });
+    let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
+        lock,
+        items: &items,
+        assessor,
+    });
     let work = prepare::fresh(&ceremony.intent, deploy, outlooks);
 
-    let change_set = prepare::change_set(&ceremony.intent, &current, &ceremony.previous.inventory, work);
+    let change_set = prepare::change_set(
+        &ceremony.intent,
+        &current,
+        &ceremony.previous.inventory,
+        work,
+    );
     finish::carry_out(&ceremony, Ok(change_set))
 }

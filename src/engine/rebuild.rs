@@ -27,7 +27,11 @@ use crate::{
 const RECEIPTS_RESTORED: usize = 20;
 
 /// Restores a deleted, damaged or outdated head from the newest receipt, and settles whatever began after that.
-pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -> Result<Conclusion> {
+pub fn rebuild(
+    session: &Session<'_>,
+    release: &Release,
+    options: &RunOptions,
+) -> Result<Conclusion> {
     let (cluster, mut slot) = (&session.cluster, session.cluster.head(release)?);
     let records = cluster.records(release)?;
     refuse_if_needless(session, &slot, &records)?;
@@ -35,7 +39,11 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
         slot = await_vacancy(session, slot, &holder)?.0;
     }
     let last = newest_receipt(session, &slot, &records)?;
-    let state = ReleaseState { slot, last, inherited: None };
+    let state = ReleaseState {
+        slot,
+        last,
+        inherited: None,
+    };
     let base = state.base();
 
     let mut intent = empty_intent(&state, options)?;
@@ -47,7 +55,10 @@ pub fn rebuild(session: &Session<'_>, release: &Release, options: &RunOptions) -
     add_unfinished(session, &records, &mut intent)?;
     let intent = Stored::new(intent)?;
     let candidate = Candidate::prepare(session, &intent, cluster.actor()?, options)?;
-    let free = state.last.as_ref().map(|last| release::rebuilt(release, last.generation, Ending::of(last)));
+    let free = state
+        .last
+        .as_ref()
+        .map(|last| release::rebuilt(release, last.generation, Ending::of(last)));
     let next = release::take(free.as_ref(), release, base, candidate.holder(&intent))?;
     cluster.store(release, base.generation.saturating_add(1), &intent, None)?;
     for receipt in lost.iter().rev() {
@@ -67,7 +78,11 @@ fn is_stored(records: &[RecordInfo], digest: Digest) -> bool {
     records.iter().any(|record| record.digest == digest)
 }
 
-fn refuse_if_needless(session: &Session<'_>, slot: &HeadSlot, records: &[RecordInfo]) -> Result<()> {
+fn refuse_if_needless(
+    session: &Session<'_>,
+    slot: &HeadSlot,
+    records: &[RecordInfo],
+) -> Result<()> {
     let release = &slot.release;
     if let Err(error) = slot.head()
         && error.code == Code::HeadTooNew
@@ -77,18 +92,22 @@ fn refuse_if_needless(session: &Session<'_>, slot: &HeadSlot, records: &[RecordI
     match &slot.state {
         HeadState::Missing if records.is_empty() => Err(unknown_release(release)),
         HeadState::Damaged(_) if records.is_empty() => {
-            let message =
-                format!("ConfigMap {} is no head, and there are no records of {release}", release.head_name());
-            Err(Error::refused(Code::ForeignObject, message).hint("it is left alone: give the release another name"))
+            let message = format!(
+                "ConfigMap {} is no head, and there are no records of {release}",
+                release.head_name()
+            );
+            Err(Error::refused(Code::ForeignObject, message)
+                .hint("it is left alone: give the release another name"))
         }
         HeadState::Sound(head) => {
-            let usable = ReleaseState::read(session, release)
-                .and_then(|state| fork::check(session, &state).and_then(|_| state.unfinished(session, None)));
+            let usable = ReleaseState::read(session, release).and_then(|state| {
+                fork::check(session, &state).and_then(|_| state.unfinished(session, None))
+            });
             match usable {
-                Ok(_) if head.receipt.is_none_or(|digest| is_stored(records, digest)) => {
-                    Err(Error::refused(Code::HeadSound, format!("the head of {release} is sound"))
-                        .hint("`resume` or `abort` ends an unfinished ceremony"))
-                }
+                Ok(_) if head.receipt.is_none_or(|digest| is_stored(records, digest)) => Err(
+                    Error::refused(Code::HeadSound, format!("the head of {release} is sound"))
+                        .hint("`resume` or `abort` ends an unfinished ceremony"),
+                ),
                 Err(error) if error.code == Code::Unreachable => Err(error),
                 _ => Ok(()),
             }
@@ -98,14 +117,27 @@ fn refuse_if_needless(session: &Session<'_>, slot: &HeadSlot, records: &[RecordI
 }
 
 /// The newest receipt in the cluster or, if the workspace has one that came after that, in the workspace.
-fn newest_receipt(session: &Session<'_>, slot: &HeadSlot, records: &[RecordInfo]) -> Result<Option<Stored<Receipt>>> {
+fn newest_receipt(
+    session: &Session<'_>,
+    slot: &HeadSlot,
+    records: &[RecordInfo],
+) -> Result<Option<Stored<Receipt>>> {
     let release = &slot.release;
     let mut by_generation: BTreeMap<u64, Vec<Digest>> = BTreeMap::new();
-    for record in records.iter().filter(|record| record.kind == RecordKind::Receipt && record.is_first()) {
-        by_generation.entry(record.generation).or_default().push(record.digest);
+    for record in records
+        .iter()
+        .filter(|record| record.kind == RecordKind::Receipt && record.is_first())
+    {
+        by_generation
+            .entry(record.generation)
+            .or_default()
+            .push(record.digest);
     }
     if let Some(head) = slot.sound() {
-        by_generation.entry(head.generation).or_default().extend(head.receipt);
+        by_generation
+            .entry(head.generation)
+            .or_default()
+            .extend(head.receipt);
     }
     for (generation, digests) in by_generation.into_iter().rev() {
         let mut found = Vec::new();
@@ -114,11 +146,15 @@ fn newest_receipt(session: &Session<'_>, slot: &HeadSlot, records: &[RecordInfo]
         }
         found.retain(|receipt| receipt.release == *release && receipt.generation == generation);
         // Of two receipts of one generation, the head can only have reached that of the later attempt.
-        let Some(last) = found.into_iter().max_by_key(|receipt| (receipt.interruptions.len(), receipt.finished_at))
+        let Some(last) = found
+            .into_iter()
+            .max_by_key(|receipt| (receipt.interruptions.len(), receipt.finished_at))
         else {
             continue;
         };
-        let known = session.workspace.receipts_of(release, &session.pin.cluster.uid)?;
+        let known = session
+            .workspace
+            .receipts_of(release, &session.pin.cluster.uid)?;
         return match fork::newest_after(&last, last.digest(), &known) {
             Some(newer) => session.workspace.find(newer.digest),
             None => Ok(Some(last)),
@@ -128,7 +164,11 @@ fn newest_receipt(session: &Session<'_>, slot: &HeadSlot, records: &[RecordInfo]
 }
 
 /// The newest receipts that only the workspace has, the newest first.
-fn lost_receipts(session: &Session<'_>, state: &ReleaseState, records: &[RecordInfo]) -> Result<Vec<Stored<Receipt>>> {
+fn lost_receipts(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    records: &[RecordInfo],
+) -> Result<Vec<Stored<Receipt>>> {
     let mut lost = Vec::new();
     state.walk(session, |receipt| {
         let is_lost = !is_stored(records, receipt.digest());
@@ -139,31 +179,47 @@ fn lost_receipts(session: &Session<'_>, state: &ReleaseState, records: &[RecordI
 }
 
 /// The receipt that the head names, where the head has gone back to an earlier one than the newest.
-fn restored_receipt(session: &Session<'_>, state: &ReleaseState) -> Result<Option<Stored<Receipt>>> {
+fn restored_receipt(
+    session: &Session<'_>,
+    state: &ReleaseState,
+) -> Result<Option<Stored<Receipt>>> {
     match state.head().and_then(|head| head.receipt) {
-        Some(digest) if state.base().receipt != Some(digest) => state::receipt(session, &state.slot.release, digest),
+        Some(digest) if state.base().receipt != Some(digest) => {
+            state::receipt(session, &state.slot.release, digest)
+        }
         _ => Ok(None),
     }
 }
 
 /// Each object may be as any receipt since the restored one left it, so the live objects decide.
-fn inventory_after_restore(session: &Session<'_>, state: &ReleaseState, restored: &Receipt) -> Result<Vec<Entry>> {
+fn inventory_after_restore(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    restored: &Receipt,
+) -> Result<Vec<Entry>> {
     let mut candidates: Vec<Entry> = Vec::new();
     state.walk(session, |receipt| {
         candidates.extend_from_slice(&receipt.inventory);
         Ok(receipt.generation > restored.generation + 1)
     })?;
     candidates.extend_from_slice(&restored.inventory);
-    let one_of_each: Vec<&Entry> =
-        candidates.iter().map(|entry| (&entry.object, entry)).collect::<BTreeMap<_, _>>().into_values().collect();
+    let one_of_each: Vec<&Entry> = candidates
+        .iter()
+        .map(|entry| (&entry.object, entry))
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+        .collect();
     let manager = state.slot.release.field_manager();
-    let names = one_of_each.iter().map(|entry| (&entry.object, &entry.api_version));
+    let names = one_of_each
+        .iter()
+        .map(|entry| (&entry.object, &entry.api_version));
     let answers = session.cluster.read_named(names, |index, lookup| {
         let Entry { object, locked, .. } = one_of_each[index];
         match lookup {
-            Lookup::Read(_, live) => {
-                Ok(Some((object, live.map(|live| diff::entry(object, &live, &manager, locked.clone())))))
-            }
+            Lookup::Read(_, live) => Ok(Some((
+                object,
+                live.map(|live| diff::entry(object, &live, &manager, locked.clone())),
+            ))),
             // Its CRD came after the state that was restored.
             Lookup::Unserved(error) if error.code == Code::UnknownKind => Ok(Some((object, None))),
             Lookup::Failed(fault @ Fault::Unreachable(_)) => Err(fault),
@@ -179,7 +235,9 @@ fn inventory_after_restore(session: &Session<'_>, state: &ReleaseState, restored
 
 fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
     let mut remarks = options.remarks.clone();
-    remarks.reason.get_or_insert("the head was rebuilt from its records".into());
+    remarks
+        .reason
+        .get_or_insert("the head was rebuilt from its records".into());
     Ok(Intent {
         schema: Intent::SCHEMA.into(),
         release: state.slot.release.clone(),
@@ -206,17 +264,30 @@ fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
 }
 
 /// Takes on what the ceremonies that began after the newest receipt set out to do. The latest word on an object counts.
-fn add_unfinished(session: &Session<'_>, records: &[RecordInfo], intent: &mut Intent) -> Result<()> {
+fn add_unfinished(
+    session: &Session<'_>,
+    records: &[RecordInfo],
+    intent: &mut Intent,
+) -> Result<()> {
     let is_later = |record: &&RecordInfo| {
-        record.kind == RecordKind::Intent && record.is_first() && record.generation > intent.base.generation
+        record.kind == RecordKind::Intent
+            && record.is_first()
+            && record.generation > intent.base.generation
     };
     let mut later: Vec<&RecordInfo> = records.iter().filter(is_later).collect();
     later.sort_by_key(|record| std::cmp::Reverse(record.generation));
     let mut interrupted_lock = None;
     for record in later {
-        let Some(begun) = session.cluster.record::<Intent>(&intent.release, record.digest)? else { continue };
+        let Some(begun) = session
+            .cluster
+            .record::<Intent>(&intent.release, record.digest)?
+        else {
+            continue;
+        };
         let begun = begun.document;
-        interrupted_lock = interrupted_lock.or(begun.lock.clone()).or(begun.interrupted_lock.clone());
+        interrupted_lock = interrupted_lock
+            .or(begun.lock.clone())
+            .or(begun.interrupted_lock.clone());
         // An intent from an earlier release of the tool has no tombstones, and they are made from this policy.
         intent.policy = intent.policy.take().or(begun.policy.clone());
         if !begun.inherited.is_empty() && begun.base == intent.base {
@@ -224,8 +295,12 @@ fn add_unfinished(session: &Session<'_>, records: &[RecordInfo], intent: &mut In
             intent.inherited.clone_from(&begun.inherited);
         }
         add_new(&mut intent.writes, &begun.writes, |write| &write.object);
-        add_new(&mut intent.removals, &begun.removals, |removal| &removal.object);
-        add_new(&mut intent.tombstones, &begun.tombstones, |tombstone| &tombstone.object);
+        add_new(&mut intent.removals, &begun.removals, |removal| {
+            &removal.object
+        });
+        add_new(&mut intent.tombstones, &begun.tombstones, |tombstone| {
+            &tombstone.object
+        });
     }
     intent.interrupted_lock = interrupted_lock.or(intent.interrupted_lock.take());
     Ok(())

@@ -50,36 +50,75 @@ pub fn resume(
     };
     let Some(wanted) = intent.plan else {
         // A rebuild has no plan, and no steps.
-        return finish::carry_out(&take_over(session, &state, &intent, options)?, Ok(ChangeSet::default()));
+        return finish::carry_out(
+            &take_over(session, &state, &intent, options)?,
+            Ok(ChangeSet::default()),
+        );
     };
     let plan = match from.plan {
         Some(path) => carry_in::<Plan>(path)?,
         None => session.workspace.find(wanted.digest)?.ok_or_else(|| {
-            Error::refused(Code::PlanMissing, format!("plan {} is not in this workspace", wanted.digest))
-                .hint("pass it with --plan, and its lock with --lock; `abort` needs neither")
+            Error::refused(
+                Code::PlanMissing,
+                format!("plan {} is not in this workspace", wanted.digest),
+            )
+            .hint("pass it with --plan, and its lock with --lock; `abort` needs neither")
         })?,
     };
     if plan.digest() != wanted.digest {
         return Err(Error::refused(
             Code::PlanChanged,
-            format!("that plan is {}, and the ceremony is applying {}", plan.digest(), wanted.digest),
+            format!(
+                "that plan is {}, and the ceremony is applying {}",
+                plan.digest(),
+                wanted.digest
+            ),
         )
         .hint("pass the plan with that digest, or abort the ceremony"));
     }
-    let lock = plan.lock.as_ref().map(|wanted| find_lock(&session.workspace, wanted, from.lock)).transpose()?;
+    let lock = plan
+        .lock
+        .as_ref()
+        .map(|wanted| find_lock(&session.workspace, wanted, from.lock))
+        .transpose()?;
     session.workspace.keep(&plan)?;
     // An intent that an earlier release of the tool stored says nothing of what the plan found gone.
     let mut unknown: HashSet<&ObjectId> = plan.forgotten.iter().collect();
-    for id in intent.tombstones.iter().map(|tombstone| &tombstone.object).chain(&intent.dropped) {
+    for id in intent
+        .tombstones
+        .iter()
+        .map(|tombstone| &tombstone.object)
+        .chain(&intent.dropped)
+    {
         unknown.remove(id);
     }
-    let entries: Vec<&Entry> = state.inventory().iter().filter(|entry| unknown.contains(&entry.object)).collect();
-    let successors = if entries.is_empty() { HashMap::new() } else { successors(session, release, &entries)? };
+    let entries: Vec<&Entry> = state
+        .inventory()
+        .iter()
+        .filter(|entry| unknown.contains(&entry.object))
+        .collect();
+    let successors = if entries.is_empty() {
+        HashMap::new()
+    } else {
+        successors(session, release, &entries)?
+    };
     let mut ceremony = take_over(session, &state, &intent, options)?;
 
-    tombstones::add_departures(&mut ceremony.intent, &plan, &ceremony.previous.inventory, &successors);
-    let mut conclusion = fall_back(session, &plan, carry_on(&ceremony, &state, &plan, lock.as_ref())?, options);
-    conclusion.error = conclusion.error.or_else(|| conclude::after_resume(&conclusion.receipt));
+    tombstones::add_departures(
+        &mut ceremony.intent,
+        &plan,
+        &ceremony.previous.inventory,
+        &successors,
+    );
+    let mut conclusion = fall_back(
+        session,
+        &plan,
+        carry_on(&ceremony, &state, &plan, lock.as_ref())?,
+        options,
+    );
+    conclusion.error = conclusion
+        .error
+        .or_else(|| conclude::after_resume(&conclusion.receipt));
     Ok(conclusion)
 }
 
@@ -95,18 +134,31 @@ pub fn abort(
     }
     match (state.unfinished(session, ceremony)?, &state.last) {
         (Some(intent), _) => finish::give_up(&take_over(session, &state, &intent, options)?),
-        (None, Some(last)) => named(ceremony, &last.ceremony).and_then(|()| repeated(session, last, Repeat::Abort)),
+        (None, Some(last)) => {
+            named(ceremony, &last.ceremony).and_then(|()| repeated(session, last, Repeat::Abort))
+        }
         (None, None) => Err(unknown_release(release)),
     }
 }
 
 /// A script that resumes after a crash takes exit 0 to mean that its deploy is done, so that must be true.
-fn nothing_to_resume(session: &Session<'_>, state: &ReleaseState, wanted: Option<&str>) -> Result<Conclusion> {
+fn nothing_to_resume(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    wanted: Option<&str>,
+) -> Result<Conclusion> {
     let release = &state.slot.release;
     let local = Past::latest(&session.workspace, release, &session.pin.cluster.uid);
     let open = local.as_ref().filter(|past| !past.has_ended());
-    if let Some(Event::Prepared { ceremony, plan: Some(plan), .. }) = open.and_then(|past| past.events.first())
-        && let Some(plan) = session.workspace.find::<Plan>(*plan)?.filter(|plan| plan.base == state.base())
+    if let Some(Event::Prepared {
+        ceremony,
+        plan: Some(plan),
+        ..
+    }) = open.and_then(|past| past.events.first())
+        && let Some(plan) = session
+            .workspace
+            .find::<Plan>(*plan)?
+            .filter(|plan| plan.base == state.base())
     {
         return Err(Error::refused(
             Code::NeverBegan,
@@ -114,7 +166,10 @@ fn nothing_to_resume(session: &Session<'_>, state: &ReleaseState, wanted: Option
         )
         .hint(format!("run `kubectl ceremony apply {}`", quoted(&session.workspace.keep(&plan)?))));
     }
-    let last = state.last.as_ref().ok_or_else(|| unknown_release(release))?;
+    let last = state
+        .last
+        .as_ref()
+        .ok_or_else(|| unknown_release(release))?;
     named(wanted, &last.ceremony)?;
     repeated(session, last, Repeat::Resume)
 }
@@ -126,25 +181,45 @@ fn carry_on(
     lock: Option<&Stored<Lock>>,
 ) -> Result<Conclusion> {
     let (cluster, intent) = (&ceremony.session.cluster, &ceremony.intent);
-    let items = match lock.map(|lock| place_again(ceremony.session, plan, lock)).transpose() {
+    let items = match lock
+        .map(|lock| place_again(ceremony.session, plan, lock))
+        .transpose()
+    {
         Ok(items) => items.unwrap_or_default(),
         Err(error) => return finish::carry_out(ceremony, Err(error)),
     };
     let choices = plan.choices.once_replaced();
     let assessor = lock.map(|lock| Assessor::new(cluster, state, lock, &choices));
-    let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy { lock, items: &items, assessor });
+    let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
+        lock,
+        items: &items,
+        assessor,
+    });
     let earlier = EarlierAttempts::of(ceremony);
-    let work = prepare::resumed(cluster, intent, plan, deploy, |id| earlier.may_have_sent(id));
-    let change_set = work.map(|work| prepare::change_set(intent, plan, &ceremony.previous.inventory, work));
+    let work = prepare::resumed(cluster, intent, plan, deploy, |id| {
+        earlier.may_have_sent(id)
+    });
+    let change_set =
+        work.map(|work| prepare::change_set(intent, plan, &ceremony.previous.inventory, work));
     finish::carry_out(ceremony, change_set)
 }
 
 /// The lock's objects, if the cluster still serves their kinds and meets what the policy requires.
-fn place_again<'a>(session: &Session<'_>, plan: &Plan, lock: &'a Stored<Lock>) -> Result<Vec<Item<'a>>> {
-    let (items, unplaced) = place(lock, &plan.release.namespace, &*session.cluster.discovery()?)?;
+fn place_again<'a>(
+    session: &Session<'_>,
+    plan: &Plan,
+    lock: &'a Stored<Lock>,
+) -> Result<Vec<Item<'a>>> {
+    let (items, unplaced) = place(
+        lock,
+        &plan.release.namespace,
+        &*session.cluster.discovery()?,
+    )?;
     Error::all(unplaced.into_iter().map(|(_, problem)| problem).collect())?;
     if let Some(policy) = &lock.policy {
-        lock.objects.iter().for_each(|object| session.cluster.secrets.learn(object));
+        lock.objects
+            .iter()
+            .for_each(|object| session.cluster.secrets.learn(object));
         assertions::require(session, &plan.release, &policy.requires)?;
     }
     Ok(arrange(items, plan.hooks.as_ref()))

@@ -16,7 +16,8 @@ use crate::{
 pub const FIRST_CONTACT: Duration = Duration::from_secs(3);
 
 /// Looks for another tool's release that a plan with `--adopt` takes over. It is given the release's inventory.
-pub type FindInheritance = fn(&Cluster, &Release, &[Entry], Request<'_>) -> Result<Option<Inheritance>>;
+pub type FindInheritance =
+    fn(&Cluster, &Release, &[Entry], Request<'_>) -> Result<Option<Inheritance>>;
 
 pub struct Session<'a> {
     pub workspace: Workspace,
@@ -38,10 +39,24 @@ impl<'a> Session<'a> {
         find_inheritance: FindInheritance,
     ) -> Result<Self> {
         let steps = Arc::new(StepLog::default());
-        let kubectl = Kubectl::new(context.executable()?, context.context, &context.pin.access, steps.clone())?;
-        let cluster = Cluster::connect(Box::new(kubectl), rights, context.concurrency, stop.clone())?;
+        let kubectl = Kubectl::new(
+            context.executable()?,
+            context.context,
+            &context.pin.access,
+            steps.clone(),
+        )?;
+        let cluster =
+            Cluster::connect(Box::new(kubectl), rights, context.concurrency, stop.clone())?;
         cluster.check_identity(&context.pin.cluster, FIRST_CONTACT)?;
         let PinnedContext { workspace, pin, .. } = context;
-        Ok(Self { workspace, pin, cluster, steps, observer, inputs: Inputs::default(), find_inheritance })
+        Ok(Self {
+            workspace,
+            pin,
+            cluster,
+            steps,
+            observer,
+            inputs: Inputs::default(),
+            find_inheritance,
+        })
     }
 }

@@ -47,20 +47,39 @@ struct Current {
 
 impl Credentials {
     /// `context` has been held to `pin`, which gave `proxy_env`. A credential helper's runs go to the runner's steps.
-    pub fn new(context: Context, pin: &AccessPin, proxy_env: &BTreeMap<String, String>, runner: &Runner) -> Self {
+    pub fn new(
+        context: Context,
+        pin: &AccessPin,
+        proxy_env: &BTreeMap<String, String>,
+        runner: &Runner,
+    ) -> Self {
         let issuer: Issuer = match (context.source.clone(), pin.helper.clone()) {
             (Source::Helper(exec), Some(helper)) => {
-                let (context, proxy_env, sink) = (context.clone(), proxy_env.clone(), Arc::clone(runner.sink()));
+                let (context, proxy_env, sink) = (
+                    context.clone(),
+                    proxy_env.clone(),
+                    Arc::clone(runner.sink()),
+                );
                 Box::new(move || exec.run(&helper, &context, &proxy_env, &*sink))
             }
-            (Source::TokenFile(path), _) => Box::new(move || Ok(Issued { fields: read_token(&path)?, expires: None })),
+            (Source::TokenFile(path), _) => Box::new(move || {
+                Ok(Issued {
+                    fields: read_token(&path)?,
+                    expires: None,
+                })
+            }),
             _ => Box::new(|| Ok(Issued::default())),
         };
         Self::issued_by(context, issuer, Arc::clone(runner.scratch()))
     }
 
     fn issued_by(context: Context, issuer: Issuer, scratch: Arc<Scratch>) -> Self {
-        Self { context, issuer, scratch, state: Mutex::default() }
+        Self {
+            context,
+            issuer,
+            scratch,
+            state: Mutex::default(),
+        }
     }
 
     /// The same `Arc` for as long as the credentials are the same.
@@ -71,14 +90,19 @@ impl Credentials {
     fn current_at(&self, now: Timestamp) -> Result<Arc<Handover>> {
         let mut state = locked(&self.state);
         match &state.current {
-            Some(current) if current.renew_at.is_none_or(|at| now < at) => Ok(Arc::clone(&current.kubeconfig)),
+            Some(current) if current.renew_at.is_none_or(|at| now < at) => {
+                Ok(Arc::clone(&current.kubeconfig))
+            }
             _ => self.issue(&mut state),
         }
     }
 
     /// Whether `current` would have to log in first.
     pub fn is_due(&self) -> bool {
-        locked(&self.state).current.as_ref().is_none_or(|now| now.renew_at.is_some_and(|at| at <= Timestamp::now()))
+        locked(&self.state)
+            .current
+            .as_ref()
+            .is_none_or(|now| now.renew_at.is_some_and(|at| at <= Timestamp::now()))
     }
 
     pub fn accepted(&self) {
@@ -90,10 +114,17 @@ impl Credentials {
     /// The server answered 401 to `refused`. Says whether there are other credentials to try.
     pub fn renew(&self, refused: &Arc<Handover>) -> Result<bool> {
         let mut state = locked(&self.state);
-        if state.current.as_ref().is_some_and(|current| !Arc::ptr_eq(&current.kubeconfig, refused)) {
+        if state
+            .current
+            .as_ref()
+            .is_some_and(|current| !Arc::ptr_eq(&current.kubeconfig, refused))
+        {
             return Ok(true);
         }
-        if state.renewed_unproved.is_some_and(|at| at.elapsed() < PAUSE) {
+        if state
+            .renewed_unproved
+            .is_some_and(|at| at.elapsed() < PAUSE)
+        {
             return Ok(false);
         }
         let renewed = self.issue(&mut state)?;
@@ -102,18 +133,35 @@ impl Credentials {
     }
 
     fn issue(&self, state: &mut State) -> Result<Arc<Handover>> {
-        if let Some((_, error)) = state.failure.as_ref().filter(|(at, _)| at.elapsed() < PAUSE) {
+        if let Some((_, error)) = state
+            .failure
+            .as_ref()
+            .filter(|(at, _)| at.elapsed() < PAUSE)
+        {
             return Err(error.clone());
         }
-        let issued = (self.issuer)().inspect_err(|error| state.failure = Some((Instant::now(), error.clone())))?;
+        let issued = (self.issuer)()
+            .inspect_err(|error| state.failure = Some((Instant::now(), error.clone())))?;
         let bytes = self.context.kubeconfig_with(issued.fields);
         let digest = Digest::of(&bytes);
-        let kubeconfig = match state.current.as_ref().filter(|current| current.digest == digest) {
+        let kubeconfig = match state
+            .current
+            .as_ref()
+            .filter(|current| current.digest == digest)
+        {
             Some(same) => Arc::clone(&same.kubeconfig),
-            None => Arc::new(Handover::new(Role::Kubeconfig, &bytes, || Ok(Arc::clone(&self.scratch)))?),
+            None => Arc::new(Handover::new(Role::Kubeconfig, &bytes, || {
+                Ok(Arc::clone(&self.scratch))
+            })?),
         };
-        let renew_at = issued.expires.map(|expires| renewal_time(Timestamp::now(), expires));
-        state.current = Some(Current { kubeconfig: Arc::clone(&kubeconfig), digest, renew_at });
+        let renew_at = issued
+            .expires
+            .map(|expires| renewal_time(Timestamp::now(), expires));
+        state.current = Some(Current {
+            kubeconfig: Arc::clone(&kubeconfig),
+            digest,
+            renew_at,
+        });
         Ok(kubeconfig)
     }
 }
@@ -123,7 +171,8 @@ impl Credentials {
 fn renewal_time(now: Timestamp, expires: Timestamp) -> Timestamp {
     let lifetime = expires.duration_since(now);
     let margin = (lifetime / 5).min(SignedDuration::from_secs(30));
-    now.checked_add((lifetime - margin).max(SignedDuration::from_secs(1))).unwrap_or(expires)
+    now.checked_add((lifetime - margin).max(SignedDuration::from_secs(1)))
+        .unwrap_or(expires)
 }
 
 #[cfg(test)]
@@ -142,21 +191,31 @@ mod tests {
         let counter = Arc::clone(&calls);
         let context = context(Path::new("/"), "server: 'https://a.test'", "").unwrap();
         let issuer = Box::new(move || issue(counter.fetch_add(1, Relaxed)));
-        (Credentials::issued_by(context, issuer, Arc::new(Scratch::new().unwrap())), calls)
+        (
+            Credentials::issued_by(context, issuer, Arc::new(Scratch::new().unwrap())),
+            calls,
+        )
     }
 
     fn hourly(call: u32) -> Result<Issued> {
         let fields = Fields::from_iter([("token".to_owned(), call.to_string().into())]);
-        Ok(Issued { fields, expires: Some(Timestamp::now() + SignedDuration::from_hours(1)) })
+        Ok(Issued {
+            fields,
+            expires: Some(Timestamp::now() + SignedDuration::from_hours(1)),
+        })
     }
 
     #[test]
     fn many_children_share_one_login_until_it_expires() {
         let (credentials, calls) = counted(hourly);
-        std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| credentials.current().map(drop).unwrap()))));
+        std::thread::scope(|scope| {
+            (0..8).for_each(|_| drop(scope.spawn(|| credentials.current().map(drop).unwrap())))
+        });
         let first = credentials.current().unwrap();
         assert_eq!(calls.load(Relaxed), 1);
-        let later = credentials.current_at(Timestamp::now() + SignedDuration::from_hours(1)).unwrap();
+        let later = credentials
+            .current_at(Timestamp::now() + SignedDuration::from_hours(1))
+            .unwrap();
         assert!(calls.load(Relaxed) == 2 && !Arc::ptr_eq(&first, &later));
     }
 
@@ -164,11 +223,20 @@ mod tests {
     fn refusals_share_one_renewal_and_a_useless_one_is_not_repeated() {
         let (credentials, calls) = counted(hourly);
         let first = credentials.current().unwrap();
-        assert_eq!((credentials.renew(&first), credentials.renew(&first)), (Ok(true), Ok(true)));
+        assert_eq!(
+            (credentials.renew(&first), credentials.renew(&first)),
+            (Ok(true), Ok(true))
+        );
         let second = credentials.current().unwrap();
-        assert_eq!((credentials.renew(&second), calls.load(Relaxed)), (Ok(false), 2));
+        assert_eq!(
+            (credentials.renew(&second), calls.load(Relaxed)),
+            (Ok(false), 2)
+        );
         credentials.accepted();
-        assert_eq!((credentials.renew(&second), calls.load(Relaxed)), (Ok(true), 3));
+        assert_eq!(
+            (credentials.renew(&second), calls.load(Relaxed)),
+            (Ok(true), 3)
+        );
     }
 
     #[test]
@@ -183,6 +251,9 @@ mod tests {
     #[test]
     fn renewal_comes_a_little_before_expiry() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        assert_eq!([900, 10, -60].map(|expires| renewal_time(at(0), at(expires))), [at(870), at(8), at(1)]);
+        assert_eq!(
+            [900, 10, -60].map(|expires| renewal_time(at(0), at(expires))),
+            [at(870), at(8), at(1)]
+        );
     }
 }

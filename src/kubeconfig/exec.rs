@@ -6,7 +6,10 @@ use super::file::Entry;
 use crate::model::Result;
 
 pub(super) const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
-pub(super) const API_VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
+pub(super) const API_VERSIONS: [&str; 2] = [
+    "client.authentication.k8s.io/v1",
+    "client.authentication.k8s.io/v1beta1",
+];
 
 /// A kubeconfig's `exec`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,9 +40,14 @@ pub(super) enum Interactive {
 
 impl Exec {
     pub fn read(user: &Entry) -> Result<Option<Self>> {
-        let Some(mut exec) = user.field::<Option<Self>>("exec")? else { return Ok(None) };
+        let Some(mut exec) = user.field::<Option<Self>>("exec")? else {
+            return Ok(None);
+        };
         if !API_VERSIONS.contains(&exec.api_version.as_str()) {
-            return Err(user.invalid(&format!("`exec.apiVersion` must be {}", API_VERSIONS.join(" or "))));
+            return Err(user.invalid(&format!(
+                "`exec.apiVersion` must be {}",
+                API_VERSIONS.join(" or ")
+            )));
         }
         if exec.command.contains('/') {
             exec.command = user.resolve(&exec.command).to_string_lossy().into_owned();

@@ -40,14 +40,20 @@ impl Kubeconfig {
             Some(list) => Self::read_existing(env::split_paths(&list).collect()),
             None => match safe_fs::home_folder() {
                 Some(home) => Self::read_existing(vec![home.join(".kube/config")]),
-                None => Err(Error::input(Code::KubeconfigMissing, "there is no kubeconfig, as HOME is not set")
-                    .hint("name one with --kubeconfig or KUBECONFIG")),
+                None => Err(Error::input(
+                    Code::KubeconfigMissing,
+                    "there is no kubeconfig, as HOME is not set",
+                )
+                .hint("name one with --kubeconfig or KUBECONFIG")),
             },
         }
     }
 
     pub fn read_existing(mut paths: Vec<PathBuf>) -> Result<Self> {
-        let tried: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+        let tried: Vec<String> = paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
         paths.retain(|path| path != Path::new("/dev/null") && path.try_exists().unwrap_or(true));
         if paths.is_empty() {
             return Err(Error::input(
@@ -62,7 +68,10 @@ impl Kubeconfig {
     fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut config = Self::default();
         for path in paths {
-            config.merge(&safe_fs::read(path, Authority::Trusted, KUBECONFIG_BYTES)?, path)?;
+            config.merge(
+                &safe_fs::read(path, Authority::Trusted, KUBECONFIG_BYTES)?,
+                path,
+            )?;
         }
         Ok(config)
     }
@@ -70,18 +79,27 @@ impl Kubeconfig {
     /// The first file to name something wins.
     pub fn merge(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
         let file = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let top = Entry { fields: parse(bytes, path)?, file: file.clone(), subject: "the top level".into() };
+        let top = Entry {
+            fields: parse(bytes, path)?,
+            file: file.clone(),
+            subject: "the top level".into(),
+        };
         if self.current_context.is_none() {
             self.current_context = top.text("current-context")?;
         }
-        for (kind, merged) in
-            [("cluster", &mut self.clusters), ("user", &mut self.users), ("context", &mut self.contexts)]
-        {
+        for (kind, merged) in [
+            ("cluster", &mut self.clusters),
+            ("user", &mut self.users),
+            ("context", &mut self.contexts),
+        ] {
             let mut seen = BTreeSet::new();
             for item in top.field::<Vec<Value>>(&format!("{kind}s"))? {
                 let name = item.text("/name");
-                let entry =
-                    Entry { fields: item[kind].clone(), file: file.clone(), subject: format!("{kind} `{name}`") };
+                let entry = Entry {
+                    fields: item[kind].clone(),
+                    file: file.clone(),
+                    subject: format!("{kind} `{name}`"),
+                };
                 if !seen.insert(name.to_owned()) {
                     return Err(entry.invalid("it is defined twice"));
                 }
@@ -101,14 +119,20 @@ fn parse(bytes: &[u8], path: &Path) -> Result<Value> {
         // Only the line is given, since the parser's message can quote a credential.
         Err(fault) => Err(invalid(
             path,
-            &format!("line {} is not valid YAML, is nested too deeply, or begins a second document", fault.line),
+            &format!(
+                "line {} is not valid YAML, is nested too deeply, or begins a second document",
+                fault.line
+            ),
         )),
     }
 }
 
 fn invalid(path: &Path, problem: &str) -> Error {
-    Error::input(Code::KubeconfigInvalid, format!("{}: {problem}", path.display()))
-        .hint("correct the kubeconfig; `kubectl config view` shows how kubectl reads it")
+    Error::input(
+        Code::KubeconfigInvalid,
+        format!("{}: {problem}", path.display()),
+    )
+    .hint("correct the kubeconfig; `kubectl config view` shows how kubectl reads it")
 }
 
 impl Entry {
@@ -120,7 +144,8 @@ impl Entry {
     pub fn field<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T> {
         match &self.fields[key] {
             Value::Null => Ok(T::default()),
-            value => T::deserialize(value).map_err(|_| self.invalid(&format!("`{key}` has the wrong type or shape"))),
+            value => T::deserialize(value)
+                .map_err(|_| self.invalid(&format!("`{key}` has the wrong type or shape"))),
         }
     }
 
@@ -130,7 +155,11 @@ impl Entry {
 
     /// kubectl reads YAML 1.1, which has more ways to say yes and no.
     pub fn flag(&self, key: &str) -> Result<bool> {
-        match self.fields[key].as_str().map(str::to_ascii_lowercase).as_deref() {
+        match self.fields[key]
+            .as_str()
+            .map(str::to_ascii_lowercase)
+            .as_deref()
+        {
             Some("y" | "yes" | "on") => Ok(true),
             Some("n" | "no" | "off") => Ok(false),
             _ => self.field(key),
@@ -138,20 +167,29 @@ impl Entry {
     }
 
     pub fn resolve(&self, path: &str) -> PathBuf {
-        self.file.parent().unwrap_or(Path::new("/")).join(path).components().collect()
+        self.file
+            .parent()
+            .unwrap_or(Path::new("/"))
+            .join(path)
+            .components()
+            .collect()
     }
 
     /// What `KEY-data` holds, or the file that `KEY` names.
     pub fn inlined(&self, key: &str) -> Result<Option<Vec<u8>>> {
         match (self.text(&format!("{key}-data"))?, self.text(key)?) {
-            (Some(_), Some(_)) => Err(self.invalid(&format!("it has both `{key}` and `{key}-data`"))),
+            (Some(_), Some(_)) => {
+                Err(self.invalid(&format!("it has both `{key}` and `{key}-data`")))
+            }
             (Some(data), None) => match STANDARD.decode(data.replace(['\r', '\n'], "")) {
                 Ok(bytes) => Ok(Some(bytes)),
                 Err(_) => Err(self.invalid(&format!("`{key}-data` is not base64"))),
             },
-            (None, Some(path)) => safe_fs::read(&self.resolve(&path), Authority::Trusted, KUBECONFIG_BYTES)
-                .map(Some)
-                .map_err(|error| error.about(format!("the kubeconfig's `{key}`"))),
+            (None, Some(path)) => {
+                safe_fs::read(&self.resolve(&path), Authority::Trusted, KUBECONFIG_BYTES)
+                    .map(Some)
+                    .map_err(|error| error.about(format!("the kubeconfig's `{key}`")))
+            }
             (None, None) => Ok(None),
         }
     }

@@ -47,13 +47,27 @@ impl Exec {
         sink: &dyn StepSink,
     ) -> Result<Issued> {
         let interactive = self.is_interactive(io::stdin().is_terminal() && !context.unattended)?;
-        let manner =
-            Manner::Helper { foreground: io::stdin().is_terminal() || io::stderr().is_terminal(), interactive };
-        let mut variables =
-            self.environment(pin, proxy_env, |name| if context.unattended { None } else { env::var_os(name) });
-        variables.insert("KUBERNETES_EXEC_INFO".into(), self.request(&context.cluster, interactive).to_string().into());
-        let argv: Vec<String> =
-            [pin.path.to_string_lossy().into_owned()].into_iter().chain(self.args.iter().flatten().cloned()).collect();
+        let manner = Manner::Helper {
+            foreground: io::stdin().is_terminal() || io::stderr().is_terminal(),
+            interactive,
+        };
+        let mut variables = self.environment(pin, proxy_env, |name| {
+            if context.unattended {
+                None
+            } else {
+                env::var_os(name)
+            }
+        });
+        variables.insert(
+            "KUBERNETES_EXEC_INFO".into(),
+            self.request(&context.cluster, interactive)
+                .to_string()
+                .into(),
+        );
+        let argv: Vec<String> = [pin.path.to_string_lossy().into_owned()]
+            .into_iter()
+            .chain(self.args.iter().flatten().cloned())
+            .collect();
 
         // It runs from where it is installed, because real helpers look for their libraries next to themselves.
         check_helper_bytes(pin)?;
@@ -63,16 +77,30 @@ impl Exec {
             .and_then(|command| Child::start(command.full_env(variables), manner, b"", MIB))
             .and_then(|child| child.finish(DEADLINE, None))
             .map_err(|cause| self.failed(&format!("could not be started: {cause}")))?;
-        sink.record(begun.step(b"", &Finished { status: finished.status, ..Finished::default() }, &Unmasked));
+        sink.record(begun.step(
+            b"",
+            &Finished {
+                status: finished.status,
+                ..Finished::default()
+            },
+            &Unmasked,
+        ));
         match finished.status {
             Some(0) => self.answer(&finished.stdout),
             Some(status) => Err(self.failed(&format!("exited with status {status}"))),
-            None => Err(self.failed("was interrupted, printed too much, or did not answer in 5 minutes")),
+            None => {
+                Err(self
+                    .failed("was interrupted, printed too much, or did not answer in 5 minutes"))
+            }
         }
     }
 
     fn name(&self) -> String {
-        Path::new(&self.command).file_name().unwrap_or_default().to_string_lossy().into_owned()
+        Path::new(&self.command)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     fn is_interactive(&self, has_terminal: bool) -> Result<bool> {
@@ -91,9 +119,18 @@ impl Exec {
         proxy_env: &BTreeMap<String, String>,
         ambient: impl Fn(&str) -> Option<OsString>,
     ) -> BTreeMap<String, OsString> {
-        let proxies = proxy_env.iter().map(|(name, value)| (name.clone(), value.into()));
-        let inherited = pin.inherited_env.iter().filter_map(|name| Some((name.clone(), ambient(name)?)));
-        let configured = self.env.iter().flatten().map(|set| (set.name.clone(), set.value.clone().into()));
+        let proxies = proxy_env
+            .iter()
+            .map(|(name, value)| (name.clone(), value.into()));
+        let inherited = pin
+            .inherited_env
+            .iter()
+            .filter_map(|name| Some((name.clone(), ambient(name)?)));
+        let configured = self
+            .env
+            .iter()
+            .flatten()
+            .map(|set| (set.name.clone(), set.value.clone().into()));
         proxies.chain(inherited).chain(configured).collect()
     }
 
@@ -110,16 +147,30 @@ impl Exec {
     }
 
     fn answer(&self, stdout: &[u8]) -> Result<Issued> {
-        let answer: Value = lenient_yaml(&String::from_utf8_lossy(stdout)).ok().flatten().unwrap_or_default();
+        let answer: Value = lenient_yaml(&String::from_utf8_lossy(stdout))
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         if answer["kind"] != "ExecCredential" || answer["apiVersion"] != *self.api_version {
-            return Err(self.failed(&format!("did not print an ExecCredential of {}", self.api_version)));
+            return Err(self.failed(&format!(
+                "did not print an ExecCredential of {}",
+                self.api_version
+            )));
         }
         let mut fields = Fields::new();
-        match (answer.text("/status/clientCertificateData"), answer.text("/status/clientKeyData")) {
+        match (
+            answer.text("/status/clientCertificateData"),
+            answer.text("/status/clientKeyData"),
+        ) {
             ("", "") => {}
-            ("", _) | (_, "") => return Err(self.failed("gave only one of a certificate and its key")),
+            ("", _) | (_, "") => {
+                return Err(self.failed("gave only one of a certificate and its key"));
+            }
             (certificate, key) => {
-                fields.insert("client-certificate-data".into(), STANDARD.encode(certificate).into());
+                fields.insert(
+                    "client-certificate-data".into(),
+                    STANDARD.encode(certificate).into(),
+                );
                 fields.insert("client-key-data".into(), STANDARD.encode(key).into());
             }
         }
@@ -158,11 +209,24 @@ mod tests {
 
     #[test]
     fn tokens_and_certificates_become_kubeconfig_fields() {
-        let issued = answer(API_VERSIONS[0], json!({"token": "t", "expirationTimestamp": "1970-01-01T01:00:09+01:00"}));
+        let issued = answer(
+            API_VERSIONS[0],
+            json!({"token": "t", "expirationTimestamp": "1970-01-01T01:00:09+01:00"}),
+        );
         let issued = issued.unwrap();
-        assert_eq!((json!(issued.fields), issued.expires), (json!({"token": "t"}), Timestamp::from_second(9).ok()));
-        let issued = answer(API_VERSIONS[0], json!({"clientCertificateData": "crt", "clientKeyData": "key"})).unwrap();
-        assert_eq!(json!(issued.fields), json!({"client-certificate-data": "Y3J0", "client-key-data": "a2V5"}));
+        assert_eq!(
+            (json!(issued.fields), issued.expires),
+            (json!({"token": "t"}), Timestamp::from_second(9).ok())
+        );
+        let issued = answer(
+            API_VERSIONS[0],
+            json!({"clientCertificateData": "crt", "clientKeyData": "key"}),
+        )
+        .unwrap();
+        assert_eq!(
+            json!(issued.fields),
+            json!({"client-certificate-data": "Y3J0", "client-key-data": "a2V5"})
+        );
         assert_eq!(issued.expires, None);
     }
 
@@ -171,12 +235,18 @@ mod tests {
         for wrong in [
             answer(API_VERSIONS[1], json!({"token": "hunter2"})),
             answer(API_VERSIONS[0], json!({"clientKeyData": "hunter2"})),
-            answer(API_VERSIONS[0], json!({"token": "t", "expirationTimestamp": "hunter2"})),
+            answer(
+                API_VERSIONS[0],
+                json!({"token": "t", "expirationTimestamp": "hunter2"}),
+            ),
             answer(API_VERSIONS[0], json!({})),
             exec(json!({})).answer(b"hunter2"),
         ] {
             let error = wrong.err().unwrap();
-            assert!(error.code == Code::HelperFailed && !error.message.contains("hunter2"), "{error}");
+            assert!(
+                error.code == Code::HelperFailed && !error.message.contains("hunter2"),
+                "{error}"
+            );
         }
     }
 
@@ -191,18 +261,48 @@ mod tests {
             inherited_env: ["HOME".into(), "PROFILE".into(), "UNSET".into()].into(),
         };
         let exec = exec(json!({"env": [{"name": "PROFILE", "value": "prod"}]}));
-        let seen = exec.environment(&pin, &BTreeMap::new(), |name| (name != "UNSET").then(|| "ambient".into()));
-        assert_eq!(seen, [("HOME".into(), "ambient".into()), ("PROFILE".into(), "prod".into())].into());
+        let seen = exec.environment(&pin, &BTreeMap::new(), |name| {
+            (name != "UNSET").then(|| "ambient".into())
+        });
+        assert_eq!(
+            seen,
+            [
+                ("HOME".into(), "ambient".into()),
+                ("PROFILE".into(), "prod".into())
+            ]
+            .into()
+        );
     }
 
     #[test]
     fn it_is_told_about_the_terminal_and_on_request_the_cluster() {
-        let mode = |mode: &str, terminal| exec(json!({"interactiveMode": mode})).is_interactive(terminal).ok();
-        assert_eq!([mode("Never", true), mode("Always", true), mode("Always", false)], [Some(false), Some(true), None]);
-        assert_eq!([mode("IfAvailable", true), mode("IfAvailable", false)], [Some(true), Some(false)]);
-        let cluster = json!({"server": "https://a.test", "extensions": [{"extension": {"audience": "a"}}]});
-        assert_eq!(exec(json!({})).request(&cluster, true)["spec"], json!({"interactive": true}));
+        let mode = |mode: &str, terminal| {
+            exec(json!({"interactiveMode": mode}))
+                .is_interactive(terminal)
+                .ok()
+        };
+        assert_eq!(
+            [
+                mode("Never", true),
+                mode("Always", true),
+                mode("Always", false)
+            ],
+            [Some(false), Some(true), None]
+        );
+        assert_eq!(
+            [mode("IfAvailable", true), mode("IfAvailable", false)],
+            [Some(true), Some(false)]
+        );
+        let cluster =
+            json!({"server": "https://a.test", "extensions": [{"extension": {"audience": "a"}}]});
+        assert_eq!(
+            exec(json!({})).request(&cluster, true)["spec"],
+            json!({"interactive": true})
+        );
         let told = exec(json!({"provideClusterInfo": true})).request(&cluster, false);
-        assert_eq!(told["spec"]["cluster"], json!({"server": "https://a.test", "config": {"audience": "a"}}));
+        assert_eq!(
+            told["spec"]["cluster"],
+            json!({"server": "https://a.test", "config": {"audience": "a"}})
+        );
     }
 }

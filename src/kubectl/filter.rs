@@ -18,7 +18,10 @@ pub struct ProxyScope {
 #[derive(Debug, Clone)]
 pub enum Paths {
     Any,
-    Only { exact: Vec<String>, prefixes: Vec<String> },
+    Only {
+        exact: Vec<String>,
+        prefixes: Vec<String>,
+    },
 }
 
 /// The paths, dealt over as many `--accept-paths` values as they need. There is at least one.
@@ -30,7 +33,11 @@ pub(super) struct Shards {
 
 impl Shards {
     pub fn of(paths: &Paths) -> Self {
-        let mut shards = Self { patterns: Vec::new(), exact: HashMap::new(), prefixes: Vec::new() };
+        let mut shards = Self {
+            patterns: Vec::new(),
+            exact: HashMap::new(),
+            prefixes: Vec::new(),
+        };
         let Paths::Only { exact, prefixes } = paths else {
             shards.add("^.*");
             return shards;
@@ -49,7 +56,9 @@ impl Shards {
             for group in Vec::from_iter(names).chunks(64) {
                 let choices: Vec<String> = group.iter().map(|name| escape(name)).collect();
                 let shard = shards.add(&format!("^{}({})$", escape(folder), choices.join("|")));
-                shards.exact.extend(group.iter().map(|name| (format!("{folder}{name}"), shard)));
+                shards
+                    .exact
+                    .extend(group.iter().map(|name| (format!("{folder}{name}"), shard)));
             }
         }
         if shards.patterns.is_empty() {
@@ -60,7 +69,9 @@ impl Shards {
 
     fn add(&mut self, pattern: &str) -> usize {
         match self.patterns.last_mut() {
-            Some(last) if last.len() + pattern.len() < ARGUMENT_BYTES => last.extend([",", pattern]),
+            Some(last) if last.len() + pattern.len() < ARGUMENT_BYTES => {
+                last.extend([",", pattern])
+            }
             _ => self.patterns.push(pattern.to_owned()),
         }
         self.patterns.len() - 1
@@ -68,8 +79,17 @@ impl Shards {
 
     /// A path that none accepts goes to the first, so that it is kubectl that refuses it.
     pub fn route(&self, path: &str) -> usize {
-        let by_prefix = || self.prefixes.iter().find(|(prefix, _)| path.starts_with(prefix)).map(|(_, shard)| shard);
-        self.exact.get(path).or_else(by_prefix).copied().unwrap_or_default()
+        let by_prefix = || {
+            self.prefixes
+                .iter()
+                .find(|(prefix, _)| path.starts_with(prefix))
+                .map(|(_, shard)| shard)
+        };
+        self.exact
+            .get(path)
+            .or_else(by_prefix)
+            .copied()
+            .unwrap_or_default()
     }
 }
 
@@ -101,10 +121,17 @@ fn anything_but(words: &[&str]) -> String {
             rests.entry(first).or_default().push(letters.as_str());
         }
     }
-    let mut ways =
-        vec![if rests.is_empty() { ".".to_owned() } else { format!("[^{}]", String::from_iter(rests.keys())) }];
+    let mut ways = vec![if rests.is_empty() {
+        ".".to_owned()
+    } else {
+        format!("[^{}]", String::from_iter(rests.keys()))
+    }];
     ways.extend((!words.contains(&"")).then(|| "$".to_owned()));
-    ways.extend(rests.iter().map(|(first, rests)| format!("{first}{}", anything_but(rests))));
+    ways.extend(
+        rests
+            .iter()
+            .map(|(first, rests)| format!("{first}{}", anything_but(rests))),
+    );
     format!("({})", ways.join("|"))
 }
 
@@ -114,26 +141,49 @@ mod tests {
 
     fn only(exact: &[&str], prefixes: &[&str]) -> Shards {
         let owned = |paths: &[&str]| paths.iter().map(|path| (*path).to_owned()).collect();
-        Shards::of(&Paths::Only { exact: owned(exact), prefixes: owned(prefixes) })
+        Shards::of(&Paths::Only {
+            exact: owned(exact),
+            prefixes: owned(prefixes),
+        })
     }
 
     #[test]
     fn no_name_can_widen_the_filter() {
         let shards = only(&["/r/a,.*", "/r/b|é", "/s/c"], &["/apis/a.b/"]);
-        assert_eq!(shards.patterns, [r"^/apis/a\.b/,^/r/(a\x{2C}\.\x{2A}|b\x{7C}\x{E9})$,^/s/(c)$"]);
+        assert_eq!(
+            shards.patterns,
+            [r"^/apis/a\.b/,^/r/(a\x{2C}\.\x{2A}|b\x{7C}\x{E9})$,^/s/(c)$"]
+        );
         assert_eq!(only(&[], &[]).patterns, ["^$"]);
     }
 
     #[test]
     fn fifty_thousand_paths_each_go_to_the_shard_that_accepts_them() {
         let name = |index: usize| format!("settings-{index:05}-x");
-        let exact: Vec<String> = (0..50_000).map(|index| format!("/n/{}/{}", index % 7, name(index))).collect();
-        let shards = Shards::of(&Paths::Only { exact: exact.clone(), prefixes: vec!["/api".into()] });
-        assert!(shards.patterns.len() > 1 && shards.patterns.iter().all(|pattern| pattern.len() <= ARGUMENT_BYTES));
-        let accepted: Vec<BTreeSet<&str>> =
-            shards.patterns.iter().map(|all| all.split(['(', '|', ')']).collect()).collect();
+        let exact: Vec<String> = (0..50_000)
+            .map(|index| format!("/n/{}/{}", index % 7, name(index)))
+            .collect();
+        let shards = Shards::of(&Paths::Only {
+            exact: exact.clone(),
+            prefixes: vec!["/api".into()],
+        });
+        assert!(
+            shards.patterns.len() > 1
+                && shards
+                    .patterns
+                    .iter()
+                    .all(|pattern| pattern.len() <= ARGUMENT_BYTES)
+        );
+        let accepted: Vec<BTreeSet<&str>> = shards
+            .patterns
+            .iter()
+            .map(|all| all.split(['(', '|', ')']).collect())
+            .collect();
         for (index, path) in exact.iter().enumerate() {
-            assert!(accepted[shards.route(path)].contains(name(index).as_str()), "{path}");
+            assert!(
+                accepted[shards.route(path)].contains(name(index).as_str()),
+                "{path}"
+            );
         }
         assert!(shards.patterns[shards.route("/api/v1")].starts_with("^/api,"));
     }
@@ -141,11 +191,21 @@ mod tests {
     #[test]
     fn exactly_the_other_methods_are_rejected() {
         let all = "GET\nPUT\nPATCH\nPOST\nDELETE\nHEAD\nOPTIONS\nPROPFIND\nGE\nGETS\nget\n";
-        for (allowed, passing) in
-            [(&[Method::Get][..], "GET"), (&[Method::Patch, Method::Put, Method::Get], "GET\nPUT\nPATCH")]
-        {
+        for (allowed, passing) in [
+            (&[Method::Get][..], "GET"),
+            (
+                &[Method::Patch, Method::Put, Method::Get],
+                "GET\nPUT\nPATCH",
+            ),
+        ] {
             let patterns = rejected_methods(allowed).replace(',', "\n");
-            assert_eq!(duct::cmd("grep", ["-Ev", &patterns]).stdin_bytes(all).read().unwrap(), passing);
+            assert_eq!(
+                duct::cmd("grep", ["-Ev", &patterns])
+                    .stdin_bytes(all)
+                    .read()
+                    .unwrap(),
+                passing
+            );
         }
     }
 }

@@ -42,7 +42,11 @@ impl fmt::Debug for Candidate {
 pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
     let named = explicit
         .map(Path::to_owned)
-        .or_else(|| env::var_os("KUBECTL_PATH").filter(|path| !path.is_empty()).map(PathBuf::from))
+        .or_else(|| {
+            env::var_os("KUBECTL_PATH")
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from)
+        })
         .or_else(|| search_path(Path::new("kubectl")))
         .ok_or_else(|| {
             Error::input(Code::KubectlMissing, "there is no kubectl on PATH")
@@ -51,21 +55,34 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
     let bytes = safe_fs::read(&named, Authority::Trusted, EXECUTABLE_BYTES)?;
     let path = named.canonicalize().unwrap_or_else(|_| named.clone());
     let shim = SHIMS.iter().find(|(name, _)| path.ends_with(name));
-    let what = if shim.is_some() || named.parent().is_some_and(|folder| folder.ends_with("shims")) {
+    let what = if shim.is_some()
+        || named
+            .parent()
+            .is_some_and(|folder| folder.ends_with("shims"))
+    {
         "a version manager's shim"
     } else if bytes.starts_with(b"#!") {
         "a script"
     } else if !NATIVE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
         "not a program for this system"
     } else {
-        return Ok(Candidate { path, digest: Digest::of(&bytes), bytes });
+        return Ok(Candidate {
+            path,
+            digest: Digest::of(&bytes),
+            bytes,
+        });
     };
     let real = shim.map_or("PATH", |(_, real)| real);
     Err(Error::refused(
         Code::KubectlNotBinary,
-        format!("{} is {what}, so pinning it would not pin kubectl", named.display()),
+        format!(
+            "{} is {what}, so pinning it would not pin kubectl",
+            named.display()
+        ),
     )
-    .hint(format!("name the real binary: kubectl ceremony init --kubectl {real}")))
+    .hint(format!(
+        "name the real binary: kubectl ceremony init --kubectl {real}"
+    )))
 }
 
 #[cfg(test)]
@@ -81,9 +98,16 @@ mod tests {
         let real = file(&dir, "kubectl-1.34", NATIVE_MAGIC[0], 0o755);
         symlink(&real, dir.join("kubectl")).unwrap();
         let found = find_kubectl(Some(&dir.join("kubectl"))).unwrap();
-        assert_eq!((found.path, found.digest), (real, Digest::of(NATIVE_MAGIC[0])));
+        assert_eq!(
+            (found.path, found.digest),
+            (real, Digest::of(NATIVE_MAGIC[0]))
+        );
 
-        symlink(file(&dir, "mise", NATIVE_MAGIC[0], 0o755), dir.join("shimmed")).unwrap();
+        symlink(
+            file(&dir, "mise", NATIVE_MAGIC[0], 0o755),
+            dir.join("shimmed"),
+        )
+        .unwrap();
         for (path, reason) in [
             (dir.join("shimmed"), "shim"),
             (file(&dir, "wrapper", "#!/bin/sh\n", 0o755), "a script"),
@@ -91,7 +115,10 @@ mod tests {
             (file(&dir, "open", NATIVE_MAGIC[0], 0o777), "everyone"),
         ] {
             let error = find_kubectl(Some(&path)).unwrap_err();
-            assert!(error.message.contains(reason) && error.hint.is_some(), "{error}");
+            assert!(
+                error.message.contains(reason) && error.hint.is_some(),
+                "{error}"
+            );
         }
     }
 }

@@ -68,31 +68,60 @@ pub(super) struct Client {
 
 impl Client {
     pub fn new(socket: PathBuf) -> Self {
-        Self { agent: transport::agent(socket), log: Arc::default() }
+        Self {
+            agent: transport::agent(socket),
+            log: Arc::default(),
+        }
     }
 
     pub fn send(&self, request: &Request) -> Result<Reply, Disconnected> {
         self.log.request(request);
-        let reply = self.call(request, Some(request.timeout)).and_then(read_reply);
-        let status = reply.as_ref().map_or_else(|_| "unanswered".to_owned(), |reply| reply.status.to_string());
-        self.log.reply(request.path, &status, reply.as_ref().map_or(&[], |reply| &reply.body));
+        let reply = self
+            .call(request, Some(request.timeout))
+            .and_then(read_reply);
+        let status = reply.as_ref().map_or_else(
+            |_| "unanswered".to_owned(),
+            |reply| reply.status.to_string(),
+        );
+        self.log.reply(
+            request.path,
+            &status,
+            reply.as_ref().map_or(&[], |reply| &reply.body),
+        );
         if request.method == Method::Delete {
-            locked(&self.log.entries).deletes.push(format!("DELETE {} {status}", request.path));
+            locked(&self.log.entries)
+                .deletes
+                .push(format!("DELETE {} {status}", request.path));
         }
         reply
     }
 
     /// `keep` lives as long as the stream does.
-    pub fn stream(&self, path: &str, keep: Box<dyn Send>) -> Result<(u16, Box<dyn BufRead + Send>), Disconnected> {
-        let request =
-            Request { method: Method::Get, path, accept: "application/json", body: None, timeout: Duration::MAX };
+    pub fn stream(
+        &self,
+        path: &str,
+        keep: Box<dyn Send>,
+    ) -> Result<(u16, Box<dyn BufRead + Send>), Disconnected> {
+        let request = Request {
+            method: Method::Get,
+            path,
+            accept: "application/json",
+            body: None,
+            timeout: Duration::MAX,
+        };
         self.log.request(&request);
         let response = self.call(&request, None)?;
         let status = response.status().as_u16();
         self.log.reply(path, &status.to_string(), b"");
         let source = BufReader::new(response.into_body().into_reader());
         let log = Arc::clone(&self.log);
-        let events = Events { source, line: Cursor::default(), path: path.to_owned(), log, _keep: keep };
+        let events = Events {
+            source,
+            line: Cursor::default(),
+            path: path.to_owned(),
+            log,
+            _keep: keep,
+        };
         Ok((status, Box::new(BufReader::new(events))))
     }
 
@@ -106,17 +135,27 @@ impl Client {
         }
     }
 
-    fn call(&self, request: &Request, timeout: Option<Duration>) -> Result<http::Response<Body>, Disconnected> {
+    fn call(
+        &self,
+        request: &Request,
+        timeout: Option<Duration>,
+    ) -> Result<http::Response<Body>, Disconnected> {
         // A fragment would be cut off in silence, and a `dryRun` after it with it.
         if !request.path.starts_with('/') || request.path.contains('#') {
-            return Err(Disconnected(format!("`{}` is not an encoded path", request.path)));
+            return Err(Disconnected(format!(
+                "`{}` is not an encoded path",
+                request.path
+            )));
         }
         let head = http::Request::builder()
             .method(request.method.as_str())
             .uri(format!("http://localhost{}", request.path))
             .header("Accept", request.accept);
         match request.body {
-            Some((content_type, bytes)) => self.run(head.header("Content-Type", content_type).body(bytes), timeout),
+            Some((content_type, bytes)) => self.run(
+                head.header("Content-Type", content_type).body(bytes),
+                timeout,
+            ),
             None => self.run(head.body(()), timeout),
         }
         .map_err(disconnected)
@@ -127,31 +166,51 @@ impl Client {
         request: http::Result<http::Request<impl AsSendBody>>,
         timeout: Option<Duration>,
     ) -> Result<http::Response<Body>, ureq::Error> {
-        self.agent.run(self.agent.configure_request(request?).timeout_global(timeout).build())
+        self.agent.run(
+            self.agent
+                .configure_request(request?)
+                .timeout_global(timeout)
+                .build(),
+        )
     }
 }
 
 /// The path as kubectl's filter and the server see it.
 pub(super) fn decoded_path(path: &str) -> String {
-    percent_decode_str(path.split('?').next().unwrap_or_default()).decode_utf8_lossy().into_owned()
+    percent_decode_str(path.split('?').next().unwrap_or_default())
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 fn read_reply(response: http::Response<Body>) -> Result<Reply, Disconnected> {
     let (head, body) = response.into_parts();
-    let texts = |name| head.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let texts = |name| {
+        head.headers
+            .get_all(name)
+            .iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+    };
     let mut bytes = Vec::new();
-    body.into_reader().read_to_end(&mut bytes).map_err(|cause| disconnected(cause.into()))?;
+    body.into_reader()
+        .read_to_end(&mut bytes)
+        .map_err(|cause| disconnected(cause.into()))?;
     Ok(Reply {
         status: head.status.as_u16(),
         body: bytes,
-        retry_after: texts("retry-after").find_map(|text| text.trim().parse().ok()).map(Duration::from_secs),
-        warnings: texts("warning").map(|header| warning_text(&header)).collect(),
+        retry_after: texts("retry-after")
+            .find_map(|text| text.trim().parse().ok())
+            .map(Duration::from_secs),
+        warnings: texts("warning")
+            .map(|header| warning_text(&header))
+            .collect(),
     })
 }
 
 /// The text of `299 - "text"`.
 fn warning_text(header: &str) -> String {
-    let Some((_, quoted)) = header.split_once('"') else { return header.to_owned() };
+    let Some((_, quoted)) = header.split_once('"') else {
+        return header.to_owned();
+    };
     let (mut text, mut rest) = (String::new(), quoted.chars());
     while let Some(c) = rest.next().filter(|c| *c != '"') {
         text.extend(if c == '\\' { rest.next() } else { Some(c) });
@@ -183,7 +242,11 @@ struct Entries {
 
 impl TrafficLog {
     fn request(&self, request: &Request) {
-        let line = Self::line(request.path, request.method.as_str(), request.body.map_or(&[], |(_, bytes)| bytes));
+        let line = Self::line(
+            request.path,
+            request.method.as_str(),
+            request.body.map_or(&[], |(_, bytes)| bytes),
+        );
         let mut entries = locked(&self.entries);
         entries.count += 1;
         entries.requests.update(line.as_bytes());
@@ -196,7 +259,11 @@ impl TrafficLog {
 
     /// No body on a Secret's path is digested: the digest could be used to guess its values.
     fn line(path: &str, word: &str, body: &[u8]) -> String {
-        if body.is_empty() || decoded_path(path).split('/').any(|segment| segment == "secrets") {
+        if body.is_empty()
+            || decoded_path(path)
+                .split('/')
+                .any(|segment| segment == "secrets")
+        {
             format!("{word} {path}\n")
         } else {
             format!("{word} {path} {}\n", Digest::of(body))

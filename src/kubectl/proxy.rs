@@ -33,7 +33,13 @@ impl Proxy {
     pub fn start(kubectl: Kubectl, scope: ProxyScope) -> Result<Self> {
         let shards = Shards::of(&scope.paths);
         let serving = shards.patterns.iter().map(|_| Mutex::default()).collect();
-        let proxy = Self { kubectl, scope, shards, serving, started: Mutex::default() };
+        let proxy = Self {
+            kubectl,
+            scope,
+            shards,
+            serving,
+            started: Mutex::default(),
+        };
         proxy.server(0)?;
         Ok(proxy)
     }
@@ -43,9 +49,14 @@ impl Proxy {
     /// A patch or a delete does not follow a login, which can outlast the lease. It comes back as unsent, and its
     /// caller confirms the head before the next try. The head's own writes are compare-and-swaps.
     pub fn send(&self, request: &Request) -> Result<Reply, Disconnected> {
-        let needs_head =
-            matches!(request.method, Method::Patch | Method::Delete) && !request.path.contains("dryRun=All");
-        self.authenticated(request.path, needs_head, |server| server.client.send(request), |reply| reply.status)
+        let needs_head = matches!(request.method, Method::Patch | Method::Delete)
+            && !request.path.contains("dryRun=All");
+        self.authenticated(
+            request.path,
+            needs_head,
+            |server| server.client.send(request),
+            |reply| reply.status,
+        )
     }
 
     /// A GET with no timeout, for watches. The stream ends when the proxy is dropped.
@@ -60,7 +71,10 @@ impl Proxy {
 
     /// The children that the sink has not been told of yet.
     pub fn steps_so_far(&self) -> Vec<Step> {
-        self.alive().iter().filter_map(|server| server.step_so_far()).collect()
+        self.alive()
+            .iter()
+            .filter_map(|server| server.step_so_far())
+            .collect()
     }
 
     fn authenticated<T>(
@@ -73,7 +87,9 @@ impl Proxy {
         let credentials = self.kubectl.credentials().map_err(unsent)?;
         let shard = self.shards.route(&decoded_path(path));
         let after_login = || match needs_head {
-            true => Err(Disconnected("the credentials had to be renewed first".into())),
+            true => Err(Disconnected(
+                "the credentials had to be renewed first".into(),
+            )),
             false => Ok(()),
         };
         let logs_in = credentials.is_due();
@@ -81,7 +97,12 @@ impl Proxy {
         logs_in.then(after_login).transpose()?;
         let mut answer = call(&server)?;
         // Credentials that are gone have been replaced already.
-        let renew = || server.kubeconfig.upgrade().map_or(Ok(true), |refused| credentials.renew(&refused));
+        let renew = || {
+            server
+                .kubeconfig
+                .upgrade()
+                .map_or(Ok(true), |refused| credentials.renew(&refused))
+        };
         if status(&answer) == UNAUTHORIZED && renew().map_err(unsent)? {
             server = self.server(shard).map_err(unsent)?;
             after_login()?;
@@ -96,19 +117,28 @@ impl Proxy {
     fn server(&self, shard: usize) -> Result<Arc<Server>> {
         let mut serving = locked(&self.serving[shard]);
         let kubeconfig = self.kubectl.credentials()?.current()?;
-        if let Some(server) =
-            serving.as_ref().filter(|old| old.kubeconfig.ptr_eq(&Arc::downgrade(&kubeconfig)) && old.is_running())
+        if let Some(server) = serving
+            .as_ref()
+            .filter(|old| old.kubeconfig.ptr_eq(&Arc::downgrade(&kubeconfig)) && old.is_running())
         {
             return Ok(Arc::clone(server));
         }
-        let server = Arc::new(Server::start(&self.kubectl, &self.scope, &self.shards.patterns[shard], kubeconfig)?);
+        let server = Arc::new(Server::start(
+            &self.kubectl,
+            &self.scope,
+            &self.shards.patterns[shard],
+            kubeconfig,
+        )?);
         locked(&self.started).push(Arc::downgrade(&server));
         *serving = Some(Arc::clone(&server));
         Ok(server)
     }
 
     fn alive(&self) -> Vec<Arc<Server>> {
-        locked(&self.started).iter().filter_map(Weak::upgrade).collect()
+        locked(&self.started)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 }
 

@@ -29,17 +29,32 @@ struct Shared {
 
 impl Kubectl {
     /// Children run in the scratch folder, so their arguments must not hold relative paths.
-    pub fn new(executable: PinnedProgram, context: Context, pin: &AccessPin, sink: Arc<dyn StepSink>) -> Result<Self> {
+    pub fn new(
+        executable: PinnedProgram,
+        context: Context,
+        pin: &AccessPin,
+        sink: Arc<dyn StepSink>,
+    ) -> Result<Self> {
         let proxy_env = context.hold_to(pin)?;
         let runner = Runner::new(sink)?;
         let credentials = Some(Credentials::new(context, pin, &proxy_env, &runner));
-        Ok(Self(Arc::new(Shared { executable, credentials, proxy_env, runner })))
+        Ok(Self(Arc::new(Shared {
+            executable,
+            credentials,
+            proxy_env,
+            runner,
+        })))
     }
 
     /// Without a kubeconfig. Children run in the caller's folder.
     pub fn offline(executable: PinnedProgram, sink: Arc<dyn StepSink>) -> Result<Self> {
         let runner = Runner::new(sink)?;
-        Ok(Self(Arc::new(Shared { executable, credentials: None, proxy_env: BTreeMap::new(), runner })))
+        Ok(Self(Arc::new(Shared {
+            executable,
+            credentials: None,
+            proxy_env: BTreeMap::new(),
+            runner,
+        })))
     }
 
     /// An error means that no child was started.
@@ -51,7 +66,10 @@ impl Kubectl {
             return self.0.runner.run(&self.launch(None), &invocation);
         };
         let kubeconfig = credentials.current()?;
-        let finished = self.0.runner.run(&self.launch(Some(&kubeconfig)), &invocation)?;
+        let finished = self
+            .0
+            .runner
+            .run(&self.launch(Some(&kubeconfig)), &invocation)?;
         if finished.status == Some(0) {
             credentials.accepted();
         } else if was_unauthorized(&finished) {
@@ -73,11 +91,18 @@ impl Kubectl {
 
     pub(super) fn launch<'a>(&'a self, kubeconfig: Option<&'a Handover>) -> Launch<'a> {
         let fixed = GO_RUNTIME.into_iter().chain([NO_PREFERENCES]);
-        let proxies = self.0.proxy_env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let proxies = self
+            .0
+            .proxy_env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
         Launch {
             program: &self.0.executable,
             name: "kubectl",
-            variables: fixed.chain(proxies).map(|(name, value)| (name.to_owned(), OsString::from(value))).collect(),
+            variables: fixed
+                .chain(proxies)
+                .map(|(name, value)| (name.to_owned(), OsString::from(value)))
+                .collect(),
             kubeconfig,
             in_scratch: self.0.credentials.is_some(),
             may_have_children: false,
@@ -85,14 +110,21 @@ impl Kubectl {
     }
 
     pub(super) fn credentials(&self) -> Result<&Credentials> {
-        self.0.credentials.as_ref().ok_or_else(|| Error::input(Code::Offline, "this command has no cluster to talk to"))
+        self.0
+            .credentials
+            .as_ref()
+            .ok_or_else(|| Error::input(Code::Offline, "this command has no cluster to talk to"))
     }
 }
 
 /// Whether kubectl failed on a 401, in any of its wordings.
 fn was_unauthorized(finished: &Finished) -> bool {
     let stderr = String::from_utf8_lossy(&finished.stderr);
-    let wordings =
-        ["You must be logged in to the server", "(Unauthorized)", "asked for the client to provide credentials"];
-    finished.status.is_some_and(|status| status != 0) && wordings.iter().any(|wording| stderr.contains(wording))
+    let wordings = [
+        "You must be logged in to the server",
+        "(Unauthorized)",
+        "asked for the client to provide credentials",
+    ];
+    finished.status.is_some_and(|status| status != 0)
+        && wordings.iter().any(|wording| stderr.contains(wording))
 }

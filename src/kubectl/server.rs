@@ -39,7 +39,12 @@ pub(super) struct Server {
 
 impl Server {
     /// Returns once it listens.
-    pub fn start(kubectl: &Kubectl, scope: &ProxyScope, paths: &str, kubeconfig: Arc<Handover>) -> Result<Self> {
+    pub fn start(
+        kubectl: &Kubectl,
+        scope: &ProxyScope,
+        paths: &str,
+        kubeconfig: Arc<Handover>,
+    ) -> Result<Self> {
         let runner = kubectl.runner();
         let name = runner.scratch().fresh_name("socket");
         let args = [
@@ -52,7 +57,12 @@ impl Server {
             "--reject-paths=^$".to_owned(),
             format!("--reject-methods={}", rejected_methods(&scope.methods)),
         ];
-        let (child, begun) = runner.start(&kubectl.launch(Some(&kubeconfig)), &scope.purpose, &args, b"")?;
+        let (child, begun) = runner.start(
+            &kubectl.launch(Some(&kubeconfig)),
+            &scope.purpose,
+            &args,
+            b"",
+        )?;
         let socket = runner.scratch().path().join(name);
         let server = Self {
             client: Client::new(socket.clone()),
@@ -70,9 +80,19 @@ impl Server {
             }
             if !server.is_running() || began.elapsed() > START_DEADLINE {
                 let said = server.stop()?;
-                let said = if said.trim().is_empty() { "it said nothing" } else { said.trim() };
-                return Err(Error::refused(Code::ProxyFailed, format!("kubectl proxy did not start: {said}"))
-                    .hint(hint_for(&said, "check that `kubectl version` works with this context")));
+                let said = if said.trim().is_empty() {
+                    "it said nothing"
+                } else {
+                    said.trim()
+                };
+                return Err(Error::refused(
+                    Code::ProxyFailed,
+                    format!("kubectl proxy did not start: {said}"),
+                )
+                .hint(hint_for(
+                    &said,
+                    "check that `kubectl version` works with this context",
+                )));
             }
             thread::sleep(Duration::from_millis(2));
         }
@@ -93,14 +113,20 @@ impl Server {
         if self.stopped.swap(true, Ordering::Relaxed) {
             return Ok(String::new());
         }
-        let finished = self.child.stop().map_err(|cause| not_started("kubectl", &cause))?;
+        let finished = self
+            .child
+            .stop()
+            .map_err(|cause| not_started("kubectl", &cause))?;
         let _ = fs::remove_file(&self.socket);
         self.sink.record(self.step(&finished));
         Ok(String::from_utf8_lossy(&finished.stderr).into_owned())
     }
 
     fn step(&self, output: &Finished) -> Step {
-        Step { traffic: Some(self.client.traffic()), ..self.begun.step(b"", output, &Unmasked) }
+        Step {
+            traffic: Some(self.client.traffic()),
+            ..self.begun.step(b"", output, &Unmasked)
+        }
     }
 }
 

@@ -38,7 +38,12 @@ struct NoLookup;
 
 impl Resolver for NoLookup {
     /// ureq wants an address. The connector ignores it.
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+    fn resolve(
+        &self,
+        _: &Uri,
+        _: &Config,
+        _: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let mut addresses = self.empty();
         addresses.push(SocketAddr::from(([0, 0, 0, 0], 0)));
         Ok(addresses)
@@ -51,9 +56,19 @@ struct Socket(PathBuf);
 impl Connector for Socket {
     type Out = Connection;
 
-    fn connect(&self, details: &ConnectionDetails, _: Option<()>) -> Result<Option<Connection>, ureq::Error> {
-        let buffers = LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
-        Ok(Some(Connection { stream: UnixStream::connect(&self.0)?, buffers }))
+    fn connect(
+        &self,
+        details: &ConnectionDetails,
+        _: Option<()>,
+    ) -> Result<Option<Connection>, ureq::Error> {
+        let buffers = LazyBuffers::new(
+            details.config.input_buffer_size(),
+            details.config.output_buffer_size(),
+        );
+        Ok(Some(Connection {
+            stream: UnixStream::connect(&self.0)?,
+            buffers,
+        }))
     }
 }
 
@@ -69,9 +84,16 @@ impl Transport for Connection {
     }
 
     fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
-        self.stream.set_write_timeout(remaining(timeout, Instant::now())?)?;
-        let output = self.buffers.output().get(..amount).ok_or(io::Error::from(ErrorKind::InvalidInput))?;
-        self.stream.write_all(output).map_err(|cause| failure(cause, timeout))
+        self.stream
+            .set_write_timeout(remaining(timeout, Instant::now())?)?;
+        let output = self
+            .buffers
+            .output()
+            .get(..amount)
+            .ok_or(io::Error::from(ErrorKind::InvalidInput))?;
+        self.stream
+            .write_all(output)
+            .map_err(|cause| failure(cause, timeout))
     }
 
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
@@ -93,7 +115,10 @@ impl Transport for Connection {
 
     fn is_open(&mut self) -> bool {
         self.stream.set_nonblocking(true).is_ok()
-            && self.stream.read(&mut [0]).is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock)
+            && self
+                .stream
+                .read(&mut [0])
+                .is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock)
             && self.stream.set_nonblocking(false).is_ok()
     }
 }
@@ -103,7 +128,11 @@ fn remaining(timeout: NextTimeout, since: Instant) -> Result<Option<Duration>, u
         return Ok(None);
     }
     let left = timeout.after.saturating_sub(since.elapsed());
-    if left.is_zero() { Err(ureq::Error::Timeout(timeout.reason)) } else { Ok(Some(left)) }
+    if left.is_zero() {
+        Err(ureq::Error::Timeout(timeout.reason))
+    } else {
+        Ok(Some(left))
+    }
 }
 
 fn failure(cause: io::Error, timeout: NextTimeout) -> ureq::Error {

@@ -16,12 +16,23 @@ pub struct Respelled {
 
 pub fn respell(text: &str, first_line: usize) -> Parsed<Respelled> {
     let out = String::with_capacity(text.len() + 8);
-    let mut pass = Pass { text, at: 0, copied: 0, line: first_line, out, indents: Vec::new(), template: None };
+    let mut pass = Pass {
+        text,
+        at: 0,
+        copied: 0,
+        line: first_line,
+        out,
+        indents: Vec::new(),
+        template: None,
+    };
     while pass.at < text.len() {
         pass.block_line()?;
     }
     pass.insert("");
-    Ok(Respelled { text: pass.out, template: pass.template })
+    Ok(Respelled {
+        text: pass.out,
+        template: pass.template,
+    })
 }
 
 struct Pass<'a> {
@@ -39,7 +50,11 @@ struct Pass<'a> {
 impl Pass<'_> {
     /// The end of the text reads as a line end.
     fn peek(&self, ahead: usize) -> u8 {
-        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(b'\n')
+        self.text
+            .as_bytes()
+            .get(self.at + ahead)
+            .copied()
+            .unwrap_or(b'\n')
     }
 
     fn blank(&self, ahead: usize) -> bool {
@@ -47,7 +62,13 @@ impl Pass<'_> {
     }
 
     fn run(&self, wanted: impl Fn(u8) -> bool) -> usize {
-        self.text.as_bytes().get(self.at..).unwrap_or_default().iter().take_while(|byte| wanted(**byte)).count()
+        self.text
+            .as_bytes()
+            .get(self.at..)
+            .unwrap_or_default()
+            .iter()
+            .take_while(|byte| wanted(**byte))
+            .count()
     }
 
     fn blanks(&self) -> usize {
@@ -56,7 +77,8 @@ impl Pass<'_> {
 
     fn insert(&mut self, text: &str) {
         let upto = self.at.min(self.text.len());
-        self.out.push_str(self.text.get(self.copied..upto).unwrap_or_default());
+        self.out
+            .push_str(self.text.get(self.copied..upto).unwrap_or_default());
         self.out.push_str(text);
         self.copied = upto;
     }
@@ -87,7 +109,8 @@ impl Pass<'_> {
         self.at += self.blanks();
         if !matches!(self.peek(0), b'#' | b'\n') {
             let column = self.at - line_start;
-            self.indents.truncate(self.indents.partition_point(|open| *open <= column));
+            self.indents
+                .truncate(self.indents.partition_point(|open| *open <= column));
         }
         let mut node_column = None;
         loop {
@@ -132,7 +155,10 @@ impl Pass<'_> {
     }
 
     fn comment(&mut self) {
-        if !matches!(self.text.as_bytes().get(self.at.wrapping_sub(1)), None | Some(b' ' | b'\t' | b'\n')) {
+        if !matches!(
+            self.text.as_bytes().get(self.at.wrapping_sub(1)),
+            None | Some(b' ' | b'\t' | b'\n')
+        ) {
             self.insert(" ");
         }
         self.skip_to_line_end();
@@ -176,7 +202,9 @@ impl Pass<'_> {
     fn skip_continuation(&mut self) {
         self.next_line();
         while self.at < self.text.len() {
-            if self.run(|byte| byte == b' ') < self.inner_column() && self.peek(self.blanks()) != b'\n' {
+            if self.run(|byte| byte == b' ') < self.inner_column()
+                && self.peek(self.blanks()) != b'\n'
+            {
                 break;
             }
             self.next_line();
@@ -247,7 +275,9 @@ impl Pass<'_> {
                 0 => break,
                 _ if depth > limits::DEPTH => return Err(Problem::too_deep(self.line)),
                 // The parser holds a whole flow collection before it reports any of it, so the bound comes here.
-                _ if tokens > limits::OBJECT_BYTES / 2 => return Err(Problem::too_large(first_line)),
+                _ if tokens > limits::OBJECT_BYTES / 2 => {
+                    return Err(Problem::too_large(first_line));
+                }
                 _ => {}
             }
         }

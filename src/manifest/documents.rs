@@ -17,19 +17,27 @@ pub fn split(text: &str, first_line: usize) -> impl Iterator<Item = Document<'_>
             let current = rest.split_inclusive('\n').next();
             // Joining files leaves the byte order mark of each at the start of a line.
             let bare = current.unwrap_or_default().trim_start_matches('\u{FEFF}');
-            let marker = ["---", "..."].into_iter().find(|marker| starts_with_marker(bare, marker));
-            let directive = bare.starts_with("%YAML ") && (start.is_none() || is_followed_by_start(rest));
+            let marker = ["---", "..."]
+                .into_iter()
+                .find(|marker| starts_with_marker(bare, marker));
+            let directive =
+                bare.starts_with("%YAML ") && (start.is_none() || is_followed_by_start(rest));
             let boundary = current.is_none() || marker.is_some() || directive;
             if let Some((from, line)) = start
                 && boundary
             {
-                return Some(Document { text: from.get(..from.len() - rest.len())?, line, after_end: ended });
+                return Some(Document {
+                    text: from.get(..from.len() - rest.len())?,
+                    line,
+                    after_end: ended,
+                });
             }
             let current = current?;
             if let Some(marker) = marker {
                 ended = marker == "...";
             }
-            let content = marker.map_or(bare, |marker| bare.get(marker.len()..).unwrap_or_default());
+            let content =
+                marker.map_or(bare, |marker| bare.get(marker.len()..).unwrap_or_default());
             if start.is_none() && !directive && !is_blank_or_comment(content) {
                 start = Some((rest.get(current.len() - content.len()..)?, line));
             }
@@ -40,13 +48,19 @@ pub fn split(text: &str, first_line: usize) -> impl Iterator<Item = Document<'_>
 }
 
 fn starts_with_marker(line: &str, marker: &str) -> bool {
-    line.strip_prefix(marker).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n', '#']))
+    line.strip_prefix(marker)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n', '#']))
 }
 
 fn is_followed_by_start(text: &str) -> bool {
-    text.lines().nth(1).is_some_and(|next| starts_with_marker(next, "---"))
+    text.lines()
+        .nth(1)
+        .is_some_and(|next| starts_with_marker(next, "---"))
 }
 
 fn is_blank_or_comment(line: &str) -> bool {
-    matches!(line.trim_start_matches([' ', '\t']).bytes().next(), None | Some(b'\n' | b'#'))
+    matches!(
+        line.trim_start_matches([' ', '\t']).bytes().next(),
+        None | Some(b'\n' | b'#')
+    )
 }

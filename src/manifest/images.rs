@@ -36,7 +36,11 @@ fn collect(value: &Value, pointer: &mut String, found: &mut Vec<ImageUse>) {
             key => CONTAINER_LISTS.contains(&key).then_some("/image"),
         };
         if let (Some(inside), Some(items)) = (inside, child.as_array()) {
-            let named = items.iter().map(|item| item.text(inside)).enumerate().filter(|(_, image)| !image.is_empty());
+            let named = items
+                .iter()
+                .map(|item| item.text(inside))
+                .enumerate()
+                .filter(|(_, image)| !image.is_empty());
             found.extend(named.map(|(index, image)| ImageUse {
                 pointer: format!("{pointer}/{key}/{index}{inside}"),
                 image: image.into(),
@@ -66,11 +70,18 @@ pub struct ImageName {
 
 impl ImageName {
     pub fn parse(image: &str) -> Self {
-        let (name, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));
+        let (name, digest) = image
+            .split_once('@')
+            .map_or((image, None), |(name, digest)| (name, Some(digest)));
         // A colon before the last slash is a registry's port.
         let tagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-        let (repository, tag) = tagged.map_or((name, None), |(repository, tag)| (repository, Some(tag)));
-        Self { repository: repository.into(), tag: tag.map(Into::into), digest: digest.map(Into::into) }
+        let (repository, tag) =
+            tagged.map_or((name, None), |(repository, tag)| (repository, Some(tag)));
+        Self {
+            repository: repository.into(),
+            tag: tag.map(Into::into),
+            digest: digest.map(Into::into),
+        }
     }
 }
 
@@ -88,11 +99,20 @@ mod tests {
             "initContainers": [{"image": "c"}],
             "volumes": [{"rbd": {"image": "disk"}}, {"image": {"reference": "d"}}],
         });
-        let mut object =
-            json!({"apiVersion": "x.test/v1", "kind": "Fleet", "spec": {"a/b~": [{"spec": pod}], "image": "no"}});
+        let mut object = json!({"apiVersion": "x.test/v1", "kind": "Fleet", "spec": {"a/b~": [{"spec": pod}], "image": "no"}});
         let found = images(&object);
-        assert_eq!(found.iter().map(|used| used.image.as_str()).collect::<Vec<_>>(), ["a", "b", "c", "d"]);
-        assert!(found.iter().all(|used| object.text(&used.pointer) == used.image));
+        assert_eq!(
+            found
+                .iter()
+                .map(|used| used.image.as_str())
+                .collect::<Vec<_>>(),
+            ["a", "b", "c", "d"]
+        );
+        assert!(
+            found
+                .iter()
+                .all(|used| object.text(&used.pointer) == used.image)
+        );
 
         object["apiVersion"] = "apiextensions.k8s.io/v1".into();
         object["kind"] = "CustomResourceDefinition".into();
@@ -109,7 +129,14 @@ mod tests {
             ("app:1@sha256:ab", ("app", Some("1"), Some("sha256:ab"))),
         ] {
             let name = ImageName::parse(image);
-            assert_eq!((name.repository.as_str(), name.tag.as_deref(), name.digest.as_deref()), parts);
+            assert_eq!(
+                (
+                    name.repository.as_str(),
+                    name.tag.as_deref(),
+                    name.digest.as_deref()
+                ),
+                parts
+            );
         }
     }
 }

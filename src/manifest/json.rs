@@ -18,17 +18,37 @@ pub enum Failure {
 }
 
 /// Reads the object at the start of `text`, which is on `first_line`, and returns the text after it and its line.
-pub fn parse<'a>(text: &'a str, first_line: usize, tree: &mut Tree) -> Result<(&'a str, usize), Failure> {
+pub fn parse<'a>(
+    text: &'a str,
+    first_line: usize,
+    tree: &mut Tree,
+) -> Result<(&'a str, usize), Failure> {
     let line = Cell::new(first_line);
-    let mut source = CountingLines { rest: text.as_bytes(), line: &line };
-    let mut sink = Sink { tree, line: &line, problem: None };
+    let mut source = CountingLines {
+        rest: text.as_bytes(),
+        line: &line,
+    };
+    let mut sink = Sink {
+        tree,
+        line: &line,
+        problem: None,
+    };
     let outcome = (&mut sink).deserialize(&mut serde_json::Deserializer::from_reader(&mut source));
     match (outcome, sink.problem) {
         (_, Some(problem)) => Err(Failure::Content(problem)),
-        (Ok(()), None) => Ok((text.get(text.len() - source.rest.len()..).unwrap_or_default(), line.get())),
+        (Ok(()), None) => Ok((
+            text.get(text.len() - source.rest.len()..)
+                .unwrap_or_default(),
+            line.get(),
+        )),
         (Err(error), None) => {
-            let (message, line) = (error.to_string(), first_line + error.line().saturating_sub(1));
-            let cause = message.split_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+            let (message, line) = (
+                error.to_string(),
+                first_line + error.line().saturating_sub(1),
+            );
+            let cause = message
+                .split_once(" at line ")
+                .map_or(message.as_str(), |(cause, _)| cause);
             Err(Failure::Syntax(Problem::new(
                 line,
                 Code::BadJson,
@@ -47,7 +67,9 @@ struct CountingLines<'a> {
 
 impl io::Read for CountingLines<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (Some(slot), Some((byte, rest))) = (buffer.first_mut(), self.rest.split_first()) else { return Ok(0) };
+        let (Some(slot), Some((byte, rest))) = (buffer.first_mut(), self.rest.split_first()) else {
+            return Ok(0);
+        };
         (*slot, self.rest) = (*byte, rest);
         self.line.set(self.line.get() + usize::from(*byte == b'\n'));
         Ok(1)
@@ -61,7 +83,10 @@ struct Sink<'a> {
 }
 
 impl Sink<'_> {
-    fn feed<E: de::Error>(&mut self, event: impl FnOnce(&mut Tree, usize) -> Parsed<()>) -> Result<(), E> {
+    fn feed<E: de::Error>(
+        &mut self,
+        event: impl FnOnce(&mut Tree, usize) -> Parsed<()>,
+    ) -> Result<(), E> {
         event(self.tree, self.line.get()).map_err(|problem| {
             self.problem = Some(problem);
             E::custom("refused")

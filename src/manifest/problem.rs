@@ -15,7 +15,12 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(line: usize, code: Code, cause: impl Into<String>, hint: &'static str) -> Self {
-        Self { line, code, cause: cause.into(), hint }
+        Self {
+            line,
+            code,
+            cause: cause.into(),
+            hint,
+        }
     }
 
     pub fn yaml(line: usize, cause: impl Into<String>, hint: &'static str) -> Self {
@@ -32,22 +37,41 @@ impl Problem {
 
     pub fn template(line: usize) -> Self {
         let hint = "render it first, as in `helm template ... | kubectl ceremony deploy NAME -f -`";
-        Self::new(line, Code::UnrenderedTemplate, "an unrendered {{ }} template", hint)
+        Self::new(
+            line,
+            Code::UnrenderedTemplate,
+            "an unrendered {{ }} template",
+            hint,
+        )
     }
 
     pub fn too_deep(line: usize) -> Self {
-        Self::limit(line, format!("nesting is past the limit of depth {}", limits::DEPTH), "flatten the object")
+        Self::limit(
+            line,
+            format!("nesting is past the limit of depth {}", limits::DEPTH),
+            "flatten the object",
+        )
     }
 
     pub fn too_large(line: usize) -> Self {
-        let cause = format!("an object is past the limit of {} MiB", limits::OBJECT_BYTES / limits::MIB);
-        Self::limit(line, cause, "the API server would refuse it too: split it up")
+        let cause = format!(
+            "an object is past the limit of {} MiB",
+            limits::OBJECT_BYTES / limits::MIB
+        );
+        Self::limit(
+            line,
+            cause,
+            "the API server would refuse it too: split it up",
+        )
     }
 
     pub fn too_many(line: usize) -> Self {
         Self::limit(
             line,
-            format!("the manifests are past the limit of {} objects", limits::OBJECTS),
+            format!(
+                "the manifests are past the limit of {} objects",
+                limits::OBJECTS
+            ),
             "split the release",
         )
     }

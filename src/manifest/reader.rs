@@ -55,7 +55,10 @@ impl Reader {
         self.files.push(name.into());
         self.input_bytes += bytes.len() as u64;
         if self.input_bytes > limits::MANIFEST_BYTES {
-            let cause = format!("the manifests are past the limit of {} MiB", limits::MANIFEST_BYTES / limits::MIB);
+            let cause = format!(
+                "the manifests are past the limit of {} MiB",
+                limits::MANIFEST_BYTES / limits::MIB
+            );
             return self.report(name, Problem::limit(1, cause, "split the release"));
         }
         match decode_text(name, bytes) {
@@ -94,7 +97,10 @@ impl Reader {
             };
             return Err(no_objects(message));
         }
-        Ok(Manifests { objects: self.objects, warnings: self.warnings })
+        Ok(Manifests {
+            objects: self.objects,
+            warnings: self.warnings,
+        })
     }
 
     /// As for kubectl, what starts with `{` is JSON for as long as it parses, and the rest is YAML.
@@ -106,7 +112,12 @@ impl Reader {
                 Ok(after) => (rest, line) = after,
                 Err(Failure::Content(problem)) => return self.report(file, problem),
                 Err(Failure::Syntax(problem)) => {
-                    if rest.trim_start().trim_start_matches('{').trim_start().starts_with('"') {
+                    if rest
+                        .trim_start()
+                        .trim_start_matches('{')
+                        .trim_start()
+                        .starts_with('"')
+                    {
                         not_json = Some(problem);
                     }
                     break;
@@ -132,7 +143,11 @@ impl Reader {
 
     fn take(&mut self, file: &str, tree: &Tree) {
         for line in &tree.overridden {
-            self.warn(file, *line, "as in kubectl, the `<<` below replaces this key; put `<<` first to keep it");
+            self.warn(
+                file,
+                *line,
+                "as in kubectl, the `<<` below replaces this key; put `<<` first to keep it",
+            );
         }
         if let Some(root) = tree.root.as_deref().filter(|root| !root.is_null())
             && let Err(problem) = self.take_document(file, root)
@@ -143,25 +158,35 @@ impl Reader {
 
     fn take_document(&mut self, file: &str, root: &Node) -> Parsed<()> {
         // `helm template oci://…` prints these two lines before the manifests.
-        if root.entries().is_some_and(|entries| entries.keys().eq(["Digest", "Pulled"])) {
+        if root
+            .entries()
+            .is_some_and(|entries| entries.keys().eq(["Digest", "Pulled"]))
+        {
             return Ok(());
         }
         let declared = object::type_of(root, None, file)?;
-        let (Some(items), Some(kind)) = (root.get("items"), declared.kind.strip_suffix("List")) else {
+        let (Some(items), Some(kind)) = (root.get("items"), declared.kind.strip_suffix("List"))
+        else {
             return self.take_object(file, root, declared);
         };
         let inherited = (!kind.is_empty()).then_some(Type { kind, ..declared });
         let items = match &items.shape {
             Shape::List(items) => items.as_slice(),
             _ if items.is_null() => &[],
-            _ => return Err(Problem::object(items.line, "items is not a list", "start each item with `- `")),
+            _ => {
+                return Err(Problem::object(
+                    items.line,
+                    "items is not a list",
+                    "start each item with `- `",
+                ));
+            }
         };
         for item in items {
             if self.stopped {
                 break;
             }
-            let taken =
-                object::type_of(item, inherited, file).and_then(|declared| self.take_object(file, item, declared));
+            let taken = object::type_of(item, inherited, file)
+                .and_then(|declared| self.take_object(file, item, declared));
             taken.unwrap_or_else(|problem| self.report(file, problem));
         }
         Ok(())
@@ -171,10 +196,21 @@ impl Reader {
         let line = node.line;
         if node.get("items").is_some() {
             return Err(if declared.kind.ends_with("List") {
-                Problem::object(line, "a List inside a List", "move its items into the outer List")
+                Problem::object(
+                    line,
+                    "a List inside a List",
+                    "move its items into the outer List",
+                )
             } else {
-                let cause = format!("kubectl would take this {} for a list, since it has `items`", declared.kind);
-                Problem::object(line, cause, "check the indentation of `items`, or use `kind: List`")
+                let cause = format!(
+                    "kubectl would take this {} for a list, since it has `items`",
+                    declared.kind
+                );
+                Problem::object(
+                    line,
+                    cause,
+                    "check the indentation of `items`, or use `kind: List`",
+                )
             });
         }
         if self.objects.len() >= limits::OBJECTS {
@@ -182,15 +218,30 @@ impl Reader {
         }
         let mut findings = Findings::default();
         let object = object::clean(node, declared, &mut findings)?;
-        findings.problems.into_iter().for_each(|problem| self.report(file, problem));
-        findings.warnings.iter().for_each(|(line, warning)| self.warn(file, *line, warning));
+        findings
+            .problems
+            .into_iter()
+            .for_each(|problem| self.report(file, problem));
+        findings
+            .warnings
+            .iter()
+            .for_each(|(line, warning)| self.warn(file, *line, warning));
         let id = ObjectId::of(&object);
         if let Some(first) = self.places.get(&id) {
             let cause = format!("{id} is defined twice: it is also at {first}");
-            return Err(Problem::new(line, Code::DuplicateObject, cause, "keep one definition of each object"));
+            return Err(Problem::new(
+                line,
+                Code::DuplicateObject,
+                cause,
+                "keep one definition of each object",
+            ));
         }
         self.places.insert(id, format!("{file}:{line}"));
-        self.objects.push(Located { object, file: file.into(), line });
+        self.objects.push(Located {
+            object,
+            file: file.into(),
+            line,
+        });
         Ok(())
     }
 
@@ -211,12 +262,17 @@ impl Reader {
             return;
         }
         self.stopped = self.problems.len() + 1 >= MOST_REPORTED;
-        let last = || Error { message: format!("{} (reading stopped here)", error.message), ..error.clone() };
-        self.problems.push(if self.stopped { last() } else { error });
+        let last = || Error {
+            message: format!("{} (reading stopped here)", error.message),
+            ..error.clone()
+        };
+        self.problems
+            .push(if self.stopped { last() } else { error });
     }
 }
 
 fn no_objects(message: String) -> Error {
-    Error::input(Code::EmptyInput, message)
-        .hint("if a command made the input, check that it succeeded; `retire --all` removes a release")
+    Error::input(Code::EmptyInput, message).hint(
+        "if a command made the input, check that it succeeded; `retire --all` removes a release",
+    )
 }

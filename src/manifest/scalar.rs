@@ -17,8 +17,11 @@ impl Scalar {
     pub fn plain(text: String) -> Self {
         match text.as_str() {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Self::Bool(true),
-            "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Self::Bool(false),
+            "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+                Self::Bool(true)
+            }
+            "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off"
+            | "OFF" => Self::Bool(false),
             ".nan" | ".NaN" | ".NAN" => Self::Float(f64::NAN),
             ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Self::Float(f64::INFINITY),
             "-.inf" | "-.Inf" | "-.INF" => Self::Float(f64::NEG_INFINITY),
@@ -29,7 +32,9 @@ impl Scalar {
     /// A scalar tagged `!!tag`, or `None` if the text does not fit the tag. Quotes make no difference here.
     pub fn tagged(tag: &str, text: String) -> Option<Self> {
         match tag {
-            "binary" => String::from_utf8(STANDARD.decode(text.replace('\n', "")).ok()?).ok().map(Self::Text),
+            "binary" => String::from_utf8(STANDARD.decode(text.replace('\n', "")).ok()?)
+                .ok()
+                .map(Self::Text),
             "null" | "bool" | "int" | "float" => match (tag, Self::plain(text)) {
                 ("float", Self::Int(int)) => Some(Self::Float(int as f64)),
                 ("null", fit @ Self::Null)
@@ -63,9 +68,12 @@ impl Scalar {
             Self::Bool(flag) => Value::from(*flag),
             Self::Int(int) => Value::from(*int),
             // kubectl prints `1.0` as `1`, and what reads that sees an integer.
-            Self::Float(float) => {
-                float.to_string().parse().ok().and_then(Number::from_i128).map_or(Value::from(*float), Value::Number)
-            }
+            Self::Float(float) => float
+                .to_string()
+                .parse()
+                .ok()
+                .and_then(Number::from_i128)
+                .map_or(Value::from(*float), Value::Number),
             Self::Text(text) => Value::from(text.as_str()),
         }
     }
@@ -94,12 +102,16 @@ fn number(text: &str) -> Option<Scalar> {
 
 fn underscores_part_digits(text: &str) -> bool {
     let digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
-    text.match_indices('_').all(|(at, _)| digit(at.wrapping_sub(1)) && digit(at + 1))
+    text.match_indices('_')
+        .all(|(at, _)| digit(at.wrapping_sub(1)) && digit(at + 1))
 }
 
 fn integer(text: &str) -> Option<Scalar> {
     // Binary is the one base in which go-yaml takes a sign after the prefix.
-    if let Some(int) = text.strip_prefix("0b").and_then(|digits| i64::from_str_radix(digits, 2).ok()) {
+    if let Some(int) = text
+        .strip_prefix("0b")
+        .and_then(|digits| i64::from_str_radix(digits, 2).ok())
+    {
         return Some(Scalar::Int(int));
     }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -114,19 +126,32 @@ fn integer(text: &str) -> Option<Scalar> {
         return None;
     }
     let magnitude = u64::from_str_radix(digits, radix).ok()?;
-    let signed = if text.starts_with('-') { -i128::from(magnitude) } else { i128::from(magnitude) };
+    let signed = if text.starts_with('-') {
+        -i128::from(magnitude)
+    } else {
+        i128::from(magnitude)
+    };
     let beyond_i64 = || (unsigned.len() == text.len()).then_some(Scalar::Float(magnitude as f64));
-    i64::try_from(signed).ok().map(Scalar::Int).or_else(beyond_i64)
+    i64::try_from(signed)
+        .ok()
+        .map(Scalar::Int)
+        .or_else(beyond_i64)
 }
 
 fn float(text: &str) -> Option<Scalar> {
-    text.parse().ok().filter(|float: &f64| float.is_finite()).map(Scalar::Float)
+    text.parse()
+        .ok()
+        .filter(|float: &f64| float.is_finite())
+        .map(Scalar::Float)
 }
 
 /// Go's shortest `%g` of a 32-bit float.
 fn float_key(float: f32) -> String {
     let scientific = format!("{float:e}");
-    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((_, -4..=5)) => float.to_string(),
         Some((digits, power)) => format!("{digits}e{power:+03}"),
         None if float.is_nan() => ".nan".into(),

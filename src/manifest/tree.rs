@@ -39,11 +39,19 @@ impl Node {
     }
 
     pub fn entries(&self) -> Option<&BTreeMap<String, Rc<Self>>> {
-        if let Shape::Mapping(entries) = &self.shape { Some(entries) } else { None }
+        if let Shape::Mapping(entries) = &self.shape {
+            Some(entries)
+        } else {
+            None
+        }
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Shape::Scalar(Scalar::Text(text)) = &self.shape { Some(text) } else { None }
+        if let Shape::Scalar(Scalar::Text(text)) = &self.shape {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -54,7 +62,10 @@ impl Node {
         match &self.shape {
             Shape::Scalar(scalar) => scalar.to_value(),
             Shape::List(items) => items.iter().map(|item| item.to_value()).collect(),
-            Shape::Mapping(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_value())).collect(),
+            Shape::Mapping(entries) => entries
+                .iter()
+                .map(|(key, node)| (key.clone(), node.to_value()))
+                .collect(),
         }
     }
 }
@@ -86,56 +97,105 @@ pub struct Tree {
 /// An `anchor` of 0 is none.
 impl Tree {
     pub fn new(alias_budget: u64) -> Self {
-        Self { open: Vec::new(), anchors: HashMap::new(), root: None, alias_budget, overridden: Vec::new() }
+        Self {
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            root: None,
+            alias_budget,
+            overridden: Vec::new(),
+        }
     }
 
     pub fn scalar(&mut self, scalar: Scalar, anchor: usize, line: usize) -> Parsed<()> {
-        let node = Node { line, size: scalar.size(), mappings: 0, height: 0, shape: Shape::Scalar(scalar) };
+        let node = Node {
+            line,
+            size: scalar.size(),
+            mappings: 0,
+            height: 0,
+            shape: Shape::Scalar(scalar),
+        };
         self.finish(node, anchor)
     }
 
     /// An unquoted `<<`, which is special only as a key.
     pub fn merge_key(&mut self, anchor: usize, line: usize) -> Parsed<()> {
         match self.open.last_mut() {
-            Some(open) if open.key.is_none() && open.node.entries().is_some() => open.key = Some(Key::Merge),
+            Some(open) if open.key.is_none() && open.node.entries().is_some() => {
+                open.key = Some(Key::Merge)
+            }
             _ => self.scalar(Scalar::Text("<<".into()), anchor, line)?,
         }
         Ok(())
     }
 
     pub fn open_list(&mut self, anchor: usize, line: usize) -> Parsed<()> {
-        self.begin(Node { line, size: 1, mappings: 0, height: 1, shape: Shape::List(Vec::new()) }, anchor)
+        self.begin(
+            Node {
+                line,
+                size: 1,
+                mappings: 0,
+                height: 1,
+                shape: Shape::List(Vec::new()),
+            },
+            anchor,
+        )
     }
 
     pub fn open_mapping(&mut self, anchor: usize, line: usize) -> Parsed<()> {
-        self.begin(Node { line, size: 1, mappings: 1, height: 1, shape: Shape::Mapping(BTreeMap::new()) }, anchor)
+        self.begin(
+            Node {
+                line,
+                size: 1,
+                mappings: 1,
+                height: 1,
+                shape: Shape::Mapping(BTreeMap::new()),
+            },
+            anchor,
+        )
     }
 
     pub fn close(&mut self) -> Parsed<()> {
-        self.open.pop().map_or(Ok(()), |open| self.finish(open.node, open.anchor))
+        self.open
+            .pop()
+            .map_or(Ok(()), |open| self.finish(open.node, open.anchor))
     }
 
     pub fn alias(&mut self, anchor: usize, line: usize) -> Parsed<()> {
         let Some(node) = self.anchors.get(&anchor).cloned() else {
-            return Err(Problem::yaml(line, "an alias is inside its own anchor", "write the value out"));
+            return Err(Problem::yaml(
+                line,
+                "an alias is inside its own anchor",
+                "write the value out",
+            ));
         };
         if self.open.len() + node.height > limits::DEPTH {
             return Err(Problem::too_deep(line));
         }
         let cost = node.size + node.mappings * MAPPING_SURCHARGE;
         self.alias_budget = self.alias_budget.checked_sub(cost).ok_or_else(|| {
-            let (factor, floor) = (limits::ALIAS_FACTOR, limits::ALIAS_FLOOR_BYTES / limits::MIB);
-            let cause = format!("alias expansion is past the limit of {factor} times the input or {floor} MiB");
+            let (factor, floor) = (
+                limits::ALIAS_FACTOR,
+                limits::ALIAS_FLOOR_BYTES / limits::MIB,
+            );
+            let cause = format!(
+                "alias expansion is past the limit of {factor} times the input or {floor} MiB"
+            );
             Problem::limit(line, cause, "use fewer aliases")
         })?;
-        self.attach(node, line).map_err(|problem| problem.through_alias())
+        self.attach(node, line)
+            .map_err(|problem| problem.through_alias())
     }
 
     fn begin(&mut self, node: Node, anchor: usize) -> Parsed<()> {
         if self.open.len() >= limits::DEPTH {
             return Err(Problem::too_deep(node.line));
         }
-        self.open.push(Open { node, anchor, key: None, written: HashMap::new() });
+        self.open.push(Open {
+            node,
+            anchor,
+            key: None,
+            written: HashMap::new(),
+        });
         Ok(())
     }
 
@@ -157,12 +217,30 @@ impl Tree {
 
     /// Only the top-level `items` may outgrow an object.
     fn check_size(&self) -> Parsed<()> {
-        let in_items = |root: &Open| matches!(&root.key, Some(Key::Name(name, _)) if name == "items");
+        let in_items =
+            |root: &Open| matches!(&root.key, Some(Key::Name(name, _)) if name == "items");
         let (line, size) = match self.open.as_slice() {
             [] => return Ok(()),
-            [root] => (root.node.line, root.node.size.saturating_sub(root.node.get("items").map_or(0, |all| all.size))),
-            [root, Open { node: Node { shape: Shape::List(items), .. }, .. }] if in_items(root) => match items.last() {
-                Some(last) if items.len() > limits::OBJECTS => return Err(Problem::too_many(last.line)),
+            [root] => (
+                root.node.line,
+                root.node
+                    .size
+                    .saturating_sub(root.node.get("items").map_or(0, |all| all.size)),
+            ),
+            [
+                root,
+                Open {
+                    node:
+                        Node {
+                            shape: Shape::List(items),
+                            ..
+                        },
+                    ..
+                },
+            ] if in_items(root) => match items.last() {
+                Some(last) if items.len() > limits::OBJECTS => {
+                    return Err(Problem::too_many(last.line));
+                }
                 Some(last) => (last.line, last.size),
                 None => return Ok(()),
             },
@@ -171,7 +249,11 @@ impl Tree {
             }
             [root, .., last] => (root.node.line, last.node.size),
         };
-        if size > limits::OBJECT_BYTES { Err(Problem::too_large(line)) } else { Ok(()) }
+        if size > limits::OBJECT_BYTES {
+            Err(Problem::too_large(line))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -182,14 +264,19 @@ impl Open {
             return Ok(());
         }
         if matches!(&child.shape, Shape::Scalar(scalar) if !scalar.fits_json()) {
-            return Err(Problem::yaml(line, "JSON has no infinite number and no not-a-number", "quote the value"));
+            return Err(Problem::yaml(
+                line,
+                "JSON has no infinite number and no not-a-number",
+                "quote the value",
+            ));
         }
         match self.key.take() {
             Some(Key::Merge) => return self.merge(&child, line, overridden),
             Some(Key::Name(name, line)) => {
                 if let Some(first) = self.written.insert(name.clone(), line) {
                     let cause = format!("a duplicate key: the same key is on line {first}");
-                    let hint = "keep one of them; if two objects ran together, put `---` between them";
+                    let hint =
+                        "keep one of them; if two objects ran together, put `---` between them";
                     return Err(Problem::new(line, Code::DuplicateKey, cause, hint));
                 }
                 self.put(name, child);
@@ -219,9 +306,17 @@ impl Open {
     }
 
     /// The first of several sources wins. Unlike in the YAML standard, a merge also replaces the keys above it.
-    fn merge(&mut self, sources: &Rc<Node>, line: usize, overridden: &mut Vec<usize>) -> Parsed<()> {
-        let sources =
-            if let Shape::List(items) = &sources.shape { items.as_slice() } else { std::slice::from_ref(sources) };
+    fn merge(
+        &mut self,
+        sources: &Rc<Node>,
+        line: usize,
+        overridden: &mut Vec<usize>,
+    ) -> Parsed<()> {
+        let sources = if let Shape::List(items) = &sources.shape {
+            items.as_slice()
+        } else {
+            std::slice::from_ref(sources)
+        };
         for source in sources.iter().rev() {
             let Some(entries) = source.entries() else {
                 return Err(Problem::yaml(
@@ -240,6 +335,10 @@ impl Open {
 }
 
 fn key_of(node: &Node, line: usize) -> Parsed<String> {
-    let key = if let Shape::Scalar(scalar) = &node.shape { scalar.to_key() } else { None };
+    let key = if let Shape::Scalar(scalar) = &node.shape {
+        scalar.to_key()
+    } else {
+        None
+    };
     key.ok_or_else(|| Problem::yaml(line, "a key is null, a list or a mapping", "quote it"))
 }

@@ -13,13 +13,18 @@ use crate::model::Code;
 
 pub fn parse(document: &Document, tree: &mut Tree) -> Parsed<()> {
     if document.after_end {
-        let cause = "kubectl would silently drop this text, which follows the `...` that ends a document";
+        let cause =
+            "kubectl would silently drop this text, which follows the `...` that ends a document";
         return Err(Problem::yaml(document.line, cause, "put `---` before it"));
     }
     check_characters(document)?;
     let mut respelled = dialect::respell(document.text, document.line)?;
     // kubectl ends every line, and with an explicit end the last block scalar is read like any other.
-    respelled.text.push_str(if respelled.text.ends_with('\n') { "...\n" } else { "\n...\n" });
+    respelled.text.push_str(if respelled.text.ends_with('\n') {
+        "...\n"
+    } else {
+        "\n...\n"
+    });
     build(&respelled.text, document, tree).map_err(|problem| match respelled.template {
         Some(line) if !problem.is_limit() => Problem::template(line),
         _ => problem,
@@ -39,9 +44,15 @@ fn build(text: &str, document: &Document, tree: &mut Tree) -> Parsed<()> {
                         continue;
                     }
                     (None, ScalarStyle::Plain) => Scalar::plain(text.into_owned()),
-                    (Some(Some(tag)), _) => Scalar::tagged(tag, text.into_owned()).ok_or_else(|| {
-                        Problem::yaml(line, "a value does not fit its `!!` tag", "remove the tag, or quote it too")
-                    })?,
+                    (Some(Some(tag)), _) => {
+                        Scalar::tagged(tag, text.into_owned()).ok_or_else(|| {
+                            Problem::yaml(
+                                line,
+                                "a value does not fit its `!!` tag",
+                                "remove the tag, or quote it too",
+                            )
+                        })?
+                    }
                     _ => Scalar::Text(text.into_owned()),
                 };
                 tree.scalar(scalar, anchor, line)?;
@@ -51,8 +62,13 @@ fn build(text: &str, document: &Document, tree: &mut Tree) -> Parsed<()> {
             Event::MappingStart(anchor, _) => tree.open_mapping(anchor, line)?,
             Event::SequenceEnd | Event::MappingEnd => tree.close()?,
             Event::DocumentStart(_) if tree.root.is_some() => {
-                let cause = "kubectl would silently drop this text, which follows a complete document";
-                return Err(Problem::yaml(line, cause, "indent it like the lines above, or put `---` before it"));
+                let cause =
+                    "kubectl would silently drop this text, which follows a complete document";
+                return Err(Problem::yaml(
+                    line,
+                    cause,
+                    "indent it like the lines above, or put `---` before it",
+                ));
             }
             Event::StreamEnd => break,
             _ => {}
@@ -63,7 +79,11 @@ fn build(text: &str, document: &Document, tree: &mut Tree) -> Parsed<()> {
 
 /// `int` for both `!!int` and `!<tag:yaml.org,2002:int>`.
 fn core_tag(tag: &Tag) -> Option<&str> {
-    if tag.is_yaml_core_schema() { Some(&tag.suffix) } else { tag.suffix.strip_prefix("tag:yaml.org,2002:") }
+    if tag.is_yaml_core_schema() {
+        Some(&tag.suffix)
+    } else {
+        tag.suffix.strip_prefix("tag:yaml.org,2002:")
+    }
 }
 
 fn check_characters(document: &Document) -> Parsed<()> {
@@ -74,11 +94,17 @@ fn check_characters(document: &Document) -> Parsed<()> {
                 line += 1;
                 continue;
             }
-            '\u{85}' | '\u{2028}' | '\u{2029}' => "a Unicode line separator, which only some YAML readers take as one",
+            '\u{85}' | '\u{2028}' | '\u{2029}' => {
+                "a Unicode line separator, which only some YAML readers take as one"
+            }
             '\t' | ' '..='~' | '\u{A0}'..='\u{FFFD}' | '\u{10000}'.. => continue,
             _ => "a control character",
         };
-        return Err(Problem::yaml(line, cause, "remove it, or write it as \\uXXXX inside double quotes"));
+        return Err(Problem::yaml(
+            line,
+            cause,
+            "remove it, or write it as \\uXXXX inside double quotes",
+        ));
     }
     Ok(())
 }
@@ -88,8 +114,18 @@ fn explain(error: &ScanError, document: &Document) -> Problem {
     let index = error.marker().line().saturating_sub(1).min(last);
     let tabbed = |text: &str| text.trim_start_matches([' ', '-']).starts_with('\t');
     // The parser marks the start of the token that it could not finish, which may be above the tab.
-    let reach = if error.info().contains("tab") { usize::MAX } else { 1 };
-    if let Some(below) = document.text.lines().skip(index).take(reach).position(tabbed) {
+    let reach = if error.info().contains("tab") {
+        usize::MAX
+    } else {
+        1
+    };
+    if let Some(below) = document
+        .text
+        .lines()
+        .skip(index)
+        .take(reach)
+        .position(tabbed)
+    {
         return Problem::new(
             document.line + index + below,
             Code::TabIndentation,
@@ -99,9 +135,17 @@ fn explain(error: &ScanError, document: &Document) -> Problem {
     }
     let line = document.line + index;
     // The one message of the parser that quotes the input does so after a colon.
-    let cause = error.info().split_once(": `").map_or(error.info(), |(cause, _)| cause);
+    let cause = error
+        .info()
+        .split_once(": `")
+        .map_or(error.info(), |(cause, _)| cause);
     // The parser often gives up a line or two after what misled it.
-    let mut near = document.text.lines().enumerate().take(index + 1).skip(index.saturating_sub(2));
+    let mut near = document
+        .text
+        .lines()
+        .enumerate()
+        .take(index + 1)
+        .skip(index.saturating_sub(2));
     if let Some(problem) = near.find_map(|(at, text)| pasted(text, document.line + at)) {
         return problem;
     }
@@ -122,10 +166,14 @@ fn explain(error: &ScanError, document: &Document) -> Problem {
 fn pasted(text: &str, line: usize) -> Option<Problem> {
     let (cause, hint) = match text.trim_start_matches(' ') {
         text if text.starts_with("```") => ("a Markdown code fence", "remove that line"),
-        text if text.starts_with("//") => ("a `//` comment", "JSON has no comments, and YAML's start with `#`"),
-        text if text.starts_with('\u{A0}') || text.contains(":\u{A0}") => {
-            ("a no-break space where YAML needs a space", "replace it with an ordinary space")
-        }
+        text if text.starts_with("//") => (
+            "a `//` comment",
+            "JSON has no comments, and YAML's start with `#`",
+        ),
+        text if text.starts_with('\u{A0}') || text.contains(":\u{A0}") => (
+            "a no-break space where YAML needs a space",
+            "replace it with an ordinary space",
+        ),
         _ => return None,
     };
     Some(Problem::yaml(line, cause, hint))

@@ -21,7 +21,11 @@ impl Digest {
 
     pub fn hex(&self) -> String {
         let (halves, _) = self.0.as_chunks();
-        format!("{:032x}{:032x}", u128::from_be_bytes(halves[0]), u128::from_be_bytes(halves[1]))
+        format!(
+            "{:032x}{:032x}",
+            u128::from_be_bytes(halves[0]),
+            u128::from_be_bytes(halves[1])
+        )
     }
 }
 
@@ -43,12 +47,17 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, String> {
         let malformed = || "a digest is `sha256:` and 64 lower-case hex digits".to_owned();
         let hex = text.strip_prefix("sha256:").ok_or_else(malformed)?;
-        if hex.len() != 64 || !hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+        if hex.len() != 64
+            || !hex
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        {
             return Err(malformed());
         }
         let mut bytes = [0; 32];
         for (index, byte) in bytes.iter_mut().enumerate() {
-            *byte = u8::from_str_radix(&hex[index * 2..index * 2 + 2], 16).map_err(|_| malformed())?;
+            *byte =
+                u8::from_str_radix(&hex[index * 2..index * 2 + 2], 16).map_err(|_| malformed())?;
         }
         Ok(Self(bytes))
     }
@@ -102,7 +111,12 @@ mod tests {
         let text = "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
         assert_eq!(Digest::of(b"abc").to_string(), text);
         assert_eq!(text.parse(), Ok(Digest::of(b"abc")));
-        for wrong in [&text[7..], &text[..70], &text.to_uppercase(), &format!("sha256:{}", "é".repeat(32))] {
+        for wrong in [
+            &text[7..],
+            &text[..70],
+            &text.to_uppercase(),
+            &format!("sha256:{}", "é".repeat(32)),
+        ] {
             assert!(wrong.parse::<Digest>().is_err(), "{wrong}");
         }
     }

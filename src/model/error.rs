@@ -32,7 +32,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, code: Code, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into(), hint: None }
+        Self {
+            kind,
+            code,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub fn finding(code: Code, message: impl Into<String>) -> Self {
@@ -82,6 +87,11 @@ impl Error {
             hints.extend(problem.hint.as_deref().filter(|hint| seen.insert(*hint)));
         }
         let hint = (!hints.is_empty()).then(|| hints.join("\n"));
-        Err(Self { kind: problems[0].kind, code: problems[0].code, message, hint })
+        Err(Self {
+            kind: problems[0].kind,
+            code: problems[0].code,
+            message,
+            hint,
+        })
     }
 }

@@ -23,7 +23,10 @@ impl Release {
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
         check_release_name(name)?;
         check_namespace(namespace)?;
-        Ok(Self { name: name.into(), namespace: namespace.into() })
+        Ok(Self {
+            name: name.into(),
+            namespace: namespace.into(),
+        })
     }
 
     /// At most 126 bytes, under the server's limit of 128.
@@ -65,12 +68,21 @@ pub fn check_namespace(name: &str) -> Result<()> {
 }
 
 fn check_label(what: &str, text: &str, longest: usize) -> Result<()> {
-    let allowed = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
-    if allowed && (1..=longest).contains(&text.len()) && !text.starts_with('-') && !text.ends_with('-') {
+    let allowed = text
+        .bytes()
+        .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    if allowed
+        && (1..=longest).contains(&text.len())
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+    {
         return Ok(());
     }
-    Err(Error::input(Code::BadName, format!("{text:?} is not a valid {what}"))
-        .hint(format!("use up to {longest} lower-case letters, digits and inner hyphens")))
+    Err(
+        Error::input(Code::BadName, format!("{text:?} is not a valid {what}")).hint(format!(
+            "use up to {longest} lower-case letters, digits and inner hyphens"
+        )),
+    )
 }
 
 /// Splits `apps/v1` into group and version. The core group is the empty string.
@@ -91,13 +103,23 @@ pub struct ObjectId {
 
 impl ObjectId {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), group: group.into(), kind: kind.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            group: group.into(),
+            kind: kind.into(),
+            name: name.into(),
+        }
     }
 
     /// The identity as the object spells it. Only discovery knows whether its namespace counts.
     pub fn of(object: &Value) -> Self {
         let (group, _) = split_api_version(object.text("/apiVersion"));
-        Self::new(group, object.text("/kind"), object.text("/metadata/namespace"), object.name())
+        Self::new(
+            group,
+            object.text("/kind"),
+            object.text("/metadata/namespace"),
+            object.name(),
+        )
     }
 
     pub fn of_namespace(name: &str) -> Self {
@@ -138,7 +160,11 @@ impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
         let dot = if self.group.is_empty() { "" } else { "." };
-        write!(f, "{}{slash}{}{dot}{}/{}", self.namespace, self.kind, self.group, self.name)
+        write!(
+            f,
+            "{}{slash}{}{dot}{}/{}",
+            self.namespace, self.kind, self.group, self.name
+        )
     }
 }
 
@@ -147,8 +173,16 @@ impl TryFrom<String> for ObjectId {
 
     fn try_from(text: String) -> Result<Self, String> {
         let reference: ObjectRef = text.parse()?;
-        let (kind, group) = reference.kind.split_once('.').unwrap_or((&reference.kind, ""));
-        Ok(Self::new(group, kind, reference.namespace.as_deref().unwrap_or_default(), &reference.name))
+        let (kind, group) = reference
+            .kind
+            .split_once('.')
+            .unwrap_or((&reference.kind, ""));
+        Ok(Self::new(
+            group,
+            kind,
+            reference.namespace.as_deref().unwrap_or_default(),
+            &reference.name,
+        ))
     }
 }
 
@@ -179,7 +213,11 @@ impl FromStr for ObjectRef {
             [namespace, kind, name] if sound => (Some(namespace.to_owned()), kind, name),
             _ => return Err(format!("{text:?} is not KIND/NAME or NAMESPACE/KIND/NAME")),
         };
-        Ok(Self { namespace, kind: kind.into(), name: name.into() })
+        Ok(Self {
+            namespace,
+            kind: kind.into(),
+            name: name.into(),
+        })
     }
 }
 
@@ -212,8 +250,15 @@ mod tests {
 
     #[test]
     fn identities_survive_their_written_form() {
-        for text in ["shop/Deployment.apps/web.v2", "Namespace/shop", "ClusterRole.rbac.authorization.k8s.io/a:b"] {
-            assert_eq!(ObjectId::try_from(text.to_owned()).unwrap().to_string(), text);
+        for text in [
+            "shop/Deployment.apps/web.v2",
+            "Namespace/shop",
+            "ClusterRole.rbac.authorization.k8s.io/a:b",
+        ] {
+            assert_eq!(
+                ObjectId::try_from(text.to_owned()).unwrap().to_string(),
+                text
+            );
         }
         for wrong in ["web", "a/b/c/d", "cm/", "cm/..", "/cm/x"] {
             assert!(wrong.parse::<ObjectRef>().is_err(), "{wrong}");

@@ -48,16 +48,31 @@ pub trait Json {
 
     /// The entry of `status.conditions` with this type.
     fn condition(&self, kind: &str) -> Option<&Value> {
-        self.list("/status/conditions").iter().find(|condition| condition["type"] == kind)
+        self.list("/status/conditions")
+            .iter()
+            .find(|condition| condition["type"] == kind)
     }
 }
 
 impl Json for Value {
     fn at(&self, pointer: &str) -> &Value {
         // serde_json allocates twice for each step, which only an escape or an index needs.
-        let plainly = || pointer.strip_prefix('/')?.split('/').try_fold(self, |value, key| value.get(key));
-        let is_plain = !pointer.is_empty() && !pointer.bytes().any(|byte| matches!(byte, b'~' | b'0'..=b'9'));
-        if is_plain { plainly() } else { self.pointer(pointer) }.unwrap_or(&Value::Null)
+        let plainly = || {
+            pointer
+                .strip_prefix('/')?
+                .split('/')
+                .try_fold(self, |value, key| value.get(key))
+        };
+        let is_plain = !pointer.is_empty()
+            && !pointer
+                .bytes()
+                .any(|byte| matches!(byte, b'~' | b'0'..=b'9'));
+        if is_plain {
+            plainly()
+        } else {
+            self.pointer(pointer)
+        }
+        .unwrap_or(&Value::Null)
     }
 }
 
@@ -71,8 +86,17 @@ fn walk<'a>(value: &'a Value, pointer: &mut String, visit: &mut impl FnMut(&str,
         visit(pointer, value);
     }
     let nested = |child: &Value| child.is_object() || child.is_array();
-    let keyed = value.as_object().into_iter().flatten().filter(|(_, child)| nested(child));
-    let indexed = value.as_array().into_iter().flatten().enumerate().filter(|(_, child)| nested(child));
+    let keyed = value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, child)| nested(child));
+    let indexed = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .filter(|(_, child)| nested(child));
     let keyed = keyed.map(|(key, child)| (pointer_segment(key), child));
     let length = pointer.len();
     for (segment, child) in keyed.chain(indexed.map(|(index, child)| (index.to_string(), child))) {
@@ -90,7 +114,10 @@ pub fn pointer_segment(key: &str) -> String {
 /// Parses JSON that may wrap an object of the greatest allowed depth, which serde_json's own limit would refuse.
 pub fn parse_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
     match serde_json::from_slice(bytes) {
-        Err(error) if error.to_string().starts_with("recursion limit") && depth(bytes) <= 2 * super::limits::DEPTH => {
+        Err(error)
+            if error.to_string().starts_with("recursion limit")
+                && depth(bytes) <= 2 * super::limits::DEPTH =>
+        {
             let mut reader = serde_json::Deserializer::from_slice(bytes);
             reader.disable_recursion_limit();
             let value = T::deserialize(&mut reader)?;
@@ -118,5 +145,8 @@ fn depth(bytes: &[u8]) -> usize {
 
 /// The word that a unit enum is stored as, so that screen and record agree.
 pub fn word(value: &impl serde::Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(Into::into)).unwrap_or_default()
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|value| value.as_str().map(Into::into))
+        .unwrap_or_default()
 }

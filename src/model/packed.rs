@@ -45,9 +45,15 @@ mod tests {
 
     #[test]
     fn it_is_stored_as_the_value_itself_at_the_greatest_depth() {
-        let deep = (0..DEPTH).fold(json!([9_007_199_254_740_993_u64, 0.1, "\u{2028}"]), |inner, _| json!({"a": inner}));
+        let deep = (0..DEPTH).fold(
+            json!([9_007_199_254_740_993_u64, 0.1, "\u{2028}"]),
+            |inner, _| json!({"a": inner}),
+        );
         let stored = serde_json::to_string_pretty(&Packed::from(deep.clone())).unwrap();
         assert_eq!(stored, serde_json::to_string_pretty(&deep).unwrap());
-        assert_eq!(parse_json::<Packed>(stored.as_bytes()).unwrap().unpack(), deep);
+        assert_eq!(
+            parse_json::<Packed>(stored.as_bytes()).unwrap().unpack(),
+            deep
+        );
     }
 }

@@ -18,7 +18,8 @@ use crate::{
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// The principal of an approver when no rule lists any signers.
 const UNLISTED: &str = "unlisted key";
-const ASK: &str = "have the plan signed with `kubectl ceremony approve`, and pass each file with --approval";
+const ASK: &str =
+    "have the plan signed with `kubectl ceremony approve`, and pass each file with --approval";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Authorisation {
@@ -47,16 +48,27 @@ pub fn authorise(
     let (mut approvers, mut problems) = (Vec::<Signer>::new(), Vec::new());
     for (number, approval) in (1..).zip(approvals) {
         match count(approval, plan, now, &mut quorums) {
-            Ok(signer) if approvers.iter().any(|known| known.fingerprint == signer.fingerprint) => {}
+            Ok(signer)
+                if approvers
+                    .iter()
+                    .any(|known| known.fingerprint == signer.fingerprint) => {}
             Ok(signer) => approvers.push(signer),
-            Err(error) => problems.push(error.about(format!("approval {number} of {}", approvals.len()))),
+            Err(error) => {
+                problems.push(error.about(format!("approval {number} of {}", approvals.len())))
+            }
         }
     }
 
     let production = rules.iter().any(|rules| rules.is_production());
     let mut unmet: Vec<Error> = quorums.iter().filter_map(Quorum::shortfall).collect();
     if production && approvers.is_empty() && unmet.is_empty() {
-        unmet.push(Error::refused(Code::Approvals, "tier production needs an approval, and there is none").hint(ASK));
+        unmet.push(
+            Error::refused(
+                Code::Approvals,
+                "tier production needs an approval, and there is none",
+            )
+            .hint(ASK),
+        );
     }
     let shortfall = Error::all(unmet.clone()).err();
     if rules.iter().any(|rules| rules.gitops) {
@@ -70,10 +82,17 @@ pub fn authorise(
         problems.extend(unmet);
     }
     if production && no_wait {
-        problems.push(Error::refused(Code::Policy, "tier production forbids --no-wait").hint("leave out --no-wait"));
+        problems.push(
+            Error::refused(Code::Policy, "tier production forbids --no-wait")
+                .hint("leave out --no-wait"),
+        );
     }
     Error::all(problems)?;
-    Ok(Authorisation { approvers, waived, shortfall })
+    Ok(Authorisation {
+        approvers,
+        waived,
+        shortfall,
+    })
 }
 
 /// The rules for the next ceremony. One that did not meet the recorded rules can add to them, but change none.
@@ -89,35 +108,63 @@ pub fn carried_forward(recorded: &Governance, new: &Governance, waived: bool) ->
 }
 
 /// Adds an approval to every quorum that accepts it. One is enough: while signers change, old and new both sign.
-fn count(approval: &Approval, plan: &Digest, now: Timestamp, quorums: &mut [Quorum]) -> Result<Signer> {
+fn count(
+    approval: &Approval,
+    plan: &Digest,
+    now: Timestamp,
+    quorums: &mut [Quorum],
+) -> Result<Signer> {
     let key = genuine(approval, plan, now)?;
-    let verdicts: Vec<Result<Signer>> = quorums.iter_mut().map(|quorum| quorum.count(approval, &key, now)).collect();
+    let verdicts: Vec<Result<Signer>> = quorums
+        .iter_mut()
+        .map(|quorum| quorum.count(approval, &key, now))
+        .collect();
     let telling = verdicts.into_iter().min_by_key(|verdict| match verdict {
         Ok(_) => 0,
         Err(error) if error.code == Code::BadApproval => 1,
         Err(_) => 2,
     });
-    telling.unwrap_or_else(|| Ok(Signer { principal: UNLISTED.into(), fingerprint: signing::fingerprint(&key) }))
+    telling.unwrap_or_else(|| {
+        Ok(Signer {
+            principal: UNLISTED.into(),
+            fingerprint: signing::fingerprint(&key),
+        })
+    })
 }
 
 /// The key that signed the approval, after the checks that need no rules.
 fn genuine(approval: &Approval, plan: &Digest, now: Timestamp) -> Result<KeyData> {
     if approval.schema != Approval::SCHEMA {
-        return Err(bad_approval(format!("its schema is {:?}, not {}", approval.schema, Approval::SCHEMA)));
+        return Err(bad_approval(format!(
+            "its schema is {:?}, not {}",
+            approval.schema,
+            Approval::SCHEMA
+        )));
     }
-    let key = signing::signing_key(APPROVAL_NAMESPACE, &approval.statement(), &approval.signature)?;
+    let key = signing::signing_key(
+        APPROVAL_NAMESPACE,
+        &approval.statement(),
+        &approval.signature,
+    )?;
     if approval.plan != *plan {
-        return Err(bad_approval(format!("it approves another plan, {}, not {plan}", approval.plan)));
+        return Err(bad_approval(format!(
+            "it approves another plan, {}, not {plan}",
+            approval.plan
+        )));
     }
     if approval.approved_at.duration_since(now) > CLOCK_SKEW {
-        return Err(bad_approval(format!("it is dated {}, which is in the future at {now}", approval.approved_at))
-            .hint("correct the clock that is wrong, then approve again"));
+        return Err(bad_approval(format!(
+            "it is dated {}, which is in the future at {now}",
+            approval.approved_at
+        ))
+        .hint("correct the clock that is wrong, then approve again"));
     }
     Ok(key)
 }
 
 fn bad_approval(problem: String) -> Error {
-    Error::refused(Code::BadApproval, problem).hint("leave that approval out, or have this plan approved again")
+    Error::refused(Code::BadApproval, problem)
+        .hint("leave that approval out, or have this plan approved again")
 }
 
 struct Quorum<'a> {
@@ -130,18 +177,36 @@ struct Quorum<'a> {
 impl<'a> Quorum<'a> {
     fn new(rules: &'a ApprovalRules) -> Result<Self> {
         let signers = Signers::parse("approvals.signers", rules.signers.as_bytes())?;
-        Ok(Self { rules, signers, people: BTreeMap::new() })
+        Ok(Self {
+            rules,
+            signers,
+            people: BTreeMap::new(),
+        })
     }
 
     fn count(&mut self, approval: &Approval, key: &KeyData, now: Timestamp) -> Result<Signer> {
         // The signer chooses the date, so an expired key could backdate: it must still be valid now.
-        let (signer, person) = self.signers.holder(key, APPROVAL_NAMESPACE, &[approval.approved_at, now])?;
-        let age = now.duration_since(approval.approved_at).max(SignedDuration::ZERO).unsigned_abs();
-        if let Some(longest) = self.rules.max_age.filter(|longest| age > longest.duration()) {
+        let (signer, person) =
+            self.signers
+                .holder(key, APPROVAL_NAMESPACE, &[approval.approved_at, now])?;
+        let age = now
+            .duration_since(approval.approved_at)
+            .max(SignedDuration::ZERO)
+            .unsigned_abs();
+        if let Some(longest) = self
+            .rules
+            .max_age
+            .filter(|longest| age > longest.duration())
+        {
             let (who, at) = (&signer.principal, approval.approved_at);
-            return Err(bad_approval(format!("it has expired: {who} gave it at {at}, and maxAge is {longest}")));
+            return Err(bad_approval(format!(
+                "it has expired: {who} gave it at {at}, and maxAge is {longest}"
+            )));
         }
-        self.people.entry(person).or_default().push(signer.principal.clone());
+        self.people
+            .entry(person)
+            .or_default()
+            .push(signer.principal.clone());
         Ok(signer)
     }
 
@@ -154,7 +219,10 @@ impl<'a> Quorum<'a> {
         for principals in self.people.values() {
             message.push_str(&match &principals[..] {
                 [one] => format!("; {one} approved"),
-                several => format!("; {} are the same person or key, and count once", several.join(" and ")),
+                several => format!(
+                    "; {} are the same person or key, and count once",
+                    several.join(" and ")
+                ),
             });
         }
         Some(Error::refused(Code::Approvals, message).hint(ASK))

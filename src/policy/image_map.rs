@@ -39,16 +39,33 @@ struct Reference {
 
 impl Reference {
     fn of_image(image: &str) -> Self {
-        let ImageName { repository, tag, digest } = ImageName::parse(image);
-        Self { name: Some(repository), tag, digest }
+        let ImageName {
+            repository,
+            tag,
+            digest,
+        } = ImageName::parse(image);
+        Self {
+            name: Some(repository),
+            tag,
+            digest,
+        }
     }
 
     fn read(text: &str, line: usize) -> Read<Self> {
-        let (path, digest) = (text.trim_end_matches("/*").trim_end_matches('/'), text.trim_start_matches('@'));
+        let (path, digest) = (
+            text.trim_end_matches("/*").trim_end_matches('/'),
+            text.trim_start_matches('@'),
+        );
         let reference = if digest.starts_with("sha256:") || digest.starts_with("sha512:") {
-            Self { digest: Some(digest.into()), ..Self::default() }
+            Self {
+                digest: Some(digest.into()),
+                ..Self::default()
+            }
         } else if repository::is_path(path) {
-            Self { name: Some(path.into()), ..Self::default() }
+            Self {
+                name: Some(path.into()),
+                ..Self::default()
+            }
         } else {
             Self::of_image(text)
         };
@@ -76,26 +93,51 @@ impl Reference {
 
     /// The tag that would be pulled.
     fn effective_tag(&self) -> Option<&str> {
-        self.tag.as_deref().or(self.digest.is_none().then_some("latest"))
+        self.tag
+            .as_deref()
+            .or(self.digest.is_none().then_some("latest"))
     }
 
     fn text(&self) -> String {
-        let part = |mark, part: &Option<String>| part.as_ref().map(|part| format!("{mark}{part}")).unwrap_or_default();
-        format!("{}{}{}", self.name(), part(':', &self.tag), part('@', &self.digest))
+        let part = |mark, part: &Option<String>| {
+            part.as_ref()
+                .map(|part| format!("{mark}{part}"))
+                .unwrap_or_default()
+        };
+        format!(
+            "{}{}{}",
+            self.name(),
+            part(':', &self.tag),
+            part('@', &self.digest)
+        )
     }
 }
 
 impl Entry {
     fn new(line: usize, written: &str, to: Reference) -> Read<Self> {
         let mut from = Reference::read(written, line)?;
-        let Some(name) = &from.name else { return Err(Fault::new(line, "the left side needs an image's name")) };
+        let Some(name) = &from.name else {
+            return Err(Fault::new(line, "the left side needs an image's name"));
+        };
         let is_registry = !name.contains('/') && (name.contains(['.', ':']) || name == "localhost");
         let is_prefix = written.ends_with(['/', '*']) || (is_registry && from.is_bare());
         if is_prefix && !to.is_bare() {
-            return Err(Fault::new(line, format!("{written} covers many images, so it cannot get a tag or a digest")));
+            return Err(Fault::new(
+                line,
+                format!("{written} covers many images, so it cannot get a tag or a digest"),
+            ));
         }
-        from.name = Some(if is_prefix { repository::full_prefix(name) } else { repository::full_name(name) });
-        Ok(Self { line, written: written.into(), from, to })
+        from.name = Some(if is_prefix {
+            repository::full_prefix(name)
+        } else {
+            repository::full_name(name)
+        });
+        Ok(Self {
+            line,
+            written: written.into(),
+            from,
+            to,
+        })
     }
 
     /// A move changes only where images come from, and covers everything below its path.
@@ -117,44 +159,78 @@ impl Entry {
         let kept = if retagged { None } else { image.digest.clone() };
         let digest = self.to.digest.clone().or(kept);
         if image.digest.is_some() && digest != image.digest && self.from.digest.is_none() {
-            return Err(Fault::new(self.line, format!("{} would undo the pin of {}", self.written, image.text()))
-                .hint("to replace a pinned image, name its digest on the left side"));
+            return Err(Fault::new(
+                self.line,
+                format!("{} would undo the pin of {}", self.written, image.text()),
+            )
+            .hint("to replace a pinned image, name its digest on the left side"));
         }
         let is_whole = self.to.name.is_some() && !self.to.is_bare();
-        let tag = if is_whole { self.to.tag.clone() } else { self.to.tag.clone().or(image.tag.clone()) };
-        Ok(Reference { name: self.to.name.clone().or(image.name.clone()), tag, digest })
+        let tag = if is_whole {
+            self.to.tag.clone()
+        } else {
+            self.to.tag.clone().or(image.tag.clone())
+        };
+        Ok(Reference {
+            name: self.to.name.clone().or(image.name.clone()),
+            tag,
+            digest,
+        })
     }
 }
 
 impl ImageMap {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
-        let entries = entries(&small_text(CODE, name, bytes)?).map_err(|fault| fault.in_file(CODE, name))?;
-        Ok(Self { file: name.into(), entries })
+        let entries =
+            entries(&small_text(CODE, name, bytes)?).map_err(|fault| fault.in_file(CODE, name))?;
+        Ok(Self {
+            file: name.into(),
+            entries,
+        })
     }
 
     /// Changes nothing unless every entry is sound.
     pub fn rewrite(&self, objects: &mut [Value]) -> Result<()> {
         let uses: Vec<_> = objects.iter().map(manifest::images).collect();
-        let images: BTreeSet<&str> = uses.iter().flatten().map(|found| found.image.as_str()).collect();
+        let images: BTreeSet<&str> = uses
+            .iter()
+            .flatten()
+            .map(|found| found.image.as_str())
+            .collect();
         let mut progress = Progress::default();
         let (mut replacements, mut faults) = (HashMap::new(), Vec::new());
         for image in images {
             match self.replacement(image, &mut progress) {
-                Ok(replacement) => replacements.extend(replacement.map(|replacement| (image, replacement))),
+                Ok(replacement) => {
+                    replacements.extend(replacement.map(|replacement| (image, replacement)))
+                }
                 Err(fault) => faults.push(fault),
             }
         }
-        let unmatched = self.entries.iter().filter(|entry| !progress.matched.contains(entry.written.as_str()));
+        let unmatched = self
+            .entries
+            .iter()
+            .filter(|entry| !progress.matched.contains(entry.written.as_str()));
         faults.extend(unmatched.map(|entry| {
-            Fault::new(entry.line, format!("{} matches no image of the release", entry.written))
-                .hint("correct the entry or remove it")
+            Fault::new(
+                entry.line,
+                format!("{} matches no image of the release", entry.written),
+            )
+            .hint("correct the entry or remove it")
         }));
-        Error::all(faults.into_iter().map(|fault| fault.in_file(CODE, &self.file)).collect())?;
+        Error::all(
+            faults
+                .into_iter()
+                .map(|fault| fault.in_file(CODE, &self.file))
+                .collect(),
+        )?;
         for (object, uses) in objects.iter_mut().zip(&uses) {
             for found in uses {
-                let Some(replacement) = replacements.get(found.image.as_str()) else { continue };
-                let lost =
-                    Error::input(CODE, format!("{} cannot be rewritten", found.pointer)).about(ObjectId::of(object));
+                let Some(replacement) = replacements.get(found.image.as_str()) else {
+                    continue;
+                };
+                let lost = Error::input(CODE, format!("{} cannot be rewritten", found.pointer))
+                    .about(ObjectId::of(object));
                 *object.pointer_mut(&found.pointer).ok_or(lost)? = replacement.as_str().into();
             }
         }
@@ -165,18 +241,29 @@ impl ImageMap {
     fn replacement<'a>(&'a self, text: &str, progress: &mut Progress<'a>) -> Read<Option<String>> {
         let mut image = Reference::of_image(text);
         let full_name = repository::full_name(image.name());
-        let matching: Vec<&Entry> = self.entries.iter().filter(|entry| entry.matches(&full_name, &image)).collect();
+        let matching: Vec<&Entry> = self
+            .entries
+            .iter()
+            .filter(|entry| entry.matches(&full_name, &image))
+            .collect();
         if matching.is_empty() {
             return Ok(None);
         }
-        progress.matched.extend(matching.iter().map(|entry| entry.written.as_str()));
-        let (moves, exact): (Vec<&Entry>, Vec<&Entry>) = matching.into_iter().partition(|entry| entry.is_move());
-        let exact = exact.into_iter().max_by_key(|entry| (entry.from.digest.is_some(), entry.from.tag.is_some()));
+        progress
+            .matched
+            .extend(matching.iter().map(|entry| entry.written.as_str()));
+        let (moves, exact): (Vec<&Entry>, Vec<&Entry>) =
+            matching.into_iter().partition(|entry| entry.is_move());
+        let exact = exact
+            .into_iter()
+            .max_by_key(|entry| (entry.from.digest.is_some(), entry.from.tag.is_some()));
         if let Some(entry) = exact {
             progress.check_one_version(entry, &image)?;
             image = entry.apply(&image)?;
         }
-        let longest = moves.into_iter().max_by_key(|entry| entry.from.name().len());
+        let longest = moves
+            .into_iter()
+            .max_by_key(|entry| entry.from.name().len());
         if let Some(entry) = longest
             && exact.is_none_or(|exact| exact.to.name.is_none())
         {
@@ -197,12 +284,23 @@ struct Progress<'a> {
 impl<'a> Progress<'a> {
     /// An entry without a tag must not quietly turn two versions of an image into one.
     fn check_one_version(&mut self, entry: &'a Entry, image: &Reference) -> Read<()> {
-        let first = self.first_image.entry(&entry.written).or_insert_with(|| image.clone());
+        let first = self
+            .first_image
+            .entry(&entry.written)
+            .or_insert_with(|| image.clone());
         if !entry.from.is_bare() || first.effective_tag() == image.effective_tag() {
             return Ok(());
         }
-        Err(Fault::new(entry.line, format!("{} matches both {} and {}", entry.written, first.text(), image.text()))
-            .hint("give each tag an entry of its own"))
+        Err(Fault::new(
+            entry.line,
+            format!(
+                "{} matches both {} and {}",
+                entry.written,
+                first.text(),
+                image.text()
+            ),
+        )
+        .hint("give each tag an entry of its own"))
     }
 }
 
@@ -225,7 +323,10 @@ struct UnderImages<T> {
 fn entries(text: &str) -> Read<Vec<Entry>> {
     let file = StrictYaml::read(text, &[])?;
     let nested = match &file.root.shape {
-        Shape::Map(keys) if keys.len() == 1 => keys.iter().find(|only| only.name == "images").map(|only| &only.value),
+        Shape::Map(keys) if keys.len() == 1 => keys
+            .iter()
+            .find(|only| only.name == "images")
+            .map(|only| &only.value),
         _ => None,
     };
     let entries = match (nested.map(|node| &node.shape), &file.root.shape) {
@@ -237,7 +338,10 @@ fn entries(text: &str) -> Read<Vec<Entry>> {
     let (mut meanings, mut spellings) = (HashSet::new(), HashSet::new());
     for entry in &entries {
         if !meanings.insert((&entry.from, entry.is_move())) || !spellings.insert(&entry.written) {
-            return Err(Fault::new(entry.line, format!("{} has an entry already", entry.written)));
+            return Err(Fault::new(
+                entry.line,
+                format!("{} has an entry already", entry.written),
+            ));
         }
     }
     Ok(entries)
@@ -246,16 +350,28 @@ fn entries(text: &str) -> Read<Vec<Entry>> {
 fn from_map(written: HashMap<String, Located<String>>) -> Read<Vec<Entry>> {
     let mut written = Vec::from_iter(written);
     written.sort_by_key(|(from, to)| (to.line, from.clone()));
-    written.iter().map(|(from, to)| Entry::new(to.line, from, Reference::read(&to.value, to.line)?)).collect()
+    written
+        .iter()
+        .map(|(from, to)| Entry::new(to.line, from, Reference::read(&to.value, to.line)?))
+        .collect()
 }
 
 fn from_list(written: Vec<Located<KustomizeEntry>>) -> Read<Vec<Entry>> {
     let entry = |Located { value, line }: Located<KustomizeEntry>| {
-        let to = Reference { name: value.new_name, tag: value.new_tag, digest: value.digest };
+        let to = Reference {
+            name: value.new_name,
+            tag: value.new_tag,
+            digest: value.digest,
+        };
         if to == Reference::default() {
-            return Err(Fault::new(line, "the entry needs newName, newTag or digest"));
+            return Err(Fault::new(
+                line,
+                "the entry needs newName, newTag or digest",
+            ));
         }
-        let name = value.name.ok_or_else(|| Fault::new(line, "`name` is missing"))?;
+        let name = value
+            .name
+            .ok_or_else(|| Fault::new(line, "`name` is missing"))?;
         Entry::new(line, &name, to.checked(line)?)
     };
     written.into_iter().map(entry).collect()

@@ -20,21 +20,49 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
         "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration \
          ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
     ),
-    ("apiextensions.k8s.io", "", "CustomResourceDefinition:crd:crds"),
+    (
+        "apiextensions.k8s.io",
+        "",
+        "CustomResourceDefinition:crd:crds",
+    ),
     ("apiregistration.k8s.io", "", "APIService"),
-    ("apps", "ControllerRevision DaemonSet:ds Deployment:deploy ReplicaSet:rs StatefulSet:sts", ""),
+    (
+        "apps",
+        "ControllerRevision DaemonSet:ds Deployment:deploy ReplicaSet:rs StatefulSet:sts",
+        "",
+    ),
     ("autoscaling", "HorizontalPodAutoscaler:hpa", ""),
     ("batch", "CronJob:cj Job", ""),
-    ("certificates.k8s.io", "", "CertificateSigningRequest:csr ClusterTrustBundle"),
+    (
+        "certificates.k8s.io",
+        "",
+        "CertificateSigningRequest:csr ClusterTrustBundle",
+    ),
     ("coordination.k8s.io", "Lease", ""),
     ("discovery.k8s.io", "EndpointSlice", ""),
     ("events.k8s.io", "Event:ev", ""),
-    ("flowcontrol.apiserver.k8s.io", "", "FlowSchema PriorityLevelConfiguration"),
-    ("networking.k8s.io", "Ingress:ing NetworkPolicy:netpol", "IngressClass IPAddress:ip ServiceCIDR"),
+    (
+        "flowcontrol.apiserver.k8s.io",
+        "",
+        "FlowSchema PriorityLevelConfiguration",
+    ),
+    (
+        "networking.k8s.io",
+        "Ingress:ing NetworkPolicy:netpol",
+        "IngressClass IPAddress:ip ServiceCIDR",
+    ),
     ("node.k8s.io", "", "RuntimeClass"),
     ("policy", "PodDisruptionBudget:pdb", ""),
-    ("rbac.authorization.k8s.io", "Role RoleBinding", "ClusterRole ClusterRoleBinding"),
-    ("resource.k8s.io", "ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"),
+    (
+        "rbac.authorization.k8s.io",
+        "Role RoleBinding",
+        "ClusterRole ClusterRoleBinding",
+    ),
+    (
+        "resource.k8s.io",
+        "ResourceClaim ResourceClaimTemplate",
+        "DeviceClass ResourceSlice",
+    ),
     ("scheduling.k8s.io", "", "PriorityClass:pc"),
     (
         "storage.k8s.io",
@@ -60,7 +88,13 @@ static KNOWN: std::sync::LazyLock<Vec<Known>> = std::sync::LazyLock::new(|| {
                 let mut parts = entry.split(':').map(str::to_owned);
                 let kind = parts.next().unwrap_or_default();
                 let names = usual_names(&kind).into_iter().chain(parts).collect();
-                known.push(Known { group: (*group).into(), kind, names, cluster_scoped, built_in: true });
+                known.push(Known {
+                    group: (*group).into(),
+                    kind,
+                    names,
+                    cluster_scoped,
+                    built_in: true,
+                });
             }
         }
     }
@@ -72,7 +106,12 @@ pub fn usual_names(kind: &str) -> [String; 2] {
     let singular = kind.to_lowercase();
     let plural = match singular.strip_suffix('y') {
         Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "ch", "sh"].iter().any(|end| singular.ends_with(end)) => format!("{singular}es"),
+        _ if ["s", "x", "ch", "sh"]
+            .iter()
+            .any(|end| singular.ends_with(end)) =>
+        {
+            format!("{singular}es")
+        }
         _ => format!("{singular}s"),
     };
     [singular, plural]
@@ -88,15 +127,25 @@ impl Spelling {
     pub fn new(text: &str) -> Self {
         let text = text.to_lowercase();
         match text.split_once('.') {
-            Some((name, qualifier)) => Self { name: name.into(), qualifier: Some(qualifier.into()) },
-            None => Self { name: text, qualifier: None },
+            Some((name, qualifier)) => Self {
+                name: name.into(),
+                qualifier: Some(qualifier.into()),
+            },
+            None => Self {
+                name: text,
+                qualifier: None,
+            },
         }
     }
 
     fn allows_group(&self, group: &str, built_in: bool) -> bool {
-        let Some(qualifier) = self.qualifier.as_deref() else { return true };
+        let Some(qualifier) = self.qualifier.as_deref() else {
+            return true;
+        };
         let (first, rest) = qualifier.split_once('.').unwrap_or((qualifier, ""));
-        let is_version = first.strip_prefix('v').is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()));
+        let is_version = first
+            .strip_prefix('v')
+            .is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()));
         let written = if is_version { rest } else { qualifier };
         match written {
             _ if qualifier == group || written == group => true,
@@ -118,15 +167,43 @@ pub struct Kinds {
 
 impl Kinds {
     pub fn with_definitions_in(objects: &[Value]) -> Self {
-        let definitions = objects.iter().filter(|object| ObjectId::of(object).is_crd()).map(|crd| {
-            let (group, kind) = (crd.text("/spec/group").to_owned(), crd.text("/spec/names/kind").to_owned());
-            let short = crd.list("/spec/names/shortNames").iter().filter_map(Value::as_str);
-            let names = [&kind, crd.text("/spec/names/plural"), crd.text("/spec/names/singular")];
-            let names = names.into_iter().chain(short).map(str::to_lowercase).collect();
-            let cluster_scoped = crd.text("/spec/scope") == "Cluster";
-            ((group.clone(), kind.clone()), Known { group, kind, names, cluster_scoped, built_in: false })
-        });
-        Self { defined: definitions.collect() }
+        let definitions = objects
+            .iter()
+            .filter(|object| ObjectId::of(object).is_crd())
+            .map(|crd| {
+                let (group, kind) = (
+                    crd.text("/spec/group").to_owned(),
+                    crd.text("/spec/names/kind").to_owned(),
+                );
+                let short = crd
+                    .list("/spec/names/shortNames")
+                    .iter()
+                    .filter_map(Value::as_str);
+                let names = [
+                    &kind,
+                    crd.text("/spec/names/plural"),
+                    crd.text("/spec/names/singular"),
+                ];
+                let names = names
+                    .into_iter()
+                    .chain(short)
+                    .map(str::to_lowercase)
+                    .collect();
+                let cluster_scoped = crd.text("/spec/scope") == "Cluster";
+                (
+                    (group.clone(), kind.clone()),
+                    Known {
+                        group,
+                        kind,
+                        names,
+                        cluster_scoped,
+                        built_in: false,
+                    },
+                )
+            });
+        Self {
+            defined: definitions.collect(),
+        }
     }
 
     fn find(&self, id: &ObjectId) -> Option<&Known> {
@@ -137,7 +214,10 @@ impl Kinds {
     pub fn spells(&self, spelling: &Spelling, id: &ObjectId) -> bool {
         match self.find(id) {
             Some(known) => spelling.names(known),
-            None => usual_names(&id.kind).contains(&spelling.name) && spelling.allows_group(&id.group, false),
+            None => {
+                usual_names(&id.kind).contains(&spelling.name)
+                    && spelling.allows_group(&id.group, false)
+            }
         }
     }
 
@@ -159,32 +239,57 @@ pub fn is_built_in(id: &ObjectId) -> bool {
 pub fn identity(object: &ObjectRef) -> String {
     let spelling = Spelling::new(&object.kind);
     let known = KNOWN.iter().find(|known| spelling.names(known));
-    let kind = known.map_or_else(|| object.kind.to_lowercase(), |known| format!("{}.{}", known.kind, known.group));
-    ObjectRef { kind, ..object.clone() }.to_string()
+    let kind = known.map_or_else(
+        || object.kind.to_lowercase(),
+        |known| format!("{}.{}", known.kind, known.group),
+    );
+    ObjectRef {
+        kind,
+        ..object.clone()
+    }
+    .to_string()
 }
 
 pub fn check_spelling(text: &str) -> Result<(), String> {
-    let allowed = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
+    let allowed = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
     if allowed && text.len() <= 320 && text.starts_with(|c: char| c.is_ascii_alphabetic()) {
         return Ok(());
     }
-    Err(format!("{text:?} is not a kind, such as Secret, cm or deployments.apps"))
+    Err(format!(
+        "{text:?} is not a kind, such as Secret, cm or deployments.apps"
+    ))
 }
 
 /// The built-in kind that this spelling narrowly misses, by a slip in its name or in its group.
 pub fn probably_meant(text: &str) -> Option<String> {
     let spelling = Spelling::new(text);
     // Anyone may define a kind of any name, but only in a group with a dot.
-    let custom_group = |group: &str| group.contains('.') && !KNOWN.iter().any(|known| known.group == group);
-    if KNOWN.iter().any(|known| spelling.names(known)) || spelling.qualifier.as_deref().is_some_and(custom_group) {
+    let custom_group =
+        |group: &str| group.contains('.') && !KNOWN.iter().any(|known| known.group == group);
+    if KNOWN.iter().any(|known| spelling.names(known))
+        || spelling.qualifier.as_deref().is_some_and(custom_group)
+    {
         return None;
     }
     let slips = |known: &Known| {
-        let distances = known.names.iter().map(|name| (strsim::osa_distance(name, &spelling.name), name.len()));
+        let distances = known
+            .names
+            .iter()
+            .map(|name| (strsim::osa_distance(name, &spelling.name), name.len()));
         // Any short name is one slip away from some other.
-        let near = distances.filter(|(slips, length)| *slips == 0 || (*length > 3 && *slips <= 1 + length / 12));
+        let near = distances
+            .filter(|(slips, length)| *slips == 0 || (*length > 3 && *slips <= 1 + length / 12));
         near.map(|(slips, _)| slips).min()
     };
-    let (_, known) = KNOWN.iter().filter_map(|known| Some((slips(known)?, known))).min_by_key(|(slips, _)| *slips)?;
-    Some(format!("{}.{}", known.kind, known.group).trim_end_matches('.').into())
+    let (_, known) = KNOWN
+        .iter()
+        .filter_map(|known| Some((slips(known)?, known)))
+        .min_by_key(|(slips, _)| *slips)?;
+    Some(
+        format!("{}.{}", known.kind, known.group)
+            .trim_end_matches('.')
+            .into(),
+    )
 }

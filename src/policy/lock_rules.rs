@@ -28,14 +28,30 @@ pub struct GitState {
 
 pub fn check_lock(policy: &Policy, facts: &LockFacts) -> Vec<Error> {
     let mut problems = Vec::new();
-    if policy.is_production() && facts.version.is_none_or(|version| version.trim().is_empty()) {
-        problems.push(violation("the release", "has no version", "tier: production").hint("pass --version"));
+    if policy.is_production()
+        && facts
+            .version
+            .is_none_or(|version| version.trim().is_empty())
+    {
+        problems.push(
+            violation("the release", "has no version", "tier: production").hint("pass --version"),
+        );
     }
     if let Some(source) = &policy.source {
-        problems.extend(source.require_clean_git.then(|| clean_git(facts.git)).flatten());
+        problems.extend(
+            source
+                .require_clean_git
+                .then(|| clean_git(facts.git))
+                .flatten(),
+        );
         problems.extend(source.files.iter().flat_map(|pinned| files(pinned, facts)));
     }
-    problems.extend(policy.objects.iter().flat_map(|rules| object_rules::check(rules, facts.objects)));
+    problems.extend(
+        policy
+            .objects
+            .iter()
+            .flat_map(|rules| object_rules::check(rules, facts.objects)),
+    );
     problems.extend(image_rules::check(policy, facts.objects));
     problems
 }
@@ -46,7 +62,10 @@ fn clean_git(git: Option<&GitState>) -> Option<Error> {
         Some(git) => format!("has uncommitted changes: {}", some_of(git.dirty.clone())),
         None => "is not a commit of a Git repository".into(),
     };
-    Some(violation("the source", problem, "source.requireCleanGit").hint("commit the inputs, then lock again"))
+    Some(
+        violation("the source", problem, "source.requireCleanGit")
+            .hint("commit the inputs, then lock again"),
+    )
 }
 
 fn files(pinned: &BTreeMap<String, Digest>, facts: &LockFacts) -> Vec<Error> {
@@ -61,7 +80,11 @@ fn files(pinned: &BTreeMap<String, Digest>, facts: &LockFacts) -> Vec<Error> {
         };
         problems.push(violation(name, problem, RULE));
     }
-    let read: HashSet<&String> = facts.inputs.iter().filter_map(|(path, ..)| path.as_ref()).collect();
+    let read: HashSet<&String> = facts
+        .inputs
+        .iter()
+        .filter_map(|(path, ..)| path.as_ref())
+        .collect();
     let unread = pinned.keys().filter(|path| !read.contains(path));
     problems.extend(unread.map(|path| violation(path, "is listed, but is not an input", RULE)));
     problems

@@ -8,14 +8,23 @@ use crate::model::Json;
 pub fn selects(selector: &Value, object: &Value) -> Option<bool> {
     let terms = selector.as_object()?;
     let structured = terms.contains_key("matchLabels") || terms.contains_key("matchExpressions");
-    let labels = if structured { selector.at("/matchLabels").as_object() } else { Some(terms) };
+    let labels = if structured {
+        selector.at("/matchLabels").as_object()
+    } else {
+        Some(terms)
+    };
     let mut verdicts = Vec::new();
     for (key, value) in labels.into_iter().flatten() {
         verdicts.push(object.label(key) == Some(value.as_str()?));
     }
     for expression in selector.list("/matchExpressions") {
         let label = object.label(expression.text("/key"));
-        let listed = label.is_some_and(|label| expression.list("/values").iter().any(|value| value == label));
+        let listed = label.is_some_and(|label| {
+            expression
+                .list("/values")
+                .iter()
+                .any(|value| value == label)
+        });
         verdicts.push(match expression.text("/operator") {
             "In" => listed,
             "NotIn" => !listed,
@@ -41,9 +50,13 @@ fn is_term(term: &str) -> bool {
     let is_value = |value: &str| value.trim().is_empty() || is_name(value.trim());
     if let Some((head, values)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
         let words: Vec<&str> = head.split_whitespace().collect();
-        return matches!(words[..], [key, "in" | "notin"] if is_key(key)) && values.split(',').all(is_value);
+        return matches!(words[..], [key, "in" | "notin"] if is_key(key))
+            && values.split(',').all(is_value);
     }
-    match ["!=", "==", "="].iter().find_map(|operator| term.split_once(operator)) {
+    match ["!=", "==", "="]
+        .iter()
+        .find_map(|operator| term.split_once(operator))
+    {
         Some((key, value)) => is_key(key.trim()) && is_value(value),
         None => is_key(term.strip_prefix('!').unwrap_or(term).trim()),
     }

@@ -49,34 +49,64 @@ pub struct Child {
 
 impl Child {
     /// Each of stdout and stderr may hold `bound` bytes.
-    pub fn start(command: duct::Expression, manner: Manner, stdin: &[u8], bound: u64) -> io::Result<Self> {
+    pub fn start(
+        command: duct::Expression,
+        manner: Manner,
+        stdin: &[u8],
+        bound: u64,
+    ) -> io::Result<Self> {
         let stdin = stdin.to_vec();
         on_lasting_thread(move || Self::spawn(command, manner, stdin, bound))
     }
 
-    fn spawn(command: duct::Expression, manner: Manner, stdin: Vec<u8>, bound: u64) -> io::Result<Self> {
+    fn spawn(
+        command: duct::Expression,
+        manner: Manner,
+        stdin: Vec<u8>,
+        bound: u64,
+    ) -> io::Result<Self> {
         // Pipes even where there is nothing to say: an empty root has no /dev/null.
         let (input, mut feed) = io::pipe()?;
         let (stdout, output) = io::pipe()?;
         let (stderr, errors) = io::pipe()?;
-        let (stdout, stderr) = (Capture::start(stdout, bound)?, Capture::start(stderr, bound)?);
+        let (stdout, stderr) = (
+            Capture::start(stdout, bound)?,
+            Capture::start(stderr, bound)?,
+        );
         if !stdin.is_empty() {
             thread::Builder::new().spawn(move || feed.write_all(&stdin))?;
         }
         let mut command = command.unchecked().stdout_file(output);
-        if !matches!(manner, Manner::Helper { interactive: true, .. }) {
+        if !matches!(
+            manner,
+            Manner::Helper {
+                interactive: true,
+                ..
+            }
+        ) {
             command = command.stdin_file(input);
         }
         if manner == Manner::Contained {
             command = command.stderr_file(errors);
         }
-        if !matches!(manner, Manner::Helper { foreground: true, .. }) {
+        if !matches!(
+            manner,
+            Manner::Helper {
+                foreground: true,
+                ..
+            }
+        ) {
             command = command.before_spawn(|command| {
                 command.process_group(0);
                 Ok(())
             });
         }
-        Ok(Self { handle: command.start()?, manner, stdout, stderr })
+        Ok(Self {
+            handle: command.start()?,
+            manner,
+            stdout,
+            stderr,
+        })
     }
 
     pub fn is_running(&self) -> bool {
@@ -105,14 +135,29 @@ impl Child {
         if self.is_running() || (self.manner == Manner::Contained && !deadline.is_zero()) {
             self.kill();
         }
-        let status = self.handle.wait().ok().and_then(|output| output.status.code());
+        let status = self
+            .handle
+            .wait()
+            .ok()
+            .and_then(|output| output.status.code());
         // Output that may be cut must not pass for a result. A helper's answer is whole if it parses.
-        let whole = (self.stdout.closes() && self.stderr.closes()) || self.manner != Manner::Contained;
-        let mut finished = Finished { status, stdout: self.stdout.take(), stderr: self.stderr.take() };
+        let whole =
+            (self.stdout.closes() && self.stderr.closes()) || self.manner != Manner::Contained;
+        let mut finished = Finished {
+            status,
+            stdout: self.stdout.take(),
+            stderr: self.stderr.take(),
+        };
         if overflowed() || !whole {
-            let why = if whole { "it printed more than its output bound" } else { "it left its output open" };
+            let why = if whole {
+                "it printed more than its output bound"
+            } else {
+                "it left its output open"
+            };
             finished.status = None;
-            finished.stderr.extend(format!("\nstopped: {why}\n").bytes());
+            finished
+                .stderr
+                .extend(format!("\nstopped: {why}\n").bytes());
         }
         match trampoline::failure(finished.status, &finished.stderr) {
             Some(cause) => Err(io::Error::other(cause)),
@@ -126,10 +171,17 @@ impl Child {
     }
 
     fn kill(&self) {
-        for pid in self.handle.pids().into_iter().map(|pid| Pid::from_raw(pid.cast_signed())) {
+        for pid in self
+            .handle
+            .pids()
+            .into_iter()
+            .map(|pid| Pid::from_raw(pid.cast_signed()))
+        {
             let _ = match self.manner {
                 // The watching trampoline turns this into a SIGKILL for the helper.
-                Manner::Helper { foreground: true, .. } => kill(pid, Signal::SIGTERM),
+                Manner::Helper {
+                    foreground: true, ..
+                } => kill(pid, Signal::SIGTERM),
                 _ => killpg(pid, Signal::SIGKILL),
             };
         }
@@ -138,7 +190,9 @@ impl Child {
 
 /// The parent-death signal fires when the spawning *thread* ends, so one thread that never ends spawns them all.
 /// It also keeps one child's pipes from leaking into another where `pipe2` is missing.
-fn on_lasting_thread(spawn: impl FnOnce() -> io::Result<Child> + Send + 'static) -> io::Result<Child> {
+fn on_lasting_thread(
+    spawn: impl FnOnce() -> io::Result<Child> + Send + 'static,
+) -> io::Result<Child> {
     type Job = Box<dyn FnOnce() + Send>;
     static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {
         let (jobs, queue) = mpsc::channel::<Job>();
@@ -148,7 +202,9 @@ fn on_lasting_thread(spawn: impl FnOnce() -> io::Result<Child> + Send + 'static)
     });
     let (answer, answered) = mpsc::channel();
     let _ = JOBS.send(Box::new(move || drop(answer.send(spawn()))));
-    answered.recv().map_err(|_| io::Error::other("no thread is left to start it"))?
+    answered
+        .recv()
+        .map_err(|_| io::Error::other("no thread is left to start it"))?
 }
 
 struct Capture {
@@ -161,7 +217,11 @@ struct Capture {
 impl Capture {
     fn start(mut pipe: PipeReader, bound: u64) -> io::Result<Self> {
         let (open, closed) = mpsc::channel();
-        let capture = Self { bytes: Arc::default(), overflowed: Arc::default(), closed: Mutex::new(closed) };
+        let capture = Self {
+            bytes: Arc::default(),
+            overflowed: Arc::default(),
+            closed: Mutex::new(closed),
+        };
         let (bytes, overflowed) = (Arc::clone(&capture.bytes), Arc::clone(&capture.overflowed));
         thread::Builder::new().spawn(move || {
             let _open = open;
@@ -205,28 +265,66 @@ mod tests {
     const PATIENCE: Duration = Duration::from_secs(600);
 
     fn shell(script: &str, stdin: &[u8], bound: u64) -> Child {
-        Child::start(duct::cmd("/bin/sh", ["-c", script]), Manner::Contained, stdin, bound).unwrap()
+        Child::start(
+            duct::cmd("/bin/sh", ["-c", script]),
+            Manner::Contained,
+            stdin,
+            bound,
+        )
+        .unwrap()
     }
 
     #[test]
     fn more_than_a_pipeful_goes_in_and_comes_out() {
         let stdin = vec![b'x'; 1 << 20];
-        let finished = shell("cat; printf no >&2; exit 7", &stdin, 1 << 20).finish(PATIENCE, None).unwrap();
-        assert!(finished == Finished { status: Some(7), stdout: stdin, stderr: b"no".to_vec() });
+        let finished = shell("cat; printf no >&2; exit 7", &stdin, 1 << 20)
+            .finish(PATIENCE, None)
+            .unwrap();
+        assert!(
+            finished
+                == Finished {
+                    status: Some(7),
+                    stdout: stdin,
+                    stderr: b"no".to_vec()
+                }
+        );
     }
 
     #[test]
     fn a_deadline_a_cancellation_and_a_flood_each_end_it() {
-        assert_eq!(shell("sleep 900", b"", 9).finish(Duration::from_millis(1), None).unwrap().status, None);
-        assert_eq!(shell("sleep 900", b"", 9).finish(PATIENCE, Some(&AtomicBool::new(true))).unwrap().status, None);
-        let flooded = shell("yes; sleep 900", b"", 1 << 20).finish(PATIENCE, None).unwrap();
+        assert_eq!(
+            shell("sleep 900", b"", 9)
+                .finish(Duration::from_millis(1), None)
+                .unwrap()
+                .status,
+            None
+        );
+        assert_eq!(
+            shell("sleep 900", b"", 9)
+                .finish(PATIENCE, Some(&AtomicBool::new(true)))
+                .unwrap()
+                .status,
+            None
+        );
+        let flooded = shell("yes; sleep 900", b"", 1 << 20)
+            .finish(PATIENCE, None)
+            .unwrap();
         assert_eq!(flooded.status, None);
-        assert!(flooded.stdout.len() <= 1 << 20 && String::from_utf8_lossy(&flooded.stderr).contains("output bound"));
+        assert!(
+            flooded.stdout.len() <= 1 << 20
+                && String::from_utf8_lossy(&flooded.stderr).contains("output bound")
+        );
     }
 
     #[test]
     fn what_it_left_running_is_killed_too() {
         // Alive, it would hold the pipes, and there would be no status.
-        assert_eq!(shell("sleep 20 &", b"", 9).finish(PATIENCE, None).unwrap().status, Some(0));
+        assert_eq!(
+            shell("sleep 20 &", b"", 9)
+                .finish(PATIENCE, None)
+                .unwrap()
+                .status,
+            Some(0)
+        );
     }
 }

@@ -28,10 +28,14 @@ impl PinnedProgram {
         let digest = Digest::of(&bytes);
         if digest != *expected {
             let message = format!("{} is {digest}, not the pinned {expected}", path.display());
-            return Err(Error::refused(Code::KubectlChanged, message)
-                .hint("find out why it changed; to pin another, run `kubectl ceremony init --repin`"));
+            return Err(Error::refused(Code::KubectlChanged, message).hint(
+                "find out why it changed; to pin another, run `kubectl ceremony init --repin`",
+            ));
         }
-        Ok(Self { digest, bytes: Arc::new(Handover::new(Role::Program, &bytes, new_folder)?) })
+        Ok(Self {
+            digest,
+            bytes: Arc::new(Handover::new(Role::Program, &bytes, new_folder)?),
+        })
     }
 
     /// `fingerprint` was taken from the same bytes as `expected`, so it vouches for them equally, in a fraction
@@ -53,14 +57,20 @@ impl PinnedProgram {
             Ok::<_, Error>(hashing.ok().and_then(|thread| thread.join().ok()))
         })?;
         match hash.map(spelled) {
-            Some(found) if found == fingerprint => Ok(Self { digest: *expected, bytes: Arc::new(copy.finish()?) }),
+            Some(found) if found == fingerprint => Ok(Self {
+                digest: *expected,
+                bytes: Arc::new(copy.finish()?),
+            }),
             _ => Self::verify(path, expected, Authority::Private),
         }
     }
 
     /// `digest` is that of `bytes`, and the caller has held it to the pin.
     pub fn of(bytes: &[u8], digest: Digest) -> Result<Self> {
-        Ok(Self { digest, bytes: Arc::new(Handover::new(Role::Program, bytes, new_folder)?) })
+        Ok(Self {
+            digest,
+            bytes: Arc::new(Handover::new(Role::Program, bytes, new_folder)?),
+        })
     }
 
     pub fn fingerprint(bytes: &[u8]) -> String {
@@ -99,10 +109,14 @@ mod tests {
     fn only_the_verified_bytes_are_handed_over() {
         let (_guard, dir) = folder();
         let path = file(&dir, "kubectl", "pinned", 0o700);
-        let pinned = PinnedProgram::verify(&path, &Digest::of(b"pinned"), Authority::Private).unwrap();
+        let pinned =
+            PinnedProgram::verify(&path, &Digest::of(b"pinned"), Authority::Private).unwrap();
         std::fs::write(&path, "changed").unwrap();
         let cat = duct::cmd("cat", [pinned.bytes().path_in_child()]);
-        assert_eq!(Handover::attach(&cat, [pinned.bytes()]).read().unwrap(), "pinned");
+        assert_eq!(
+            Handover::attach(&cat, [pinned.bytes()]).read().unwrap(),
+            "pinned"
+        );
         let error = PinnedProgram::verify(&path, &pinned.digest(), Authority::Private).unwrap_err();
         assert_eq!(error.code, Code::KubectlChanged);
     }
@@ -110,13 +124,21 @@ mod tests {
     #[test]
     fn a_fingerprint_covers_every_piece() {
         let ((_guard, dir), pinned) = (folder(), "x".repeat(5 << 19));
-        let (digest, fingerprint) = (Digest::of(pinned.as_bytes()), PinnedProgram::fingerprint(pinned.as_bytes()));
+        let (digest, fingerprint) = (
+            Digest::of(pinned.as_bytes()),
+            PinnedProgram::fingerprint(pinned.as_bytes()),
+        );
         let path = file(&dir, "kubectl", &pinned, 0o700);
         // With this digest, only the fingerprint can vouch for it.
-        let verified = PinnedProgram::verify_quickly(&path, &Digest::default(), &fingerprint).unwrap();
+        let verified =
+            PinnedProgram::verify_quickly(&path, &Digest::default(), &fingerprint).unwrap();
         let cat = duct::cmd("cat", [verified.bytes().path_in_child()]);
         assert!(Handover::attach(&cat, [verified.bytes()]).read().unwrap() == pinned);
-        for changed in [pinned.replacen('x', "y", 1), pinned[1..].to_owned() + "y", pinned.clone() + "x"] {
+        for changed in [
+            pinned.replacen('x', "y", 1),
+            pinned[1..].to_owned() + "y",
+            pinned.clone() + "x",
+        ] {
             std::fs::write(&path, changed).unwrap();
             let error = PinnedProgram::verify_quickly(&path, &digest, &fingerprint).unwrap_err();
             assert_eq!(error.code, Code::KubectlChanged);

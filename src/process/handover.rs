@@ -53,11 +53,18 @@ pub struct Handover {
 
 enum Place {
     Sealed(Arc<File>),
-    PrivateFile { path: PathBuf, _folder: Arc<Scratch> },
+    PrivateFile {
+        path: PathBuf,
+        _folder: Arc<Scratch>,
+    },
 }
 
 impl Handover {
-    pub fn new(role: Role, bytes: &[u8], folder: impl FnOnce() -> Result<Arc<Scratch>>) -> Result<Self> {
+    pub fn new(
+        role: Role,
+        bytes: &[u8],
+        folder: impl FnOnce() -> Result<Arc<Scratch>>,
+    ) -> Result<Self> {
         let mut filling = Filling::begin(role, folder)?;
         filling.write(bytes)?;
         filling.finish()
@@ -72,11 +79,17 @@ impl Handover {
 
     /// Where a child finds the bytes, once `attach` has prepared its command.
     pub fn path_in_child(&self) -> PathBuf {
-        self.file().map_or_else(|| format!("/proc/self/fd/{}", self.role.descriptor()).into(), Path::to_owned)
+        self.file().map_or_else(
+            || format!("/proc/self/fd/{}", self.role.descriptor()).into(),
+            Path::to_owned,
+        )
     }
 
     /// All descriptors are mapped in one go, so that none lands on another.
-    pub fn attach<'a>(command: &duct::Expression, all: impl IntoIterator<Item = &'a Self>) -> duct::Expression {
+    pub fn attach<'a>(
+        command: &duct::Expression,
+        all: impl IntoIterator<Item = &'a Self>,
+    ) -> duct::Expression {
         let sealed: Vec<(Arc<File>, i32)> = all
             .into_iter()
             .filter_map(|handover| match &handover.place {
@@ -87,9 +100,17 @@ impl Handover {
         command.before_spawn(move |command| {
             let mappings = sealed
                 .iter()
-                .map(|(memory, child_fd)| Ok(FdMapping { parent_fd: memory.try_clone()?.into(), child_fd: *child_fd }))
+                .map(|(memory, child_fd)| {
+                    Ok(FdMapping {
+                        parent_fd: memory.try_clone()?.into(),
+                        child_fd: *child_fd,
+                    })
+                })
                 .collect::<io::Result<_>>()?;
-            command.fd_mappings(mappings).map(drop).map_err(io::Error::other)
+            command
+                .fd_mappings(mappings)
+                .map(drop)
+                .map_err(io::Error::other)
         })
     }
 }
@@ -109,7 +130,11 @@ pub struct Filling {
 impl Filling {
     /// `folder` is asked for only where memory cannot be sealed.
     pub fn begin(role: Role, folder: impl FnOnce() -> Result<Arc<Scratch>>) -> Result<Self> {
-        let in_memory = if is_portable() { None } else { Self::in_memory(role).ok() };
+        let in_memory = if is_portable() {
+            None
+        } else {
+            Self::in_memory(role).ok()
+        };
         in_memory.map_or_else(|| Self::in_folder(role, folder()?), Ok)
     }
 
@@ -117,20 +142,44 @@ impl Filling {
     fn in_memory(role: Role) -> io::Result<Self> {
         let file = Arc::new(memory::create(role.name())?);
         file.set_permissions(Permissions::from_mode(role.mode()))?;
-        Ok(Self { handover: Handover { role, place: Place::Sealed(Arc::clone(&file)) }, file })
+        Ok(Self {
+            handover: Handover {
+                role,
+                place: Place::Sealed(Arc::clone(&file)),
+            },
+            file,
+        })
     }
 
     fn in_folder(role: Role, folder: Arc<Scratch>) -> Result<Self> {
         let path = folder.path().join(folder.fresh_name(role.name()));
-        let created = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+        let created = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path);
         let file = created
-            .and_then(|file| file.set_permissions(Permissions::from_mode(role.mode())).map(|()| Arc::new(file)))
+            .and_then(|file| {
+                file.set_permissions(Permissions::from_mode(role.mode()))
+                    .map(|()| Arc::new(file))
+            })
             .map_err(|cause| unwritable(Some(&path), &cause))?;
-        Ok(Self { handover: Handover { role, place: Place::PrivateFile { path, _folder: folder } }, file })
+        Ok(Self {
+            handover: Handover {
+                role,
+                place: Place::PrivateFile {
+                    path,
+                    _folder: folder,
+                },
+            },
+            file,
+        })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        (&*self.file).write_all(bytes).map_err(|cause| unwritable(self.handover.file(), &cause))
+        (&*self.file)
+            .write_all(bytes)
+            .map_err(|cause| unwritable(self.handover.file(), &cause))
     }
 
     pub fn finish(self) -> Result<Handover> {
@@ -143,10 +192,20 @@ impl Filling {
 
 fn unwritable(path: Option<&Path>, cause: &io::Error) -> Error {
     let (place, hint) = match path {
-        Some(path) => (path.display().to_string(), "set TMPDIR to a folder with free space"),
-        None => ("a file in memory".into(), "raise `ulimit -f`, or set CEREMONY_PORTABLE_EXEC=1 to use TMPDIR"),
+        Some(path) => (
+            path.display().to_string(),
+            "set TMPDIR to a folder with free space",
+        ),
+        None => (
+            "a file in memory".into(),
+            "raise `ulimit -f`, or set CEREMONY_PORTABLE_EXEC=1 to use TMPDIR",
+        ),
     };
-    Error::input(Code::FileUnwritable, format!("cannot write {place}: {cause}")).hint(hint_for(cause, hint))
+    Error::input(
+        Code::FileUnwritable,
+        format!("cannot write {place}: {cause}"),
+    )
+    .hint(hint_for(cause, hint))
 }
 
 #[cfg(target_os = "linux")]
@@ -163,7 +222,10 @@ mod memory {
     }
 
     pub fn seal(file: &File) -> io::Result<()> {
-        let seals = SealFlag::F_SEAL_WRITE | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_SEAL;
+        let seals = SealFlag::F_SEAL_WRITE
+            | SealFlag::F_SEAL_GROW
+            | SealFlag::F_SEAL_SHRINK
+            | SealFlag::F_SEAL_SEAL;
         Ok(fcntl(file, FcntlArg::F_ADD_SEALS(seals)).map(drop)?)
     }
 }
@@ -195,10 +257,20 @@ mod tests {
             assert!((&*memory).write_all(b"more").is_err() && memory.set_len(0).is_err());
             handover
         };
-        let (program, config) =
-            (sealed(Role::Program, b"#!/bin/sh\ncat \"$1\" \"$1\""), sealed(Role::Kubeconfig, b"ab"));
-        let command = duct::cmd("/usr/bin/env", [program.path_in_child(), config.path_in_child()]);
-        assert_eq!(Handover::attach(&command, [&program, &config]).read().unwrap(), "abab");
+        let (program, config) = (
+            sealed(Role::Program, b"#!/bin/sh\ncat \"$1\" \"$1\""),
+            sealed(Role::Kubeconfig, b"ab"),
+        );
+        let command = duct::cmd(
+            "/usr/bin/env",
+            [program.path_in_child(), config.path_in_child()],
+        );
+        assert_eq!(
+            Handover::attach(&command, [&program, &config])
+                .read()
+                .unwrap(),
+            "abab"
+        );
     }
 
     #[test]

@@ -53,7 +53,11 @@ pub struct Begun {
 
 impl Begun {
     pub fn now(purpose: &str, argv: Vec<String>) -> Self {
-        Self { purpose: purpose.to_owned(), argv, started_at: Timestamp::now() }
+        Self {
+            purpose: purpose.to_owned(),
+            argv,
+            started_at: Timestamp::now(),
+        }
     }
 
     pub fn step(&self, stdin: &[u8], finished: &Finished, mask: &dyn Mask) -> Step {
@@ -91,17 +95,34 @@ mod tests {
 
     impl Mask for NoDigits {
         fn mask<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-            bytes.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect()
+            bytes
+                .iter()
+                .copied()
+                .filter(|byte| !byte.is_ascii_digit())
+                .collect()
         }
     }
 
     #[test]
     fn every_stream_is_masked_before_it_is_digested_and_sized() {
-        let finished = Finished { status: Some(1), stdout: b"out42".to_vec(), stderr: b"e42".to_vec() };
+        let finished = Finished {
+            status: Some(1),
+            stdout: b"out42".to_vec(),
+            stderr: b"e42".to_vec(),
+        };
         let step = Begun::now("apply", vec!["kubectl".into()]).step(b"in42", &finished, &NoDigits);
-        assert_eq!((step.stdin_digest, step.stdin_bytes), (Digest::of(b"in"), 2));
-        assert_eq!((step.stdout_digest, step.stdout_bytes), (Digest::of(b"out"), 3));
-        assert_eq!((step.stderr_digest, step.stderr_bytes), (Digest::of(b"e"), 1));
+        assert_eq!(
+            (step.stdin_digest, step.stdin_bytes),
+            (Digest::of(b"in"), 2)
+        );
+        assert_eq!(
+            (step.stdout_digest, step.stdout_bytes),
+            (Digest::of(b"out"), 3)
+        );
+        assert_eq!(
+            (step.stderr_digest, step.stderr_bytes),
+            (Digest::of(b"e"), 1)
+        );
         assert_eq!(step.argv_digest, Digest::of(br#"["kubectl"]"#));
     }
 }

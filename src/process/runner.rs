@@ -61,39 +61,76 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(sink: Arc<dyn StepSink>) -> Result<Self> {
-        Ok(Self { scratch: Arc::new(Scratch::new()?), sink })
+        Ok(Self {
+            scratch: Arc::new(Scratch::new()?),
+            sink,
+        })
     }
 
     /// Waits for the program to end. An error means that it was not started.
     pub fn run(&self, launch: &Launch, invocation: &Invocation) -> Result<Finished> {
-        if invocation.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            return Err(Error::refused(Code::Cancelled, format!("{}: stopped before it began", invocation.purpose)));
+        if invocation
+            .cancel
+            .is_some_and(|flag| flag.load(Ordering::Relaxed))
+        {
+            return Err(Error::refused(
+                Code::Cancelled,
+                format!("{}: stopped before it began", invocation.purpose),
+            ));
         }
-        let (child, begun) = self.start(launch, invocation.purpose, &invocation.args, invocation.stdin)?;
-        let finished =
-            child.finish(invocation.deadline, invocation.cancel).map_err(|cause| not_started(launch.name, &cause))?;
-        self.sink.record(begun.step(invocation.stdin, &finished, invocation.mask));
+        let (child, begun) = self.start(
+            launch,
+            invocation.purpose,
+            &invocation.args,
+            invocation.stdin,
+        )?;
+        let finished = child
+            .finish(invocation.deadline, invocation.cancel)
+            .map_err(|cause| not_started(launch.name, &cause))?;
+        self.sink
+            .record(begun.step(invocation.stdin, &finished, invocation.mask));
         Ok(finished)
     }
 
     /// For a program that keeps running. The caller ends it and records its step.
-    pub fn start(&self, launch: &Launch, purpose: &str, args: &[String], stdin: &[u8]) -> Result<(Child, Begun)> {
+    pub fn start(
+        &self,
+        launch: &Launch,
+        purpose: &str,
+        args: &[String],
+        stdin: &[u8],
+    ) -> Result<(Child, Begun)> {
         let scratch = self.scratch.path();
-        let mut argv: Vec<String> = [launch.name.to_owned()].into_iter().chain(args.iter().cloned()).collect();
+        let mut argv: Vec<String> = [launch.name.to_owned()]
+            .into_iter()
+            .chain(args.iter().cloned())
+            .collect();
         if let Some(path) = launch.kubeconfig.map(Handover::path_in_child) {
             // A flag, because kubectl passes over a missing KUBECONFIG and talks to localhost.
-            let flag = format!("--kubeconfig={}", path.strip_prefix(scratch).unwrap_or(&path).display());
-            argv.insert(argv.iter().position(|arg| arg == "--").unwrap_or(argv.len()), flag);
+            let flag = format!(
+                "--kubeconfig={}",
+                path.strip_prefix(scratch).unwrap_or(&path).display()
+            );
+            argv.insert(
+                argv.iter()
+                    .position(|arg| arg == "--")
+                    .unwrap_or(argv.len()),
+                flag,
+            );
         }
         let begun = Begun::now(purpose, argv.clone());
-        let child = self.spawn(launch, &argv, stdin).map_err(|cause| not_started(launch.name, &cause))?;
+        let child = self
+            .spawn(launch, &argv, stdin)
+            .map_err(|cause| not_started(launch.name, &cause))?;
         Ok((child, begun))
     }
 
     fn spawn(&self, launch: &Launch, argv: &[String], stdin: &[u8]) -> io::Result<Child> {
         let scratch = self.scratch.path();
         let tie = if launch.may_have_children || trampoline::is_portable() {
-            Tie::Watch { leftover: launch.kubeconfig.and_then(Handover::file) }
+            Tie::Watch {
+                leftover: launch.kubeconfig.and_then(Handover::file),
+            }
         } else {
             Tie::Signal
         };
@@ -102,12 +139,18 @@ impl Runner {
         variables.insert("TMPDIR".into(), scratch.into());
         variables.insert("LANG".into(), "C".into());
         let program = launch.program.bytes();
-        let mut command = trampoline::command(tie, &program.path_in_child(), argv)?.full_env(variables);
+        let mut command =
+            trampoline::command(tie, &program.path_in_child(), argv)?.full_env(variables);
         if launch.in_scratch {
             command = command.dir(scratch);
         }
         let command = Handover::attach(&command, [program].into_iter().chain(launch.kubeconfig));
-        Child::start(command, Manner::Contained, stdin, MANIFEST_BYTES + OUTPUT_PER_INPUT_BYTE * stdin.len() as u64)
+        Child::start(
+            command,
+            Manner::Contained,
+            stdin,
+            MANIFEST_BYTES + OUTPUT_PER_INPUT_BYTE * stdin.len() as u64,
+        )
     }
 
     pub fn scratch(&self) -> &Arc<Scratch> {
@@ -120,7 +163,11 @@ impl Runner {
 }
 
 pub fn not_started(name: &str, cause: &io::Error) -> Error {
-    Error::refused(Code::ChildNotStarted, format!("cannot start {name}: {cause}")).hint(hint_for(
+    Error::refused(
+        Code::ChildNotStarted,
+        format!("cannot start {name}: {cause}"),
+    )
+    .hint(hint_for(
         cause,
         "check that it is built for this machine; where running from memory is forbidden, \
          set CEREMONY_PORTABLE_EXEC=1 and a TMPDIR that allows programs",

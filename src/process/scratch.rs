@@ -31,12 +31,20 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Result<Self> {
         let usual = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
-        Self::in_first_of(usual.into_iter().chain(env::var_os("HOME").map(PathBuf::from)).chain([".".into()]))
+        Self::in_first_of(
+            usual
+                .into_iter()
+                .chain(env::var_os("HOME").map(PathBuf::from))
+                .chain([".".into()]),
+        )
     }
 
     fn in_first_of(bases: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let mut problem = String::new();
-        for base in bases.into_iter().filter_map(|base| base.canonicalize().ok()) {
+        for base in bases
+            .into_iter()
+            .filter_map(|base| base.canonicalize().ok())
+        {
             if base.as_os_str().len() > LONGEST_BASE {
                 continue;
             }
@@ -45,17 +53,28 @@ impl Scratch {
                 Err(cause) => problem = format!(": {cause}"),
             }
         }
-        Err(Error::input(Code::NoTemporaryFolder, format!("cannot make a temporary folder{problem}"))
-            .hint(format!("set TMPDIR to a writable folder whose path has at most {LONGEST_BASE} bytes")))
+        Err(Error::input(
+            Code::NoTemporaryFolder,
+            format!("cannot make a temporary folder{problem}"),
+        )
+        .hint(format!(
+            "set TMPDIR to a writable folder whose path has at most {LONGEST_BASE} bytes"
+        )))
     }
 
     fn inside(base: &Path) -> io::Result<Self> {
         let mut folders = locked(&FOLDERS);
         let private = Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("ceremony-").permissions(private.clone()).tempdir_in(base)?;
+        let folder = tempfile::Builder::new()
+            .prefix("ceremony-")
+            .permissions(private.clone())
+            .tempdir_in(base)?;
         fs::set_permissions(folder.path(), private)?;
         folders.insert(folder.path().to_owned());
-        Ok(Self { folder, names: AtomicU64::new(1) })
+        Ok(Self {
+            folder,
+            names: AtomicU64::new(1),
+        })
     }
 
     /// Removes every scratch folder, and lets no other be made until `end` has ended the process.
@@ -97,7 +116,8 @@ mod tests {
         let (_guard, dir) = folder();
         let long = dir.join("x".repeat(120));
         fs::create_dir(&long).unwrap();
-        let scratch = Scratch::in_first_of([long.clone(), dir.join("missing"), "/tmp".into()]).unwrap();
+        let scratch =
+            Scratch::in_first_of([long.clone(), dir.join("missing"), "/tmp".into()]).unwrap();
         let path = scratch.path().to_owned();
         UnixListener::bind(path.join(scratch.fresh_name("socket"))).unwrap();
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o700);

@@ -30,7 +30,8 @@ pub fn sign(key: &Path, namespace: &str, message: &[u8]) -> Result<String> {
         ))
     };
     // It keeps the caller's environment and terminal, for the agent, a passphrase or a touch.
-    let command = duct::cmd!("ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key).stdin_bytes(message);
+    let command =
+        duct::cmd!("ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key).stdin_bytes(message);
     let output = command
         .stdout_capture()
         .stderr_capture()

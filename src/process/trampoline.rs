@@ -53,15 +53,23 @@ pub fn command(tie: Tie, program: &Path, argv: &[String]) -> io::Result<duct::Ex
         Tie::Signal => (BECOME, None),
         Tie::Watch { leftover } => (WATCH, leftover),
     };
-    let header: [OsString; 4] =
-        [verb.into(), getpid().to_string().into(), leftover.unwrap_or(Path::new("")).into(), program.into()];
-    Ok(duct::cmd(own_executable()?, header.into_iter().chain(argv.iter().map(OsString::from))))
+    let header: [OsString; 4] = [
+        verb.into(),
+        getpid().to_string().into(),
+        leftover.unwrap_or(Path::new("")).into(),
+        program.into(),
+    ];
+    Ok(duct::cmd(
+        own_executable()?,
+        header.into_iter().chain(argv.iter().map(OsString::from)),
+    ))
 }
 
 /// Why the trampoline could not start its program, if that is how it ended.
 pub(super) fn failure(status: Option<i32>, stderr: &[u8]) -> Option<String> {
     let cause = stderr.strip_prefix(NOT_STARTED_PREFIX.as_bytes())?;
-    (status == Some(NOT_STARTED_STATUS.into())).then(|| String::from_utf8_lossy(cause).trim().to_owned())
+    (status == Some(NOT_STARTED_STATUS.into()))
+        .then(|| String::from_utf8_lossy(cause).trim().to_owned())
 }
 
 fn own_executable() -> io::Result<PathBuf> {
@@ -70,7 +78,11 @@ fn own_executable() -> io::Result<PathBuf> {
     }
     env::current_exe().or_else(|cause| {
         let called = env::args_os().next().map(PathBuf::from).unwrap_or_default();
-        let found = if called.components().count() > 1 { Some(called) } else { search_path(&called) };
+        let found = if called.components().count() > 1 {
+            Some(called)
+        } else {
+            search_path(&called)
+        };
         found.ok_or(cause)?.canonicalize()
     })
 }
@@ -83,9 +95,16 @@ pub fn become_child_if_asked() -> Option<ExitCode> {
     let leftover = PathBuf::from(args.next()?);
     let mut command = Command::new(args.next()?);
     command.arg0(args.next()?).args(args);
-    let outcome = if verb == BECOME { replace_self(command, parent) } else { watch(command, parent, leftover) };
+    let outcome = if verb == BECOME {
+        replace_self(command, parent)
+    } else {
+        watch(command, parent, leftover)
+    };
     Some(outcome.unwrap_or_else(|cause| {
-        let _ = io::Write::write_all(&mut io::stderr(), format!("{NOT_STARTED_PREFIX}{cause}\n").as_bytes());
+        let _ = io::Write::write_all(
+            &mut io::stderr(),
+            format!("{NOT_STARTED_PREFIX}{cause}\n").as_bytes(),
+        );
         NOT_STARTED_STATUS.into()
     }))
 }
@@ -112,12 +131,19 @@ fn watch(mut command: Command, parent: Pid, leftover: PathBuf) -> io::Result<Exi
             let _ = fs::remove_file(leftover);
         }
         // A helper that talks to the terminal shares the group of whoever ran us.
-        let _ = if getpgrp() == getpid() { killpg(getpid(), Signal::SIGKILL) } else { kill(pid, Signal::SIGKILL) };
+        let _ = if getpgrp() == getpid() {
+            killpg(getpid(), Signal::SIGKILL)
+        } else {
+            kill(pid, Signal::SIGKILL)
+        };
     });
     if watcher.is_err() {
         let _ = child.kill();
     }
-    let code = child.wait().ok().and_then(|status| u8::try_from(status.code()?).ok());
+    let code = child
+        .wait()
+        .ok()
+        .and_then(|status| u8::try_from(status.code()?).ok());
     if code.is_none() {
         // End by a signal, as the program did.
         let _ = kill(getpid(), Signal::SIGKILL);
@@ -126,5 +152,9 @@ fn watch(mut command: Command, parent: Pid, leftover: PathBuf) -> io::Result<Exi
 }
 
 fn still_parent(parent: Pid) -> io::Result<()> {
-    if getppid() == parent { Ok(()) } else { Err(io::Error::other("its parent is gone")) }
+    if getppid() == parent {
+        Ok(())
+    } else {
+        Err(io::Error::other("its parent is gone"))
+    }
 }

@@ -46,7 +46,8 @@ pub struct Memory {
 impl Memory {
     /// A state that a round did not ask about has ended.
     pub fn end_round(&mut self) {
-        self.timers.retain(|_, timer| std::mem::take(&mut timer.asked_this_round));
+        self.timers
+            .retain(|_, timer| std::mem::take(&mut timer.asked_this_round));
     }
 }
 
@@ -77,7 +78,10 @@ impl Case<'_> {
     /// Whether `state` has been asked about in every round for this long. An inspection does not wait.
     pub fn lasted(&mut self, state: impl Into<String>, seconds: u64) -> bool {
         let now = self.round.elapsed;
-        let timer = self.memory.timers.entry(state.into()).or_insert(Timer { since: now, asked_this_round: true });
+        let timer = self.memory.timers.entry(state.into()).or_insert(Timer {
+            since: now,
+            asked_this_round: true,
+        });
         timer.asked_this_round = true;
         self.round.inspecting || now.saturating_sub(timer.since) >= Duration::from_secs(seconds)
     }
@@ -88,6 +92,9 @@ impl Case<'_> {
 
     /// Whether the object reports just what it did before the ceremony.
     pub fn is_leftover(&self, now: &Reading) -> bool {
-        self.subject.before.as_ref().is_some_and(|before| (before.state, before.since) == (now.state, now.since))
+        self.subject
+            .before
+            .as_ref()
+            .is_some_and(|before| (before.state, before.since) == (now.state, now.since))
     }
 }

@@ -7,7 +7,9 @@ use crate::model::Json;
 
 /// The condition of this type, if it has this status.
 pub fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Value> {
-    object.condition(kind).filter(|condition| condition["status"] == status)
+    object
+        .condition(kind)
+        .filter(|condition| condition["status"] == status)
 }
 
 /// A condition's reason and message.

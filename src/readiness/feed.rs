@@ -20,7 +20,11 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(group: &str, kind: &str, namespace: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), namespace: namespace.into() }
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+        }
     }
 
     /// The feed that carries this object.
@@ -64,7 +68,11 @@ impl Collection {
     }
 
     pub fn owned_by<'a>(&'a self, uid: &str) -> impl Iterator<Item = &'a Seen> + use<'a> {
-        self.names_by_owner.get(uid).into_iter().flatten().filter_map(|name| self.by_name.get(name))
+        self.names_by_owner
+            .get(uid)
+            .into_iter()
+            .flatten()
+            .filter_map(|name| self.by_name.get(name))
     }
 
     pub fn is_gone(&self, uid: &str) -> bool {
@@ -84,20 +92,33 @@ impl Collection {
         self.remove(kind, name);
         self.gone.remove(object.uid());
         if let Some(owner) = &seen.owner {
-            self.names_by_owner.entry(owner.clone()).or_default().insert(name.into());
+            self.names_by_owner
+                .entry(owner.clone())
+                .or_default()
+                .insert(name.into());
         }
         if let Some(digest) = seen.reading.template_digest {
-            self.templates.insert((object.uid().into(), seen.reading.generation), digest);
+            self.templates
+                .insert((object.uid().into(), seen.reading.generation), digest);
         }
         self.by_name.insert(name.into(), seen);
     }
 
     fn remove(&mut self, kind: Kind, name: &str) {
-        let Some(seen) = self.by_name.remove(name) else { return };
-        if let Some(names) = seen.owner.as_ref().and_then(|owner| self.names_by_owner.get_mut(owner)) {
+        let Some(seen) = self.by_name.remove(name) else {
+            return;
+        };
+        if let Some(names) = seen
+            .owner
+            .as_ref()
+            .and_then(|owner| self.names_by_owner.get_mut(owner))
+        {
             names.remove(name);
         }
-        self.gone.insert(seen.reading.uid.clone(), (kind == Kind::Job).then_some(seen));
+        self.gone.insert(
+            seen.reading.uid.clone(),
+            (kind == Kind::Job).then_some(seen),
+        );
     }
 
     fn observe(&mut self, kind: Kind, event: Event, reduce: Reduce) {
@@ -106,15 +127,23 @@ impl Collection {
                 for name in self.by_name.keys().cloned().collect::<Vec<_>>() {
                     self.remove(kind, &name);
                 }
-                objects.iter().for_each(|object| self.put(kind, &object.unpack(), reduce));
+                objects
+                    .iter()
+                    .for_each(|object| self.put(kind, &object.unpack(), reduce));
                 (self.listed, self.unavailable) = (true, None);
             }
             Event::Changed(object) => self.put(kind, &object, reduce),
             Event::Deleted(object) => {
-                if self.named(object.name()).is_some_and(|seen| seen.reading.uid == object.uid()) {
+                if self
+                    .named(object.name())
+                    .is_some_and(|seen| seen.reading.uid == object.uid())
+                {
                     self.remove(kind, object.name());
                 }
-                self.gone.insert(object.uid().into(), (kind == Kind::Job).then(|| reduce(kind, &object)));
+                self.gone.insert(
+                    object.uid().into(),
+                    (kind == Kind::Job).then(|| reduce(kind, &object)),
+                );
             }
             Event::Unavailable(reason) => self.unavailable = Some(reason),
         }
@@ -126,7 +155,11 @@ pub struct Store(HashMap<Feed, Collection>);
 
 impl Store {
     pub fn observe(&mut self, feed: &Feed, event: Event, reduce: Reduce) {
-        self.0.entry(feed.clone()).or_default().observe(Kind::named(&feed.group, &feed.kind), event, reduce);
+        self.0.entry(feed.clone()).or_default().observe(
+            Kind::named(&feed.group, &feed.kind),
+            event,
+            reduce,
+        );
     }
 
     /// Whatever was heard, however partial or old.
@@ -137,12 +170,19 @@ impl Store {
     /// The collection if it is whole and current, or else the outcome for whatever needs it.
     pub fn need(&self, feed: &Feed) -> Result<&Collection, Outcome> {
         match self.0.get(feed) {
-            Some(Collection { unavailable: Some(reason), .. }) => {
-                Err(Outcome::unproved(BlockerCode::Unreadable, format!("{} objects cannot be read", feed.kind))
-                    .because(reason))
-            }
+            Some(Collection {
+                unavailable: Some(reason),
+                ..
+            }) => Err(Outcome::unproved(
+                BlockerCode::Unreadable,
+                format!("{} objects cannot be read", feed.kind),
+            )
+            .because(reason)),
             Some(collection) if collection.listed => Ok(collection),
-            _ => Err(Outcome::pending(BlockerCode::NotReadYet, format!("reading {} objects", feed.kind))),
+            _ => Err(Outcome::pending(
+                BlockerCode::NotReadYet,
+                format!("reading {} objects", feed.kind),
+            )),
         }
     }
 }

@@ -64,7 +64,12 @@ impl Kind {
             ("apiregistration.k8s.io", "APIService") => Self::ApiService,
             ("storage.k8s.io", "StorageClass") => Self::StorageClass,
             _ if !group.contains('.') => Self::Plain,
-            _ if group.strip_suffix(".k8s.io").is_some_and(|group| BUILT_IN.contains(&group)) => Self::Plain,
+            _ if group
+                .strip_suffix(".k8s.io")
+                .is_some_and(|group| BUILT_IN.contains(&group)) =>
+            {
+                Self::Plain
+            }
             _ => Self::Custom,
         }
     }

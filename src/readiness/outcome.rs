@@ -19,13 +19,28 @@ pub type Ruling = Result<Outcome, Outcome>;
 
 impl Outcome {
     pub fn ready(summary: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Ready, summary: summary.into(), blockers: Vec::new(), images: Vec::new() }
+        Self {
+            verdict: Verdict::Ready,
+            summary: summary.into(),
+            blockers: Vec::new(),
+            images: Vec::new(),
+        }
     }
 
     pub fn blocked(verdict: Verdict, code: BlockerCode, summary: impl Into<String>) -> Self {
         let summary = summary.into();
-        let blocker = Blocker { code, message: summary.clone(), pod: None, container: None };
-        Self { verdict, summary, blockers: vec![blocker], images: Vec::new() }
+        let blocker = Blocker {
+            code,
+            message: summary.clone(),
+            pod: None,
+            container: None,
+        };
+        Self {
+            verdict,
+            summary,
+            blockers: vec![blocker],
+            images: Vec::new(),
+        }
     }
 
     pub fn unproved(code: BlockerCode, summary: impl Into<String>) -> Self {
@@ -68,7 +83,12 @@ impl Outcome {
     /// Adds the blockers of others.
     pub fn and(mut self, others: impl IntoIterator<Item = Self>) -> Self {
         let room = MOST_BLOCKERS.saturating_sub(self.blockers.len());
-        self.blockers.extend(others.into_iter().flat_map(|other| other.blockers).take(room));
+        self.blockers.extend(
+            others
+                .into_iter()
+                .flat_map(|other| other.blockers)
+                .take(room),
+        );
         self
     }
 

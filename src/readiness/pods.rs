@@ -66,11 +66,18 @@ impl Pod {
         let restarted = matches!(pod.text("/spec/restartPolicy"), "" | "Always");
         let mut containers = Vec::new();
         for (specs, statuses, long_lived) in [
-            ("/spec/initContainers", "/status/initContainerStatuses", false),
+            (
+                "/spec/initContainers",
+                "/status/initContainerStatuses",
+                false,
+            ),
             ("/spec/containers", "/status/containerStatuses", restarted),
         ] {
             containers.extend(pod.list(specs).iter().map(|spec| {
-                let status = pod.list(statuses).iter().find(|status| status["name"] == spec["name"]);
+                let status = pod
+                    .list(statuses)
+                    .iter()
+                    .find(|status| status["name"] == spec["name"]);
                 Container::of(spec, status.unwrap_or(&Value::Null), long_lived)
             }));
         }
@@ -81,12 +88,26 @@ impl Pod {
             ready: condition(pod, "Ready", "True").is_some(),
             ended: matches!(pod.text("/status/phase"), "Succeeded" | "Failed"),
             terminating: pod.is_terminating(),
-            revision: pod.label("controller-revision-hash").unwrap_or_default().into(),
-            template_generation: pod.label("pod-template-generation").unwrap_or_default().into(),
+            revision: pod
+                .label("controller-revision-hash")
+                .unwrap_or_default()
+                .into(),
+            template_generation: pod
+                .label("pod-template-generation")
+                .unwrap_or_default()
+                .into(),
             unschedulable: condition(pod, "PodScheduled", "False").map(explanation),
-            mounts: if creating { required_mounts(&pod["spec"]) } else { Vec::new() },
+            mounts: if creating {
+                required_mounts(&pod["spec"])
+            } else {
+                Vec::new()
+            },
             containers,
-            settings: if pod.label("pod-template-hash").is_some() { BTreeSet::new() } else { settings(&pod["spec"]) },
+            settings: if pod.label("pod-template-hash").is_some() {
+                BTreeSet::new()
+            } else {
+                settings(&pod["spec"])
+            },
         }
     }
 
@@ -96,7 +117,9 @@ impl Pod {
     }
 
     pub fn restarts(&self) -> i64 {
-        self.containers.iter().fold(0, |sum, container| sum.saturating_add(container.restarts))
+        self.containers
+            .iter()
+            .fold(0, |sum, container| sum.saturating_add(container.restarts))
     }
 }
 
@@ -105,7 +128,9 @@ impl Container {
         let state = &status["state"];
         let activity = match Exit::of(&state["terminated"]) {
             Some(exit) => Activity::Exited(exit),
-            None if state["running"].is_object() => Activity::Running { since: time(&state["running"]["startedAt"]) },
+            None if state["running"].is_object() => Activity::Running {
+                since: time(&state["running"]["startedAt"]),
+            },
             None => Activity::Waiting {
                 reason: state.text("/waiting/reason").into(),
                 message: state.text("/waiting/message").into(),
@@ -115,7 +140,9 @@ impl Container {
         Self {
             name: spec.text("/name").into(),
             image: spec.text("/image").into(),
-            digest: id.rfind("sha256:").and_then(|start| id.get(start..)?.parse().ok()),
+            digest: id
+                .rfind("sha256:")
+                .and_then(|start| id.get(start..)?.parse().ok()),
             ready: status["ready"] == true,
             long_lived: long_lived || spec["restartPolicy"] == "Always",
             restarts: status.int("/restartCount"),
@@ -142,12 +169,27 @@ impl Exit {
 
 fn required_mounts(spec: &Value) -> Vec<(&'static str, String)> {
     let volumes = spec.list("/volumes");
-    let sources = volumes.iter().chain(volumes.iter().flat_map(|volume| volume.list("/projected/sources")));
+    let sources = volumes.iter().chain(
+        volumes
+            .iter()
+            .flat_map(|volume| volume.list("/projected/sources")),
+    );
     sources
-        .flat_map(|source| [("ConfigMap", &source["configMap"]), ("Secret", &source["secret"])])
+        .flat_map(|source| {
+            [
+                ("ConfigMap", &source["configMap"]),
+                ("Secret", &source["secret"]),
+            ]
+        })
         .filter(|(_, reference)| reference["optional"] != true)
         .filter_map(|(kind, reference)| {
-            Some((kind, reference["name"].as_str().or(reference["secretName"].as_str())?.to_owned()))
+            Some((
+                kind,
+                reference["name"]
+                    .as_str()
+                    .or(reference["secretName"].as_str())?
+                    .to_owned(),
+            ))
         })
         .collect()
 }
@@ -156,9 +198,17 @@ fn required_mounts(spec: &Value) -> Vec<(&'static str, String)> {
 /// revisions, so a pod is taken as made from a template if it has all the template's settings.
 pub fn settings(spec: &Value) -> BTreeSet<u64> {
     let mut settings = BTreeSet::new();
-    for container in spec.list("/initContainers").iter().chain(spec.list("/containers")) {
+    for container in spec
+        .list("/initContainers")
+        .iter()
+        .chain(spec.list("/containers"))
+    {
         let fixed = ["image", "command", "args"].map(|field| &container[field]);
-        for setting in fixed.into_iter().chain(container.list("/env")).filter(|setting| !setting.is_null()) {
+        for setting in fixed
+            .into_iter()
+            .chain(container.list("/env"))
+            .filter(|setting| !setting.is_null())
+        {
             let mut hasher = DefaultHasher::new();
             (container.text("/name"), setting.to_string()).hash(&mut hasher);
             settings.insert(hasher.finish());
@@ -171,7 +221,10 @@ pub fn images(pods: &[&Pod]) -> Vec<RunningImage> {
     let mut digests: BTreeMap<(&str, &str), BTreeSet<Digest>> = BTreeMap::new();
     for container in pods.iter().flat_map(|pod| &pod.containers) {
         if let Some(digest) = container.digest {
-            digests.entry((&container.name, &container.image)).or_default().insert(digest);
+            digests
+                .entry((&container.name, &container.image))
+                .or_default()
+                .insert(digest);
         }
     }
     let running = |((container, image), digests): ((&str, &str), BTreeSet<Digest>)| RunningImage {

@@ -29,7 +29,14 @@ impl Seen {
 
 /// The same for a workload and for the ReplicaSet or ControllerRevision that was made from it.
 pub fn template_digest(template: &Value) -> Digest {
-    let mut labels = template["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+    let mut labels = template["metadata"]["labels"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     labels.remove("pod-template-hash");
-    Digest::of_json(&json!([labels, template["metadata"]["annotations"], template["spec"]]))
+    Digest::of_json(&json!([
+        labels,
+        template["metadata"]["annotations"],
+        template["spec"]
+    ]))
 }

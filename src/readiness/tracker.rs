@@ -59,33 +59,61 @@ pub struct Tracker {
 impl Tracker {
     /// `ceremony_wrote`: it wrote anything at all, which may have mended a workload that it did not write.
     pub fn new(ceremony: &str, ceremony_wrote: bool) -> Self {
-        Self { ceremony: ceremony.into(), ceremony_wrote, ..Self::default() }
+        Self {
+            ceremony: ceremony.into(),
+            ceremony_wrote,
+            ..Self::default()
+        }
     }
 
     /// Judges the state as it is, with no settling time or grace.
     pub fn for_inspection() -> Self {
-        Self { inspecting: true, ..Self::default() }
+        Self {
+            inspecting: true,
+            ..Self::default()
+        }
     }
 
     pub fn track(&mut self, subject: Subject) {
         let (kind, feed) = (Kind::of(&subject.id), Feed::of(&subject.id));
-        self.tracked.push(Tracked { subject, kind, feed, memory: Memory::default() });
+        self.tracked.push(Tracked {
+            subject,
+            kind,
+            feed,
+            memory: Memory::default(),
+        });
     }
 
     /// Notes an object as its write returned it. Without this, a workload that is scaled before its feed
     /// has shown this ceremony's generation cannot be told from one whose pod template was changed.
     pub fn wrote(&mut self, reading: &Reading) {
         if let Some(digest) = reading.template_digest {
-            self.written.insert(reading.uid.clone(), Written { generation: reading.generation, template: digest });
+            self.written.insert(
+                reading.uid.clone(),
+                Written {
+                    generation: reading.generation,
+                    template: digest,
+                },
+            );
         }
     }
 
     /// What must be listed and watched now. A feed that was started must be kept running.
     pub fn feeds(&self) -> BTreeSet<Feed> {
         let mut feeds = BTreeSet::new();
-        for Tracked { subject, kind, feed, .. } in &self.tracked {
+        for Tracked {
+            subject,
+            kind,
+            feed,
+            ..
+        } in &self.tracked
+        {
             feeds.insert(feed.clone());
-            if let Some(seen) = self.store.heard(feed).and_then(|heard| heard.named(&subject.id.name)) {
+            if let Some(seen) = self
+                .store
+                .heard(feed)
+                .and_then(|heard| heard.named(&subject.id.name))
+            {
                 feeds.extend(kinds::needs(*kind, seen, &feed.namespace));
             }
         }
@@ -98,7 +126,11 @@ impl Tracker {
 
     /// The ConfigMaps and Secrets that stuck pods needed in the last round and that are not known to exist.
     pub fn wanted(&self) -> Vec<ObjectId> {
-        self.wanted.iter().filter(|id| self.existing.get(id) != Some(&true)).cloned().collect()
+        self.wanted
+            .iter()
+            .filter(|id| self.existing.get(id) != Some(&true))
+            .cloned()
+            .collect()
     }
 
     pub fn exists(&mut self, id: &ObjectId, exists: bool) {
@@ -109,14 +141,41 @@ impl Tracker {
     pub fn judge(&mut self, elapsed: Duration, sequence: u64, at: Timestamp) -> Vec<Evidence> {
         let (store, existing) = (&self.store, &self.existing);
         let (inspecting, ceremony_wrote) = (self.inspecting, self.ceremony_wrote);
-        let round = Round { store, existing, elapsed, at, inspecting, ceremony_wrote };
+        let round = Round {
+            store,
+            existing,
+            elapsed,
+            at,
+            inspecting,
+            ceremony_wrote,
+        };
         let (mut wanted, mut suppliers, mut all) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-        for (index, Tracked { subject, kind, feed, memory }) in self.tracked.iter_mut().enumerate() {
+        for (
+            index,
+            Tracked {
+                subject,
+                kind,
+                feed,
+                memory,
+            },
+        ) in self.tracked.iter_mut().enumerate()
+        {
             let heard = round.store.heard(feed);
-            let seen = heard.and_then(|heard| heard.last_state(&subject.uid).or_else(|| heard.named(&subject.id.name)));
+            let seen = heard.and_then(|heard| {
+                heard
+                    .last_state(&subject.uid)
+                    .or_else(|| heard.named(&subject.id.name))
+            });
             let before = subject.before.as_ref();
-            let template = template_to_prove(subject, inspecting, seen, heard, self.written.get(&subject.uid));
-            let same_pods = !subject.written || before.is_some_and(|before| before.template_digest == template);
+            let template = template_to_prove(
+                subject,
+                inspecting,
+                seen,
+                heard,
+                self.written.get(&subject.uid),
+            );
+            let same_pods =
+                !subject.written || before.is_some_and(|before| before.template_digest == template);
             let mut case = Case {
                 round: &round,
                 subject,
@@ -127,12 +186,19 @@ impl Tracker {
                 lacks_config: false,
             };
             let (Ok(outcome) | Err(outcome)) = rule(&mut case, *kind, feed, seen, template);
-            if matches!(kind, Kind::Job | Kind::Custom) && outcome.verdict == Verdict::Pending && !case.lacks_config {
+            if matches!(kind, Kind::Job | Kind::Custom)
+                && outcome.verdict == Verdict::Pending
+                && !case.lacks_config
+            {
                 suppliers.insert(index);
             }
             memory.end_round();
-            let after =
-                seen.map(|seen| Reading { ceremony: self.ceremony.clone(), sequence, at, ..seen.reading.clone() });
+            let after = seen.map(|seen| Reading {
+                ceremony: self.ceremony.clone(),
+                sequence,
+                at,
+                ..seen.reading.clone()
+            });
             all.push(supported(evidence(subject, template, after, outcome)));
         }
         self.existing.retain(|id, _| wanted.contains(id));
@@ -157,25 +223,44 @@ fn template_to_prove(
     {
         return Some(written.template);
     }
-    if let Some(template) = heard.and_then(|heard| heard.template_at(&subject.uid, subject.generation)) {
+    if let Some(template) =
+        heard.and_then(|heard| heard.template_at(&subject.uid, subject.generation))
+    {
         return Some(template);
     }
-    if subject.spec_changed { None } else { subject.before.as_ref()?.template_digest }
+    if subject.spec_changed {
+        None
+    } else {
+        subject.before.as_ref()?.template_digest
+    }
 }
 
 /// The evidence of `--no-wait`.
 pub fn not_awaited(subject: &Subject, after: Reading) -> Evidence {
-    let template = if after.generation == subject.generation { after.template_digest } else { None };
+    let template = if after.generation == subject.generation {
+        after.template_digest
+    } else {
+        None
+    };
     evidence(
         subject,
         template,
         Some(after),
-        Outcome::unproved(BlockerCode::NotAwaited, "applied; the rollout was not awaited"),
+        Outcome::unproved(
+            BlockerCode::NotAwaited,
+            "applied; the rollout was not awaited",
+        ),
     )
 }
 
 /// Makes sure that `seen` is the object that this ceremony left, and then asks its kind.
-fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template: Option<Digest>) -> Ruling {
+fn rule(
+    case: &mut Case,
+    kind: Kind,
+    feed: &Feed,
+    seen: Option<&Seen>,
+    template: Option<Digest>,
+) -> Ruling {
     let subject = case.subject;
     let ours = seen.filter(|seen| seen.reading.uid == subject.uid);
     let heard = case.round.store.heard(feed);
@@ -192,17 +277,29 @@ fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template:
     let present = if gone { None } else { ours };
     let Some(seen) = present else {
         let (outcome, lag) = match heard.and_then(|heard| heard.named(&subject.id.name)) {
-            Some(_) => (Outcome::violated(BlockerCode::UidChanged, "another object has its name"), FEED_LAG),
+            Some(_) => (
+                Outcome::violated(BlockerCode::UidChanged, "another object has its name"),
+                FEED_LAG,
+            ),
             None if kind == Kind::Job => (job::vanished(), JOB_FEED_LAG),
-            None => (Outcome::violated(BlockerCode::Missing, "it is not in the cluster"), FEED_LAG),
+            None => (
+                Outcome::violated(BlockerCode::Missing, "it is not in the cluster"),
+                FEED_LAG,
+            ),
         };
         return Ok(outcome.once(gone || case.lasted("absent", lag)));
     };
     if seen.terminating {
-        return Ok(Outcome::violated(BlockerCode::Terminating, "it is being deleted"));
+        return Ok(Outcome::violated(
+            BlockerCode::Terminating,
+            "it is being deleted",
+        ));
     }
     if seen.reading.generation < subject.generation {
-        return Ok(Outcome::pending(BlockerCode::NotReadYet, format!("reading generation {}", subject.generation)));
+        return Ok(Outcome::pending(
+            BlockerCode::NotReadYet,
+            format!("reading generation {}", subject.generation),
+        ));
     }
     if seen.reading.template_digest == template {
         return kinds::judge(kind, case, seen);
@@ -212,18 +309,33 @@ fn rule(case: &mut Case, kind: Kind, feed: &Feed, seen: Option<&Seen>, template:
             BlockerCode::GenerationUnseen,
             "it was changed again before this ceremony's generation was read",
         ),
-        Some(_) => Outcome::unproved(BlockerCode::Superseded, "someone else has changed its pod template"),
+        Some(_) => Outcome::unproved(
+            BlockerCode::Superseded,
+            "someone else has changed its pod template",
+        ),
     };
     if template.is_some() && subject.spec_changed {
-        return Ok(Outcome { verdict: Verdict::Violated, ..doubt });
+        return Ok(Outcome {
+            verdict: Verdict::Violated,
+            ..doubt
+        });
     }
     // A controller that restarts workloads when their ConfigMap changes does this. The rollout is not ours to
     // claim, but it may be ours to answer for.
     let (Ok(outcome) | Err(outcome)) = kinds::judge(kind, case, seen);
-    Ok(if outcome.verdict == Verdict::Ready { doubt } else { outcome })
+    Ok(if outcome.verdict == Verdict::Ready {
+        doubt
+    } else {
+        outcome
+    })
 }
 
-fn evidence(subject: &Subject, template_digest: Option<Digest>, after: Option<Reading>, outcome: Outcome) -> Evidence {
+fn evidence(
+    subject: &Subject,
+    template_digest: Option<Digest>,
+    after: Option<Reading>,
+    outcome: Outcome,
+) -> Evidence {
     Evidence {
         object: subject.id.clone(),
         verdict: outcome.verdict,
@@ -241,11 +353,24 @@ fn evidence(subject: &Subject, template_digest: Option<Digest>, after: Option<Re
 
 /// Nothing is called ready that an audit would not accept.
 fn supported(evidence: Evidence) -> Evidence {
-    let gaps = if evidence.verdict == Verdict::Ready { audit::gaps(&evidence) } else { Vec::new() };
+    let gaps = if evidence.verdict == Verdict::Ready {
+        audit::gaps(&evidence)
+    } else {
+        Vec::new()
+    };
     if gaps.is_empty() {
         return evidence;
     }
-    let Outcome { verdict, summary, blockers, .. } =
-        Outcome::unproved(BlockerCode::EvidenceIncomplete, gaps.join("; "));
-    Evidence { verdict, summary, blockers, ..evidence }
+    let Outcome {
+        verdict,
+        summary,
+        blockers,
+        ..
+    } = Outcome::unproved(BlockerCode::EvidenceIncomplete, gaps.join("; "));
+    Evidence {
+        verdict,
+        summary,
+        blockers,
+        ..evidence
+    }
 }

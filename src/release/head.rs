@@ -9,7 +9,8 @@
 use super::stale::stale;
 use crate::{
     document::{
-        Attempt, Base, Document, Head, Holder, Interruption, LockRef, Outcome, Phase, Receipt, Stored, Vacancy,
+        Attempt, Base, Document, Head, Holder, Interruption, LockRef, Outcome, Phase, Receipt,
+        Stored, Vacancy,
     },
     model::{Code, Digest, Error, Release, Result},
 };
@@ -24,13 +25,19 @@ pub struct Ending {
 
 impl Ending {
     pub fn of(receipt: &Stored<Receipt>) -> Self {
-        Self { receipt: receipt.digest(), outcome: receipt.outcome, lock: receipt.status.lock.clone() }
+        Self {
+            receipt: receipt.digest(),
+            outcome: receipt.outcome,
+            lock: receipt.status.lock.clone(),
+        }
     }
 }
 
 /// Refuses while a ceremony holds the head.
 pub fn when_free(head: Option<&Head>) -> Result<()> {
-    let Some((release, holder)) = head.and_then(|head| Some((&head.release, head.holder.as_ref()?))) else {
+    let Some((release, holder)) =
+        head.and_then(|head| Some((&head.release, head.holder.as_ref()?)))
+    else {
         return Ok(());
     };
     let (name, namespace, attempt) = (&release.name, &release.namespace, &holder.attempt);
@@ -60,7 +67,11 @@ pub fn check_base(head: Option<&Head>, release: &Release, base: Base) -> Result<
 /// Begins a ceremony.
 pub fn take(head: Option<&Head>, release: &Release, base: Base, holder: Holder) -> Result<Head> {
     check_base(head, release, base)?;
-    Ok(Head { phase: Phase::Applying, holder: Some(holder), ..head.cloned().unwrap_or_else(|| unborn(release)) })
+    Ok(Head {
+        phase: Phase::Applying,
+        holder: Some(holder),
+        ..head.cloned().unwrap_or_else(|| unborn(release))
+    })
 }
 
 fn unborn(release: &Release) -> Head {
@@ -80,7 +91,11 @@ fn unborn(release: &Release) -> Head {
 pub fn rebuilt(release: &Release, generation: u64, ending: Ending) -> Head {
     Head {
         generation,
-        phase: if ending.outcome.is_success() { Phase::Committed } else { Phase::Failed },
+        phase: if ending.outcome.is_success() {
+            Phase::Committed
+        } else {
+            Phase::Failed
+        },
         receipt: Some(ending.receipt),
         outcome: Some(ending.outcome),
         lock: ending.lock,
@@ -89,7 +104,9 @@ pub fn rebuilt(release: &Release, generation: u64, ending: Ending) -> Head {
 }
 
 pub fn holds(head: &Head, attempt: &str) -> bool {
-    head.holder.as_ref().is_some_and(|holder| holder.attempt.id == attempt && !holder.stepped_down)
+    head.holder
+        .as_ref()
+        .is_some_and(|holder| holder.attempt.id == attempt && !holder.stepped_down)
 }
 
 /// `None` when `attempt` is not the holder.
@@ -100,7 +117,9 @@ fn amend(head: &Head, attempt: &str, change: impl FnOnce(&mut Holder)) -> Option
 }
 
 pub fn renew(head: &Head, attempt: &str) -> Option<Head> {
-    amend(head, attempt, |holder| holder.renewals = holder.renewals.wrapping_add(1))
+    amend(head, attempt, |holder| {
+        holder.renewals = holder.renewals.wrapping_add(1)
+    })
 }
 
 /// Lets the next attempt begin without waiting out the lease.
@@ -113,8 +132,21 @@ pub fn take_over(head: &Head, successor: Attempt, vacancy: Vacancy) -> Option<He
     let mut next = head.clone();
     let holder = next.holder.as_mut()?;
     let taken_over_at = successor.since;
-    let Attempt { id, actor, host, since, .. } = std::mem::replace(&mut holder.attempt, successor);
-    holder.interruptions.push(Interruption { attempt: id, actor, host, since, taken_over_at, vacancy });
+    let Attempt {
+        id,
+        actor,
+        host,
+        since,
+        ..
+    } = std::mem::replace(&mut holder.attempt, successor);
+    holder.interruptions.push(Interruption {
+        attempt: id,
+        actor,
+        host,
+        since,
+        taken_over_at,
+        vacancy,
+    });
     holder.stepped_down = false;
     holder.renewals = 0;
     Some(next)

@@ -20,7 +20,9 @@ pub struct LeaseWatch {
 
 impl LeaseWatch {
     pub fn new(holder: &Holder) -> Self {
-        Self { first: holder.clone() }
+        Self {
+            first: holder.clone(),
+        }
     }
 
     /// `watched` is the time from the answer that `new` saw to the request that found `holder`.
@@ -30,7 +32,9 @@ impl LeaseWatch {
             Sign::Vacant(Vacancy::SteppedDown)
         } else if process_is_gone {
             Sign::Vacant(Vacancy::ProcessGone)
-        } else if (&holder.attempt.id, holder.renewals) != (&self.first.attempt.id, self.first.renewals) {
+        } else if (&holder.attempt.id, holder.renewals)
+            != (&self.first.attempt.id, self.first.renewals)
+        {
             Sign::Alive
         } else if watched >= lease {
             Sign::Vacant(Vacancy::LeaseExpired)

@@ -11,7 +11,9 @@ mod status;
 pub mod tombstones;
 
 pub use custody::{Custody, custody, is_marked_to_keep, reviewed_content};
-pub use head::{Ending, check_base, finish, holds, rebuilt, renew, step_down, take, take_over, when_free};
+pub use head::{
+    Ending, check_base, finish, holds, rebuilt, renew, step_down, take, take_over, when_free,
+};
 pub use lease::{LeaseWatch, Sign};
 pub use settle::settle_write;
 pub use stale::{stale, went_stale};

@@ -39,7 +39,9 @@ impl Server {
     }
 
     fn swap(&mut self, seen: &Seen, next: Option<Head>) -> bool {
-        let Some(next) = next.filter(|_| seen.1 == self.revision) else { return false };
+        let Some(next) = next.filter(|_| seen.1 == self.revision) else {
+            return false;
+        };
         next.check().unwrap();
         match &next.holder {
             Some(holder) if self.holders.last() != Some(&holder.attempt.id) => {
@@ -55,7 +57,14 @@ impl Server {
     fn attempt(&mut self) -> Attempt {
         self.attempts += 1;
         let (id, since) = (self.attempts.to_string(), jiff::Timestamp::UNIX_EPOCH);
-        Attempt { id, actor: "a".into(), host: "h".into(), journal: Digest::default(), since, lease_seconds: LEASE }
+        Attempt {
+            id,
+            actor: "a".into(),
+            host: "h".into(),
+            journal: Digest::default(),
+            since,
+            lease_seconds: LEASE,
+        }
     }
 
     fn turn(&self, attempt: &str) -> Option<usize> {
@@ -90,12 +99,27 @@ fn step(operator: Operator, server: &mut Server) -> Operator {
         Operator::Planned(base) => {
             let attempt = server.attempt();
             let (ceremony, intent) = (attempt.id.clone(), Digest::default());
-            let holder = Holder { ceremony, intent, attempt, renewals: 0, stepped_down: false, interruptions: vec![] };
-            let Ok(next) = take(seen.0.as_ref(), &Release::new("web", "shop").unwrap(), base, holder) else {
+            let holder = Holder {
+                ceremony,
+                intent,
+                attempt,
+                renewals: 0,
+                stepped_down: false,
+                interruptions: vec![],
+            };
+            let Ok(next) = take(
+                seen.0.as_ref(),
+                &Release::new("web", "shop").unwrap(),
+                base,
+                holder,
+            ) else {
                 return Operator::Idle;
             };
             assert_eq!(next.base(), base, "a stale plan took the head");
-            assert!(seen.0.as_ref().is_none_or(|head| head.holder.is_none()), "a held head was taken");
+            assert!(
+                seen.0.as_ref().is_none_or(|head| head.holder.is_none()),
+                "a held head was taken"
+            );
             Operator::Taking(seen, Box::new(next))
         }
         Operator::Watching(watch, since) => {
@@ -111,13 +135,23 @@ fn step(operator: Operator, server: &mut Server) -> Operator {
         }
         Operator::Taking(seen, next) => {
             let id = next.holder.as_ref().unwrap().attempt.id.clone();
-            if server.swap(&seen, Some(*next)) { Operator::Holding(id) } else { Operator::Idle }
+            if server.swap(&seen, Some(*next)) {
+                Operator::Holding(id)
+            } else {
+                Operator::Idle
+            }
         }
         Operator::Holding(id) => Operator::ReadObject(id, server.object_revision),
         Operator::ReadObject(id, revision) if held_by(&id) => Operator::Confirmed(id, revision),
         Operator::Confirmed(id, revision) if revision == server.object_revision => {
-            let last = server.object_writer.as_deref().and_then(|writer| server.turn(writer));
-            assert!(last <= server.turn(&id), "an earlier holder overwrote a later one");
+            let last = server
+                .object_writer
+                .as_deref()
+                .and_then(|writer| server.turn(writer));
+            assert!(
+                last <= server.turn(&id),
+                "an earlier holder overwrote a later one"
+            );
             (server.object_revision, server.object_writer) = (revision + 1, Some(id.clone()));
             Operator::Written(id)
         }
@@ -125,13 +159,34 @@ fn step(operator: Operator, server: &mut Server) -> Operator {
         Operator::Written(id) => {
             // Stored whoever holds the head: only a receipt that the head reaches may count.
             let receipt = Digest::of(id.as_bytes());
-            server.receipts.insert(receipt, seen.0.as_ref().unwrap().base());
+            server
+                .receipts
+                .insert(receipt, seen.0.as_ref().unwrap().base());
             Operator::Committing(id, seen, receipt)
         }
         Operator::Committing(id, seen, receipt) => {
-            let outcome = if id.len() % 2 == 0 { Outcome::Aborted } else { Outcome::Verified };
-            if server.swap(&seen, finish(seen.0.as_ref().unwrap(), &id, Ending { receipt, outcome, lock: None })) {
-                assert_eq!(server.holders.last(), Some(&id), "someone other than the holder finished");
+            let outcome = if id.len() % 2 == 0 {
+                Outcome::Aborted
+            } else {
+                Outcome::Verified
+            };
+            if server.swap(
+                &seen,
+                finish(
+                    seen.0.as_ref().unwrap(),
+                    &id,
+                    Ending {
+                        receipt,
+                        outcome,
+                        lock: None,
+                    },
+                ),
+            ) {
+                assert_eq!(
+                    server.holders.last(),
+                    Some(&id),
+                    "someone other than the holder finished"
+                );
             }
             Operator::Idle
         }
@@ -151,9 +206,15 @@ fn assert_one_chain(server: &Server) {
     let mut previous = Base::default();
     for receipt in &server.commits {
         assert_eq!(server.receipts[receipt], previous, "the chain forked");
-        previous = Base { generation: previous.generation + 1, receipt: Some(*receipt) };
+        previous = Base {
+            generation: previous.generation + 1,
+            receipt: Some(*receipt),
+        };
     }
-    assert_eq!(server.head.as_ref().map(Head::base).unwrap_or_default(), previous);
+    assert_eq!(
+        server.head.as_ref().map(Head::base).unwrap_or_default(),
+        previous
+    );
 }
 
 proptest! {

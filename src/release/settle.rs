@@ -8,11 +8,19 @@ use crate::document::{
 /// `now` is `None` when the object is absent.
 pub fn settle_write(write: &Write, now: Option<&Footprint>) -> WriteOutcome {
     let Some(now) = now else {
-        return if write.ephemeral { UnknownAfterDispatch } else { ConfirmedNoWrite };
+        return if write.ephemeral {
+            UnknownAfterDispatch
+        } else {
+            ConfirmedNoWrite
+        };
     };
     let creates = write.action.creates();
     let Some(before) = write.before.as_ref().filter(|before| before.uid == now.uid) else {
-        return if creates && now.managed { ConfirmedApplied } else { ConfirmedNoWrite };
+        return if creates && now.managed {
+            ConfirmedApplied
+        } else {
+            ConfirmedNoWrite
+        };
     };
     if creates || now.resource_version == before.resource_version {
         return ConfirmedNoWrite;
@@ -21,7 +29,11 @@ pub fn settle_write(write: &Write, now: Option<&Footprint>) -> WriteOutcome {
     match write.expected {
         // A Secret's new value does not show in any digest. If nobody else wrote, the new version is ours.
         _ if as_before && write.object.is_secret() && write.expected == Some(before.owned) => {
-            if now.others == before.others { ConfirmedApplied } else { UnknownAfterDispatch }
+            if now.others == before.others {
+                ConfirmedApplied
+            } else {
+                UnknownAfterDispatch
+            }
         }
         _ if as_before => ConfirmedNoWrite,
         Some(expected) if now.owned == expected && now.managed => ConfirmedApplied,
@@ -65,25 +77,61 @@ mod tests {
     fn a_create_is_ours_only_with_our_manager() {
         let create = write("ConfigMap", Action::Create, "new");
         assert_eq!(settle_write(&create, None), ConfirmedNoWrite);
-        assert_eq!(settle_write(&create, Some(&print("u", "2", "new", ""))), ConfirmedApplied);
-        assert_eq!(settle_write(&create, Some(&print("u", "2", "", "them"))), ConfirmedNoWrite);
-        assert_eq!(settle_write(&Write { ephemeral: true, ..create }, None), UnknownAfterDispatch);
+        assert_eq!(
+            settle_write(&create, Some(&print("u", "2", "new", ""))),
+            ConfirmedApplied
+        );
+        assert_eq!(
+            settle_write(&create, Some(&print("u", "2", "", "them"))),
+            ConfirmedNoWrite
+        );
+        assert_eq!(
+            settle_write(
+                &Write {
+                    ephemeral: true,
+                    ..create
+                },
+                None
+            ),
+            UnknownAfterDispatch
+        );
     }
 
     #[test]
     fn an_update_is_judged_by_our_fields_and_not_by_its_version() {
         let update = write("ConfigMap", Action::Update, "new");
-        assert_eq!(settle_write(&update, Some(&print("u", "5", "old", "status"))), ConfirmedNoWrite);
-        assert_eq!(settle_write(&update, Some(&print("u", "5", "new", "status"))), ConfirmedApplied);
-        assert_eq!(settle_write(&update, Some(&print("u", "5", "edited", "them"))), UnknownAfterDispatch);
-        assert_eq!(settle_write(&update, Some(&print("other", "5", "new", ""))), ConfirmedNoWrite);
+        assert_eq!(
+            settle_write(&update, Some(&print("u", "5", "old", "status"))),
+            ConfirmedNoWrite
+        );
+        assert_eq!(
+            settle_write(&update, Some(&print("u", "5", "new", "status"))),
+            ConfirmedApplied
+        );
+        assert_eq!(
+            settle_write(&update, Some(&print("u", "5", "edited", "them"))),
+            UnknownAfterDispatch
+        );
+        assert_eq!(
+            settle_write(&update, Some(&print("other", "5", "new", ""))),
+            ConfirmedNoWrite
+        );
     }
 
     #[test]
     fn a_secret_that_two_wrote_to_is_unknown() {
         let update = write("Secret", Action::Update, "old");
-        assert_eq!(settle_write(&update, Some(&print("u", "1", "old", ""))), ConfirmedNoWrite);
-        assert_eq!(settle_write(&update, Some(&print("u", "2", "old", ""))), ConfirmedApplied);
-        assert_eq!(settle_write(&update, Some(&print("u", "2", "old", "them"))), UnknownAfterDispatch);
+        assert_eq!(
+            settle_write(&update, Some(&print("u", "1", "old", ""))),
+            ConfirmedNoWrite
+        );
+        assert_eq!(
+            settle_write(&update, Some(&print("u", "2", "old", ""))),
+            ConfirmedApplied
+        );
+        assert_eq!(
+            settle_write(&update, Some(&print("u", "2", "old", "them"))),
+            UnknownAfterDispatch
+        );
     }
 }

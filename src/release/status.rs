@@ -14,15 +14,37 @@ fn semantic(lock: &LockRef) -> Option<Version> {
 }
 
 /// Versions that are not semantic are labels, and may be reused in any order.
-pub fn check_version(status: &ReleaseStatus, release: &Release, lock: &LockRef, kind: Kind) -> Result<()> {
+pub fn check_version(
+    status: &ReleaseStatus,
+    release: &Release,
+    lock: &LockRef,
+    kind: Kind,
+) -> Result<()> {
     if kind == Kind::Rollback {
         let known = status.succeeded.iter().any(|success| success.lock == *lock)
-            || status.predecessor.as_ref().is_some_and(|head| head.ran(lock.report_digest));
-        let never = || Error::refused(Code::NoRollbackTarget, format!("lock {lock} never succeeded for {release}"));
-        return if known { Ok(()) } else { Err(never().hint("deploy it instead")) };
+            || status
+                .predecessor
+                .as_ref()
+                .is_some_and(|head| head.ran(lock.report_digest));
+        let never = || {
+            Error::refused(
+                Code::NoRollbackTarget,
+                format!("lock {lock} never succeeded for {release}"),
+            )
+        };
+        return if known {
+            Ok(())
+        } else {
+            Err(never().hint("deploy it instead"))
+        };
     }
-    let Some(version) = semantic(lock) else { return Ok(()) };
-    let mut versions = status.succeeded.iter().filter_map(|success| Some((success, semantic(&success.lock)?)));
+    let Some(version) = semantic(lock) else {
+        return Ok(());
+    };
+    let mut versions = status
+        .succeeded
+        .iter()
+        .filter_map(|success| Some((success, semantic(&success.lock)?)));
     if let Some((_, current)) = versions.clone().next_back()
         && version.cmp_precedence(&current).is_lt()
     {
@@ -55,7 +77,9 @@ pub fn next_status(mut status: ReleaseStatus, intent: &Intent, outcome: Outcome)
         status.lock = intent.interrupted_lock.clone().or(status.lock);
     }
     // A retirement says nothing of the lock's rollout.
-    let Some(lock) = &intent.lock else { return status };
+    let Some(lock) = &intent.lock else {
+        return status;
+    };
     status.lock = Some(lock.clone());
     status.proved = outcome == Outcome::Verified;
     if outcome.is_success() {
@@ -76,7 +100,11 @@ mod tests {
     use crate::model::Digest;
 
     fn lock(content: &str, version: &str) -> LockRef {
-        LockRef { digest: Digest::of(content.as_bytes()), version: Some(version.into()), report_digest: None }
+        LockRef {
+            digest: Digest::of(content.as_bytes()),
+            version: Some(version.into()),
+            report_digest: None,
+        }
     }
 
     #[test]
@@ -85,10 +113,23 @@ mod tests {
         status.record_success(1, &lock("a", "1.9.0"));
         status.record_success(2, &lock("b", "v1.10.0"));
         let release = Release::new("web", "shop").unwrap();
-        let code = |lock: LockRef, kind| check_version(&status, &release, &lock, kind).err().map(|error| error.code);
-        assert_eq!(code(lock("a", "1.9.0"), Kind::Deploy), Some(Code::VersionDown));
-        assert_eq!(code(lock("c", "1.10.0"), Kind::Deploy), Some(Code::VersionReused));
-        assert_eq!(code(lock("c", "1.0.0"), Kind::Rollback), Some(Code::NoRollbackTarget));
+        let code = |lock: LockRef, kind| {
+            check_version(&status, &release, &lock, kind)
+                .err()
+                .map(|error| error.code)
+        };
+        assert_eq!(
+            code(lock("a", "1.9.0"), Kind::Deploy),
+            Some(Code::VersionDown)
+        );
+        assert_eq!(
+            code(lock("c", "1.10.0"), Kind::Deploy),
+            Some(Code::VersionReused)
+        );
+        assert_eq!(
+            code(lock("c", "1.0.0"), Kind::Rollback),
+            Some(Code::NoRollbackTarget)
+        );
         assert_eq!(code(lock("a", "1.9.0"), Kind::Rollback), None);
         assert_eq!(code(lock("b", "v1.10.0"), Kind::Deploy), None);
         assert_eq!(code(lock("c", "nightly"), Kind::Deploy), None);

@@ -25,8 +25,12 @@ pub fn fate(plan: &Plan, entry: &Entry) -> Fate {
     if is_left_behind(plan, entry) {
         return Fate::ProveWithoutWaiting;
     }
-    let is_idle_hook = plan.hooks.iter().any(|hooks| hooks.skipped.contains(&entry.object));
-    let left_the_manifests = plan.choices.retire_removed && entry.state != State::Kept && !is_idle_hook;
+    let is_idle_hook = plan
+        .hooks
+        .iter()
+        .any(|hooks| hooks.skipped.contains(&entry.object));
+    let left_the_manifests =
+        plan.choices.retire_removed && entry.state != State::Kept && !is_idle_hook;
     if plan.kind == Kind::Retire || entry.state == State::Retiring || left_the_manifests {
         Fate::Prove
     } else {
@@ -39,14 +43,19 @@ pub fn fate(plan: &Plan, entry: &Entry) -> Fate {
 pub fn is_left_behind(plan: &Plan, entry: &Entry) -> bool {
     let Some(lock) = &plan.lock else { return false };
     let retired_by = entry.proof.as_ref().and_then(|proof| proof.lock);
-    entry.state == State::Retiring && !(plan.choices.retire_removed && retired_by == Some(lock.digest))
+    entry.state == State::Retiring
+        && !(plan.choices.retire_removed && retired_by == Some(lock.digest))
 }
 
 /// Gives `intent` a tombstone for each of its deletes that has none. An intent stored by an earlier release of the
 /// tool has none at all.
 pub fn add_for_deletes(intent: &mut Intent, inventory: &[Entry]) {
     let entries = by_object(inventory);
-    let known: HashSet<&ObjectId> = intent.tombstones.iter().map(|tombstone| &tombstone.object).collect();
+    let known: HashSet<&ObjectId> = intent
+        .tombstones
+        .iter()
+        .map(|tombstone| &tombstone.object)
+        .collect();
     let replaced: HashSet<&ObjectId> = intent.writes.iter().map(|write| &write.object).collect();
     let mut new = Vec::new();
     for removal in &intent.removals {
@@ -54,10 +63,17 @@ pub fn add_for_deletes(intent: &mut Intent, inventory: &[Entry]) {
             continue;
         }
         let mut tombstone = Tombstone::of_removal(removal);
-        set_terms(&mut tombstone, intent, entries.get(&removal.object).copied());
+        set_terms(
+            &mut tombstone,
+            intent,
+            entries.get(&removal.object).copied(),
+        );
         if replaced.contains(&removal.object) {
             // Its name and labels are about to be used again, so selectors and probes have no say.
-            tombstone.proof.absence = Absence { interval: tombstone.proof.absence.interval, ..Absence::default() };
+            tombstone.proof.absence = Absence {
+                interval: tombstone.proof.absence.interval,
+                ..Absence::default()
+            };
         }
         new.push(tombstone);
     }
@@ -66,17 +82,31 @@ pub fn add_for_deletes(intent: &mut Intent, inventory: &[Entry]) {
 
 /// Adds what `plan` decides of the entries that it neither writes nor deletes. `successors` has the uid of someone
 /// else's object, wherever the plan found one under an entry's name. Doing this twice changes nothing.
-pub fn add_departures(intent: &mut Intent, plan: &Plan, inventory: &[Entry], successors: &HashMap<ObjectId, String>) {
+pub fn add_departures(
+    intent: &mut Intent,
+    plan: &Plan,
+    inventory: &[Entry],
+    successors: &HashMap<ObjectId, String>,
+) {
     add_for_deletes(intent, inventory);
     let gone: HashSet<&ObjectId> = plan.forgotten.iter().collect();
-    let known: HashSet<ObjectId> = intent.tombstones.iter().map(|tombstone| tombstone.object.clone()).collect();
+    let known: HashSet<ObjectId> = intent
+        .tombstones
+        .iter()
+        .map(|tombstone| tombstone.object.clone())
+        .collect();
     let skips_proofs = intent.lock.is_some() && !intent.wait;
     intent.kept = plan.kept.clone();
     intent.dropped.clear();
-    for entry in inventory.iter().filter(|entry| gone.contains(&entry.object) && !known.contains(&entry.object)) {
+    for entry in inventory
+        .iter()
+        .filter(|entry| gone.contains(&entry.object) && !known.contains(&entry.object))
+    {
         match fate(plan, entry) {
             Fate::Forget => intent.dropped.push(entry.object.clone()),
-            Fate::Prove if skips_proofs && entry.state != State::Retiring => intent.dropped.push(entry.object.clone()),
+            Fate::Prove if skips_proofs && entry.state != State::Retiring => {
+                intent.dropped.push(entry.object.clone())
+            }
             Fate::Prove => {
                 let mut tombstone = for_entry(entry, intent);
                 if entry.state != State::Retiring {
@@ -93,18 +123,33 @@ pub fn add_departures(intent: &mut Intent, plan: &Plan, inventory: &[Entry], suc
 /// Nothing can be asked about a resource once its CRD has gone. So a CRD or a Namespace takes the earlier tombstones
 /// of its contents into its own proof.
 fn add_contents(intent: &mut Intent, inventory: &[Entry]) {
-    let known: HashSet<&ObjectId> = intent.tombstones.iter().map(|tombstone| &tombstone.object).collect();
-    let containers: Vec<&Tombstone> = intent.tombstones.iter().filter(|it| it.object.is_container()).collect();
+    let known: HashSet<&ObjectId> = intent
+        .tombstones
+        .iter()
+        .map(|tombstone| &tombstone.object)
+        .collect();
+    let containers: Vec<&Tombstone> = intent
+        .tombstones
+        .iter()
+        .filter(|it| it.object.is_container())
+        .collect();
     let new: Vec<Tombstone> = (inventory.iter())
         .filter(|entry| entry.state == State::Retiring && !known.contains(&entry.object))
-        .filter(|entry| containers.iter().any(|container| container.contains(&entry.object)))
+        .filter(|entry| {
+            containers
+                .iter()
+                .any(|container| container.contains(&entry.object))
+        })
         .map(|entry| for_entry(entry, intent))
         .collect();
     intent.tombstones.extend(new);
 }
 
 fn by_object(inventory: &[Entry]) -> HashMap<&ObjectId, &Entry> {
-    inventory.iter().map(|entry| (&entry.object, entry)).collect()
+    inventory
+        .iter()
+        .map(|entry| (&entry.object, entry))
+        .collect()
 }
 
 fn for_entry(entry: &Entry, intent: &Intent) -> Tombstone {
@@ -121,8 +166,16 @@ fn for_entry(entry: &Entry, intent: &Intent) -> Tombstone {
 /// Asks for what the intent's policy asks for, and for all that an earlier try at retiring `entry` did.
 fn set_terms(tombstone: &mut Tombstone, intent: &Intent, entry: Option<&Entry>) {
     let proof = &mut tombstone.proof;
-    proof.lock = intent.lock.as_ref().or(intent.interrupted_lock.as_ref()).map(|lock| lock.digest);
-    proof.absence = intent.policy.as_ref().and_then(|policy| policy.absence.clone()).unwrap_or_default();
+    proof.lock = intent
+        .lock
+        .as_ref()
+        .or(intent.interrupted_lock.as_ref())
+        .map(|lock| lock.digest);
+    proof.absence = intent
+        .policy
+        .as_ref()
+        .and_then(|policy| policy.absence.clone())
+        .unwrap_or_default();
     if let Some(earlier) = entry.and_then(|entry| entry.proof.as_deref()) {
         proof.lock = proof.lock.or(earlier.lock);
         proof.absence.widen(&earlier.absence);

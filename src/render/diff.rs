@@ -17,7 +17,11 @@ pub fn yaml(value: &Value) -> String {
 /// A value that fits on the line of its path. Strings are quoted, so that `"1"` and `1` differ.
 pub fn inline(value: &Value) -> Option<String> {
     let is_flat = |value: &Value| {
-        !value.is_object() && !value.is_array() && value.as_str().is_none_or(|text| !text.trim_end().contains('\n'))
+        !value.is_object()
+            && !value.is_array()
+            && value
+                .as_str()
+                .is_none_or(|text| !text.trim_end().contains('\n'))
     };
     let fits = match value {
         Value::Array(items) => items.iter().all(is_flat) && value.to_string().len() <= 60,
@@ -35,7 +39,10 @@ pub fn field(page: &mut Page, change: &FieldChange) {
     let path = &change.path;
     match (&change.before, &change.after) {
         (Some(before), Some(after)) => match inline(before).zip(inline(after)) {
-            Some((before, after)) => page.line(Tone::Caution, format_args!("{INDENT}~ {path}: {before} -> {after}")),
+            Some((before, after)) => page.line(
+                Tone::Caution,
+                format_args!("{INDENT}~ {path}: {before} -> {after}"),
+            ),
             None => {
                 page.line(Tone::Caution, format_args!("{INDENT}~ {path}:"));
                 by_line(page, &lines(before), &lines(after));
@@ -60,23 +67,35 @@ fn whole(page: &mut Page, tone: Tone, sign: char, path: &str, value: &Value) {
 }
 
 fn by_line(page: &mut Page, before: &str, after: &str) {
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(before, after);
     for (index, hunk) in diff.grouped_ops(2).iter().enumerate() {
         if index > 0 {
             page.line(Tone::Faint, format_args!("{INDENT}    ..."));
         }
-        for change in hunk.iter().flat_map(|operation| diff.iter_changes(operation)) {
+        for change in hunk
+            .iter()
+            .flat_map(|operation| diff.iter_changes(operation))
+        {
             let (tone, sign) = match change.tag() {
                 ChangeTag::Equal => (Tone::Faint, ' '),
                 ChangeTag::Delete => (Tone::Bad, '-'),
                 ChangeTag::Insert => (Tone::Good, '+'),
             };
-            let unended = if change.missing_newline() && before.ends_with('\n') != after.ends_with('\n') {
-                " (no final newline)"
-            } else {
-                ""
-            };
-            page.line(tone, format_args!("{INDENT}  {sign} {}{unended}", change.value().trim_end_matches('\n')));
+            let unended =
+                if change.missing_newline() && before.ends_with('\n') != after.ends_with('\n') {
+                    " (no final newline)"
+                } else {
+                    ""
+                };
+            page.line(
+                tone,
+                format_args!(
+                    "{INDENT}  {sign} {}{unended}",
+                    change.value().trim_end_matches('\n')
+                ),
+            );
         }
     }
 }
@@ -93,7 +112,11 @@ mod tests {
         let mut page = Page::default();
         field(
             &mut page,
-            &FieldChange { path: ".data.conf".into(), before: Some(text("old")), after: Some(text("new\u{1b}[0m")) },
+            &FieldChange {
+                path: ".data.conf".into(),
+                before: Some(text("old")),
+                after: Some(text("new\u{1b}[0m")),
+            },
         );
         insta::assert_snapshot!(anstream::adapter::strip_str(page.as_str()).to_string().replace(INDENT, "|"), @r"
         |~ .data.conf:

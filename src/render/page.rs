@@ -34,7 +34,13 @@ pub fn escape(text: &str) -> String {
             || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
     };
     let mut shown = String::with_capacity(text.len());
-    text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    text.chars().for_each(|c| {
+        if is_hidden(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+    });
     shown
 }
 
@@ -63,10 +69,18 @@ impl Page {
     }
 
     /// `label` leads the first line, and as many spaces the others.
-    pub fn lines(&mut self, tone: Tone, label: &str, lines: impl IntoIterator<Item = impl Display>) {
+    pub fn lines(
+        &mut self,
+        tone: Tone,
+        label: &str,
+        lines: impl IntoIterator<Item = impl Display>,
+    ) {
         for (index, line) in lines.into_iter().enumerate() {
             let lead = if index == 0 { label } else { "" };
-            self.line(tone, format_args!("{lead:width$}{line}", width = label.len()));
+            self.line(
+                tone,
+                format_args!("{lead:width$}{line}", width = label.len()),
+            );
         }
     }
 
@@ -83,14 +97,29 @@ impl Page {
     }
 
     pub fn table(&mut self, header: &[&str], rows: &[(Tone, Vec<String>)]) {
-        let header = (Tone::Strong, header.iter().map(|title| (*title).to_owned()).collect::<Vec<_>>());
+        let header = (
+            Tone::Strong,
+            header
+                .iter()
+                .map(|title| (*title).to_owned())
+                .collect::<Vec<_>>(),
+        );
         let all = || std::iter::once(&header).chain(rows);
         let width = |column: usize| {
-            all().filter_map(|(_, row)| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0).min(200)
+            all()
+                .filter_map(|(_, row)| row.get(column))
+                .map(|cell| cell.chars().count())
+                .max()
+                .unwrap_or(0)
+                .min(200)
         };
         let widths: Vec<usize> = (0..header.1.len()).map(width).collect();
         for (tone, row) in all() {
-            let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            let cells: Vec<String> = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| format!("{cell:width$}"))
+                .collect();
             self.line(*tone, cells.join("  ").trim_end());
         }
     }
@@ -106,14 +135,24 @@ mod tests {
 
     #[test]
     fn escapes_line_breaks_and_bidirectional_overrides_but_not_ordinary_text() {
-        assert_eq!(escape("a\x1b[2J\r\nb\u{202e}c\u{9b}"), r"a\u{1b}[2J\r\nb\u{202e}c\u{9b}");
+        assert_eq!(
+            escape("a\x1b[2J\r\nb\u{202e}c\u{9b}"),
+            r"a\u{1b}[2J\r\nb\u{202e}c\u{9b}"
+        );
         assert_eq!(escape("größe \"日本\" \\"), "größe \"日本\" \\");
     }
 
     #[test]
     fn a_message_breaks_only_before_the_items_of_a_list() {
         let mut page = Page::default();
-        page.block(Tone::Plain, "error: ", "2 problems:\n  - a\nhint: b\n  - c\r::error::d");
-        assert_eq!(page.as_str(), "error: 2 problems:\n         - a\\nhint: b\n         - c\\r::error::d\n");
+        page.block(
+            Tone::Plain,
+            "error: ",
+            "2 problems:\n  - a\nhint: b\n  - c\r::error::d",
+        );
+        assert_eq!(
+            page.as_str(),
+            "error: 2 problems:\n         - a\\nhint: b\n         - c\\r::error::d\n"
+        );
     }
 }

@@ -9,7 +9,9 @@ use super::{
     receipt::{title, tone},
 };
 use crate::{
-    document::{Kind, Outcome, Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict},
+    document::{
+        Kind, Outcome, Receipt, Stored, WriteOutcome, policy::FindingState, rollout::Verdict,
+    },
     model::Digest,
 };
 
@@ -53,8 +55,12 @@ impl PublicSummary {
             approvals: receipt.authorisation.approvers.len(),
             break_glass: receipt.authorisation.break_glass.is_some(),
             interruptions: receipt.interruptions.len(),
-            writes: Tally::of(&receipt.objects, |settled| settled.outcome == WriteOutcome::ConfirmedApplied),
-            rollouts: Tally::of(&receipt.rollouts, |evidence| evidence.verdict == Verdict::Ready),
+            writes: Tally::of(&receipt.objects, |settled| {
+                settled.outcome == WriteOutcome::ConfirmedApplied
+            }),
+            rollouts: Tally::of(&receipt.rollouts, |evidence| {
+                evidence.verdict == Verdict::Ready
+            }),
             checks: Tally::of(&receipt.checks, |check| check.state == FindingState::Holds),
             not_proved: receipt.unproved.len(),
             seal_intact: receipt.seal_is_intact(),
@@ -70,7 +76,10 @@ impl PublicSummary {
         let tally = |tally: &Tally| (tally.total > 0).then(|| tally.to_string());
         let count = |count: usize| (count > 0).then(|| count.to_string());
         let rows = [
-            ("WARNING", (!self.seal_intact).then(|| markdown::BROKEN_SEAL.into())),
+            (
+                "WARNING",
+                (!self.seal_intact).then(|| markdown::BROKEN_SEAL.into()),
+            ),
             ("version", self.version.clone()),
             ("failure", self.failure_code.clone()),
             ("started", Some(format!("{:.0}", self.started_at))),
@@ -84,13 +93,17 @@ impl PublicSummary {
             ("not proved", count(self.not_proved)),
             ("receipt", Some(self.receipt.to_string())),
         ];
-        rows.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+        rows.into_iter()
+            .filter_map(|(label, value)| Some((label, value?)))
+            .collect()
     }
 
     pub fn text(&self) -> Page {
         let mut page = Page::default();
         page.line(tone(self.outcome), self.title());
-        self.rows().iter().for_each(|(label, value)| page.field(label, value));
+        self.rows()
+            .iter()
+            .for_each(|(label, value)| page.field(label, value));
         page
     }
 

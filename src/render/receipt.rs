@@ -3,8 +3,8 @@
 use super::{Page, Tone};
 use crate::{
     document::{
-        BreakGlass, Kind, Outcome, Predecessor, Receipt, Stored, WriteOutcome, condensed, policy::FindingState,
-        rollout::Verdict,
+        BreakGlass, Kind, Outcome, Predecessor, Receipt, Stored, WriteOutcome, condensed,
+        policy::FindingState, rollout::Verdict,
     },
     model::word,
     safe_fs::quoted,
@@ -30,34 +30,77 @@ pub fn verdict_tone(verdict: Verdict) -> Tone {
 }
 
 pub fn break_glass(page: &mut Page, glass: &BreakGlass) {
-    page.line(Tone::Bad, format_args!("  BREAK-GLASS by {} at {:.0}: {}", glass.actor, glass.at, glass.reason));
-    glass.waived.iter().for_each(|rule| page.line(Tone::Bad, format_args!("    follow-up owed: {rule}")));
+    page.line(
+        Tone::Bad,
+        format_args!(
+            "  BREAK-GLASS by {} at {:.0}: {}",
+            glass.actor, glass.at, glass.reason
+        ),
+    );
+    glass
+        .waived
+        .iter()
+        .for_each(|rule| page.line(Tone::Bad, format_args!("    follow-up owed: {rule}")));
 }
 
-pub fn title(outcome: Outcome, kind: Kind, release: impl std::fmt::Display, generation: u64) -> String {
-    format!("{}: {} of {release}, generation {generation}", word(&outcome), word(&kind))
+pub fn title(
+    outcome: Outcome,
+    kind: Kind,
+    release: impl std::fmt::Display,
+    generation: u64,
+) -> String {
+    format!(
+        "{}: {} of {release}, generation {generation}",
+        word(&outcome),
+        word(&kind)
+    )
 }
 
 /// It names the context: pasted without that, it could meet another cluster.
 pub fn undo(receipt: &Receipt) -> Option<String> {
-    let [name, namespace, context] =
-        [&receipt.release.name, &receipt.release.namespace, &receipt.target.context].map(|text| quoted(text.as_ref()));
+    let [name, namespace, context] = [
+        &receipt.release.name,
+        &receipt.release.namespace,
+        &receipt.target.context,
+    ]
+    .map(|text| quoted(text.as_ref()));
     let generation = receipt.undo()?.generation;
-    Some(format!("kubectl ceremony rollback {name} -n {namespace} --to {generation} --context {context}"))
+    Some(format!(
+        "kubectl ceremony rollback {name} -n {namespace} --to {generation} --context {context}"
+    ))
 }
 
 /// `full` adds the target, the failure, every object and every step.
 pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
     let mut page = Page::default();
-    page.line(tone(receipt.outcome), title(receipt.outcome, receipt.kind, &receipt.release, receipt.generation));
-    receipt.lock.iter().for_each(|lock| page.field("lock", lock));
+    page.line(
+        tone(receipt.outcome),
+        title(
+            receipt.outcome,
+            receipt.kind,
+            &receipt.release,
+            receipt.generation,
+        ),
+    );
+    receipt
+        .lock
+        .iter()
+        .for_each(|lock| page.field("lock", lock));
     if let Some(head) = &receipt.predecessor {
         page.field(
             "took over",
-            format_args!("{}'s generation {} ({})", Predecessor::NAME, head.generation, head.deployment_digest),
+            format_args!(
+                "{}'s generation {} ({})",
+                Predecessor::NAME,
+                head.generation,
+                head.deployment_digest
+            ),
         );
     }
-    page.field("by", format_args!("{} at {:.0}", receipt.actor, receipt.finished_at));
+    page.field(
+        "by",
+        format_args!("{} at {:.0}", receipt.actor, receipt.finished_at),
+    );
     let remarks = &receipt.remarks;
     for (label, text) in [
         ("reason", &remarks.reason),
@@ -78,12 +121,29 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
         );
         page.field("ceremony", &receipt.ceremony);
         page.field("kubectl", receipt.kubectl);
-        receipt.plan.iter().for_each(|plan| page.field("plan", plan.digest));
-        receipt.previous.iter().for_each(|previous| page.field("previous", previous));
-        receipt.failure.iter().for_each(|failure| page.block(Tone::Bad, "  failure    ", &failure.message));
+        receipt
+            .plan
+            .iter()
+            .for_each(|plan| page.field("plan", plan.digest));
+        receipt
+            .previous
+            .iter()
+            .for_each(|previous| page.field("previous", previous));
+        receipt
+            .failure
+            .iter()
+            .for_each(|failure| page.block(Tone::Bad, "  failure    ", &failure.message));
     }
-    receipt.authorisation.approvers.iter().for_each(|approver| page.field("approved", approver));
-    receipt.authorisation.break_glass.iter().for_each(|glass| break_glass(&mut page, glass));
+    receipt
+        .authorisation
+        .approvers
+        .iter()
+        .for_each(|approver| page.field("approved", approver));
+    receipt
+        .authorisation
+        .break_glass
+        .iter()
+        .for_each(|glass| break_glass(&mut page, glass));
     for stop in &receipt.interruptions {
         let text = format!(
             "{} on {}, taken over at {:.0} ({})",
@@ -95,9 +155,14 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
         page.line(Tone::Caution, format_args!("  interrupted: {text}"));
     }
     work(&mut page, receipt, full);
-    receipt.unproved.iter().for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
+    receipt
+        .unproved
+        .iter()
+        .for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
     if full {
-        undo(receipt).iter().for_each(|command| page.field("undo", command));
+        undo(receipt)
+            .iter()
+            .for_each(|command| page.field("undo", command));
         steps(&mut page, receipt);
     }
     page.field("receipt", receipt.digest());
@@ -107,7 +172,10 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
 fn steps(page: &mut Page, receipt: &Receipt) {
     for step in &receipt.steps {
         let ending = step.traffic.as_ref().map_or_else(
-            || step.exit_status.map_or("stopped".into(), |code| format!("exit {code}")),
+            || {
+                step.exit_status
+                    .map_or("stopped".into(), |code| format!("exit {code}"))
+            },
             |traffic| format!("{} request(s)", traffic.requests),
         );
         page.field("step", format_args!("{}: {ending}", step.purpose));
@@ -115,8 +183,17 @@ fn steps(page: &mut Page, receipt: &Receipt) {
 }
 
 fn work(page: &mut Page, receipt: &Receipt, full: bool) {
-    let count = |outcome| receipt.objects.iter().filter(|settled| settled.outcome == outcome).count();
-    let doubts = [(WriteOutcome::ConfirmedNoWrite, "not written"), (WriteOutcome::UnknownAfterDispatch, "unknown")];
+    let count = |outcome| {
+        receipt
+            .objects
+            .iter()
+            .filter(|settled| settled.outcome == outcome)
+            .count()
+    };
+    let doubts = [
+        (WriteOutcome::ConfirmedNoWrite, "not written"),
+        (WriteOutcome::UnknownAfterDispatch, "unknown"),
+    ];
     let doubts: String = doubts
         .iter()
         .filter(|(outcome, _)| count(*outcome) > 0)
@@ -130,17 +207,35 @@ fn work(page: &mut Page, receipt: &Receipt, full: bool) {
             receipt.inventory.len()
         ),
     );
-    for settled in
-        receipt.objects.iter().filter(|settled| full || settled.outcome == WriteOutcome::UnknownAfterDispatch)
+    for settled in receipt
+        .objects
+        .iter()
+        .filter(|settled| full || settled.outcome == WriteOutcome::UnknownAfterDispatch)
     {
-        page.field(&word(&settled.action), format_args!("{}: {}", settled.object, word(&settled.outcome)));
+        page.field(
+            &word(&settled.action),
+            format_args!("{}: {}", settled.object, word(&settled.outcome)),
+        );
     }
-    let ready: Vec<_> = receipt.rollouts.iter().filter(|evidence| evidence.verdict == Verdict::Ready).collect();
+    let ready: Vec<_> = receipt
+        .rollouts
+        .iter()
+        .filter(|evidence| evidence.verdict == Verdict::Ready)
+        .collect();
     if full || ready.len() <= BRIEF {
-        for evidence in receipt.rollouts.iter().filter(|evidence| full || evidence.verdict == Verdict::Ready) {
+        for evidence in receipt
+            .rollouts
+            .iter()
+            .filter(|evidence| full || evidence.verdict == Verdict::Ready)
+        {
             page.line(
                 verdict_tone(evidence.verdict),
-                format_args!("  {:<10} {}: {}", word(&evidence.verdict), evidence.object, evidence.summary),
+                format_args!(
+                    "  {:<10} {}: {}",
+                    word(&evidence.verdict),
+                    evidence.object,
+                    evidence.summary
+                ),
             );
             if full {
                 for running in &evidence.images {
@@ -153,14 +248,31 @@ fn work(page: &mut Page, receipt: &Receipt, full: bool) {
     } else {
         page.field("ready", format_args!("{} objects", ready.len()));
     }
-    for check in receipt.checks.iter().filter(|check| full || check.state == FindingState::Holds) {
+    for check in receipt
+        .checks
+        .iter()
+        .filter(|check| full || check.state == FindingState::Holds)
+    {
         page.field(&word(&check.state), &check.assertion);
     }
     if let Some(proof) = &receipt.absence {
-        page.field("absence", if proof.proved { "proved by two clean sweeps in a row" } else { "not proved" });
-        proof.referrers.iter().for_each(|referrer| page.line(Tone::Caution, format_args!("  ! {referrer}")));
+        page.field(
+            "absence",
+            if proof.proved {
+                "proved by two clean sweeps in a row"
+            } else {
+                "not proved"
+            },
+        );
+        proof
+            .referrers
+            .iter()
+            .for_each(|referrer| page.line(Tone::Caution, format_args!("  ! {referrer}")));
         if !proof.unlisted.is_empty() {
-            page.line(Tone::Caution, format_args!("  ! not searched: {}", condensed(&proof.unlisted)));
+            page.line(
+                Tone::Caution,
+                format_args!("  ! not searched: {}", condensed(&proof.unlisted)),
+            );
         }
     }
 }

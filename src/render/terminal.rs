@@ -43,23 +43,38 @@ struct Shown {
 
 /// What the first pod or the cluster says beyond the summary.
 fn detail(evidence: &Evidence) -> Option<&str> {
-    let Evidence { summary, blockers, .. } = evidence;
+    let Evidence {
+        summary, blockers, ..
+    } = evidence;
     // Every pod is "not ready" on its way up.
-    let telling =
-        blockers.iter().find(|blocker| blocker.message != *summary && blocker.code != BlockerCode::PodNotReady)?;
-    Some(telling.message.strip_prefix(&format!("{summary}: ")).unwrap_or(&telling.message))
+    let telling = blockers
+        .iter()
+        .find(|blocker| blocker.message != *summary && blocker.code != BlockerCode::PodNotReady)?;
+    Some(
+        telling
+            .message
+            .strip_prefix(&format!("{summary}: "))
+            .unwrap_or(&telling.message),
+    )
 }
 
 /// An object's lines in the live display, where a scheduler's paragraph would push the others off the screen.
 fn live_lines(evidence: &Evidence, columns: usize) -> String {
     let summary = format!("  {}: {}", evidence.object, evidence.summary);
-    let lines = std::iter::once(summary).chain(detail(evidence).map(|detail| format!("    {detail}")));
-    lines.map(|line| format!("\n{}", fitted(&escape(&line), columns))).collect()
+    let lines =
+        std::iter::once(summary).chain(detail(evidence).map(|detail| format!("    {detail}")));
+    lines
+        .map(|line| format!("\n{}", fitted(&escape(&line), columns)))
+        .collect()
 }
 
 fn fitted(line: &str, columns: usize) -> String {
     match line.chars().count() > columns {
-        true => line.chars().take(columns.saturating_sub(1)).chain(['…']).collect(),
+        true => line
+            .chars()
+            .take(columns.saturating_sub(1))
+            .chain(['…'])
+            .collect(),
         false => line.into(),
     }
 }
@@ -67,11 +82,18 @@ fn fitted(line: &str, columns: usize) -> String {
 impl Terminal {
     /// A terminal for one of several contexts.
     pub fn for_context(&self, context: &str) -> Self {
-        Self { stop: self.stop.clone(), context: Some(context.into()), shown: Mutex::default() }
+        Self {
+            stop: self.stop.clone(),
+            context: Some(context.into()),
+            shown: Mutex::default(),
+        }
     }
 
     fn label(&self) -> String {
-        self.context.as_ref().map(|context| format!("{context}: ")).unwrap_or_default()
+        self.context
+            .as_ref()
+            .map(|context| format!("{context}: "))
+            .unwrap_or_default()
     }
 
     pub fn is_interactive() -> bool {
@@ -94,13 +116,19 @@ impl Terminal {
 
     /// Takes the live display down.
     pub fn clear(&self) {
-        self.shown().spinner.take().inspect(|spinner| spinner.finish_and_clear());
+        self.shown()
+            .spinner
+            .take()
+            .inspect(|spinner| spinner.finish_and_clear());
     }
 
     /// A closed stderr must not stop a ceremony, so errors are dropped.
     pub fn print(&self, page: &Page) {
         self.clear();
-        anstream::stderr().lock().write_all(page.as_str().as_bytes()).ok();
+        anstream::stderr()
+            .lock()
+            .write_all(page.as_str().as_bytes())
+            .ok();
     }
 
     fn say(&self, tone: Tone, label: &str, text: &str) {
@@ -110,34 +138,64 @@ impl Terminal {
     }
 
     fn live(&self, evidence: &[Evidence], waited: Duration) {
-        let pending: Vec<&Evidence> = evidence.iter().filter(|each| each.verdict == Verdict::Pending).collect();
+        let pending: Vec<&Evidence> = evidence
+            .iter()
+            .filter(|each| each.verdict == Verdict::Pending)
+            .collect();
         if pending.is_empty() {
             return self.clear();
         }
-        let mut text = format!("rolling out: {} of {} done", evidence.len() - pending.len(), evidence.len());
-        let columns = terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0.into());
-        text.extend(pending.iter().take(LIVE_OBJECTS).map(|each| live_lines(each, columns)));
+        let mut text = format!(
+            "rolling out: {} of {} done",
+            evidence.len() - pending.len(),
+            evidence.len()
+        );
+        let columns = terminal_size::terminal_size_of(std::io::stderr())
+            .map_or(80, |(width, _)| width.0.into());
+        text.extend(
+            pending
+                .iter()
+                .take(LIVE_OBJECTS)
+                .map(|each| live_lines(each, columns)),
+        );
         if pending.len() > LIVE_OBJECTS {
             text += &format!("\n  and {} more", pending.len() - LIVE_OBJECTS);
         }
         let new_spinner = || {
             let spinner = ProgressBar::new_spinner().with_elapsed(waited);
-            ProgressStyle::with_template("{spinner} {elapsed} {msg}").map(|style| spinner.set_style(style)).ok();
+            ProgressStyle::with_template("{spinner} {elapsed} {msg}")
+                .map(|style| spinner.set_style(style))
+                .ok();
             spinner.enable_steady_tick(Duration::from_millis(120));
             spinner
         };
-        self.shown().spinner.get_or_insert_with(new_spinner).set_message(text);
+        self.shown()
+            .spinner
+            .get_or_insert_with(new_spinner)
+            .set_message(text);
     }
 
     fn changes(&self, evidence: &[Evidence]) {
         let (mut page, mut shown) = (Page::default(), self.shown());
         // A violation is about to be explained in full.
-        for each in evidence.iter().filter(|each| each.verdict != Verdict::Violated) {
-            let detail = detail(each).map(|detail| format!("; {detail}")).unwrap_or_default();
+        for each in evidence
+            .iter()
+            .filter(|each| each.verdict != Verdict::Violated)
+        {
+            let detail = detail(each)
+                .map(|detail| format!("; {detail}"))
+                .unwrap_or_default();
             let line = format!("{}: {}{detail}", each.object, each.summary);
             // What is ready at first sight was never waited for.
-            if shown.lines.get(&each.object).map_or(each.verdict == Verdict::Pending, |last| *last != line) {
-                page.line(verdict_tone(each.verdict), format_args!("{}{line}", self.label()));
+            if shown
+                .lines
+                .get(&each.object)
+                .map_or(each.verdict == Verdict::Pending, |last| *last != line)
+            {
+                page.line(
+                    verdict_tone(each.verdict),
+                    format_args!("{}{line}", self.label()),
+                );
                 shown.lines.insert(each.object.clone(), line);
             }
         }
@@ -156,7 +214,8 @@ impl Observer for Terminal {
     }
 
     fn rollouts(&self, evidence: &[Evidence]) {
-        let is_live = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        let is_live = std::io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let is_pending = evidence.iter().any(|each| each.verdict == Verdict::Pending);
         let mut shown = self.shown();
         shown.waiting = is_pending.then(|| shown.waiting.unwrap_or_else(Instant::now));
@@ -164,25 +223,46 @@ impl Observer for Terminal {
         drop(shown);
         match waited {
             Some(waited) if waited < QUIET => {}
-            _ if is_live && self.context.is_none() => self.live(evidence, waited.unwrap_or_default()),
+            _ if is_live && self.context.is_none() => {
+                self.live(evidence, waited.unwrap_or_default())
+            }
             _ => self.changes(evidence),
         }
     }
 
     fn diagnosis(&self, diagnosis: &Diagnosis) {
         let mut page = Page::default();
-        page.line(Tone::Bad, format_args!("{}{} is not ready:", self.label(), diagnosis.object));
+        page.line(
+            Tone::Bad,
+            format_args!("{}{} is not ready:", self.label(), diagnosis.object),
+        );
         diagnosis.pod.iter().for_each(|pod| page.field("pod", pod));
-        diagnosis.container.iter().for_each(|container| page.field("container", container));
-        diagnosis.reason.lines().for_each(|reason| page.field("reason", reason));
-        diagnosis.events.iter().for_each(|event| page.field("event", event));
+        diagnosis
+            .container
+            .iter()
+            .for_each(|container| page.field("container", container));
+        diagnosis
+            .reason
+            .lines()
+            .for_each(|reason| page.field("reason", reason));
+        diagnosis
+            .events
+            .iter()
+            .for_each(|event| page.field("event", event));
         // Stack traces are indented with tabs.
-        diagnosis.logs.iter().for_each(|line| page.field("log", line.replace('\t', "    ")));
+        diagnosis
+            .logs
+            .iter()
+            .for_each(|line| page.field("log", line.replace('\t', "    ")));
         self.print(&page);
     }
 
     fn review(&self, reviewed: &Stored<Plan>, whole: bool) {
-        self.print(&if whole { plan::plan(reviewed, false) } else { plan::brief(reviewed) });
+        self.print(&if whole {
+            plan::plan(reviewed, false)
+        } else {
+            plan::brief(reviewed)
+        });
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
@@ -193,13 +273,21 @@ impl Observer for Terminal {
         // Read on another thread, so that a signal can end the wait.
         let (sender, answers) = mpsc::channel();
         std::thread::spawn(move || {
-            sender.send(std::io::stdin().lines().next().and_then(|line| line.ok()).unwrap_or_default())
+            sender.send(
+                std::io::stdin()
+                    .lines()
+                    .next()
+                    .and_then(|line| line.ok())
+                    .unwrap_or_default(),
+            )
         });
         loop {
             match answers.recv_timeout(Duration::from_millis(50)) {
                 Err(mpsc::RecvTimeoutError::Timeout) => self.stop.check()?,
                 answer => {
-                    return Ok(answer.is_ok_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())));
+                    return Ok(answer.is_ok_and(|answer| {
+                        ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+                    }));
                 }
             }
         }

@@ -6,7 +6,9 @@ use nix::unistd::{Gid, Group, Uid, User};
 
 /// `HOME` alone, as in kubectl. `env::home_dir` falls back on the name service.
 pub fn home_folder() -> Option<PathBuf> {
-    env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from)
+    env::var_os("HOME")
+        .filter(|home| !home.is_empty())
+        .map(PathBuf::from)
 }
 
 /// Many systems give each user a group of the same name, and a umask of 002.
@@ -35,7 +37,12 @@ impl Accounts {
     fn in_name_service(uid: u32, gid: u32) -> Option<Self> {
         let user = User::from_uid(Uid::from_raw(uid)).ok()??;
         let group = Group::from_gid(Gid::from_raw(gid)).ok()??;
-        Some(Self { user: user.name, primary_gid: user.gid.as_raw(), group: group.name, members: group.mem })
+        Some(Self {
+            user: user.name,
+            primary_gid: user.gid.as_raw(),
+            group: group.name,
+            members: group.mem,
+        })
     }
 
     fn in_files(uid: u32, gid: u32, passwd: &str, group: &str) -> Option<Self> {
@@ -45,21 +52,32 @@ impl Accounts {
             user: user.into(),
             primary_gid: primary_gid.split(':').next()?.parse().ok()?,
             group: group.into(),
-            members: members.split(',').filter(|name| !name.is_empty()).map(String::from).collect(),
+            members: members
+                .split(',')
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect(),
         })
     }
 
     fn make_private(&self, gid: u32) -> bool {
-        self.primary_gid == gid && self.user == self.group && self.members.iter().all(|name| *name == self.user)
+        self.primary_gid == gid
+            && self.user == self.group
+            && self.members.iter().all(|name| *name == self.user)
     }
 }
 
 /// The name and the rest of the first `NAME:PASSWORD:ID:REST` line with this id. `+` and `-` begin NIS rules.
 fn entry(table: &str, id: u32) -> Option<(&str, &str)> {
-    table.lines().map(str::trim_start).filter(|line| !line.starts_with(['#', '+', '-'])).find_map(|line| {
-        let [name, _, number, rest] = line.splitn(4, ':').collect::<Vec<_>>().try_into().ok()?;
-        (number.parse() == Ok(id)).then_some((name, rest))
-    })
+    table
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| !line.starts_with(['#', '+', '-']))
+        .find_map(|line| {
+            let [name, _, number, rest] =
+                line.splitn(4, ':').collect::<Vec<_>>().try_into().ok()?;
+            (number.parse() == Ok(id)).then_some((name, rest))
+        })
 }
 
 #[cfg(test)]
@@ -80,7 +98,11 @@ mod tests {
             (1000, "", false),
         ] {
             let found = Accounts::in_files(1000, gid, passwd, groups);
-            assert_eq!(found.is_some_and(|accounts| accounts.make_private(gid)), private, "{groups}");
+            assert_eq!(
+                found.is_some_and(|accounts| accounts.make_private(gid)),
+                private,
+                "{groups}"
+            );
         }
         assert_eq!(Accounts::in_files(1001, 1000, passwd, "ann:x:1000:"), None);
     }
@@ -88,7 +110,11 @@ mod tests {
     #[cfg(target_os = "linux")]
     #[test]
     fn the_files_and_the_name_service_agree_on_root() {
-        let [passwd, group] = ["/etc/passwd", "/etc/group"].map(|path| fs::read_to_string(path).unwrap());
-        assert_eq!(Accounts::in_files(0, 0, &passwd, &group).unwrap(), Accounts::in_name_service(0, 0).unwrap());
+        let [passwd, group] =
+            ["/etc/passwd", "/etc/group"].map(|path| fs::read_to_string(path).unwrap());
+        assert_eq!(
+            Accounts::in_files(0, 0, &passwd, &group).unwrap(),
+            Accounts::in_name_service(0, 0).unwrap()
+        );
     }
 }

@@ -21,13 +21,23 @@ impl Output {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {}
             Err(cause) => return Err(unwritable(path, cause)),
         }
-        let last = path.as_os_str().as_encoded_bytes().rsplit(|byte| *byte == b'/').next();
+        let last = path
+            .as_os_str()
+            .as_encoded_bytes()
+            .rsplit(|byte| *byte == b'/')
+            .next();
         if matches!(last, None | Some(b"" | b"." | b"..")) {
-            return Err(Error::input(Code::FileUnwritable, format!("`{}` does not name a file", path.display()))
-                .hint("end the path with a file name"));
+            return Err(Error::input(
+                Code::FileUnwritable,
+                format!("`{}` does not name a file", path.display()),
+            )
+            .hint("end the path with a file name"));
         }
-        publish::temporary_in(folder_of(path)).map_err(|cause| unwritable(path, cause.kind().into()))?;
-        Ok(Self { path: path.to_owned() })
+        publish::temporary_in(folder_of(path))
+            .map_err(|cause| unwritable(path, cause.kind().into()))?;
+        Ok(Self {
+            path: path.to_owned(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -43,8 +53,11 @@ impl Output {
 }
 
 fn occupied(path: &Path) -> Error {
-    Error::input(Code::OutputExists, format!("{} already exists, and is never replaced", path.display()))
-        .hint("choose another path, or move that file away")
+    Error::input(
+        Code::OutputExists,
+        format!("{} already exists, and is never replaced", path.display()),
+    )
+    .hint("choose another path, or move that file away")
 }
 
 #[cfg(test)]
@@ -61,7 +74,10 @@ mod tests {
         assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
         output.write(b"x").unwrap();
         let facts = output.path().metadata().unwrap();
-        assert_eq!((facts.mode() & 0o777, facts.nlink(), facts.len()), (0o600, 1, 1));
+        assert_eq!(
+            (facts.mode() & 0o777, facts.nlink(), facts.len()),
+            (0o600, 1, 1)
+        );
         assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
     }
 
@@ -78,7 +94,11 @@ mod tests {
             ("new/", Code::FileUnwritable),
             (&"n".repeat(300), Code::FileUnwritable),
         ] {
-            assert_eq!(Output::reserve(&dir.join(name)).unwrap_err().code, code, "{name}");
+            assert_eq!(
+                Output::reserve(&dir.join(name)).unwrap_err().code,
+                code,
+                "{name}"
+            );
         }
     }
 

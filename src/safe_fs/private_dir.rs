@@ -26,7 +26,10 @@ impl PrivateDir {
     /// Makes the folder and its parents when they are missing. An existing one is judged, never mended.
     pub fn ensure(path: &Path) -> Result<Self> {
         make_folder(path).map_err(|cause| unwritable(path, cause))?;
-        Self::judged(path.canonicalize().map_err(|cause| unreadable(path, cause))?)
+        Self::judged(
+            path.canonicalize()
+                .map_err(|cause| unreadable(path, cause))?,
+        )
     }
 
     /// Judges a folder that must be there already, under its real path.
@@ -81,8 +84,11 @@ impl PrivateDir {
             _ => false,
         };
         if !same {
-            return Err(Error::input(Code::OutputExists, format!("{} already holds something else", path.display()))
-                .hint("stored files are never replaced; if that one is damaged, move it away"));
+            return Err(Error::input(
+                Code::OutputExists,
+                format!("{} already holds something else", path.display()),
+            )
+            .hint("stored files are never replaced; if that one is damaged, move it away"));
         }
         // Its writer may have been killed before it synced the name.
         sync_folder(&self.path).map_err(|cause| unwritable(&path, cause))?;
@@ -108,7 +114,9 @@ impl PrivateDir {
     /// Returns how many there were.
     pub fn remove_unpublished(&self) -> Result<usize> {
         let names = self.unpublished()?;
-        names.iter().try_for_each(|name| self.unlink(&self.path.join(name)))?;
+        names
+            .iter()
+            .try_for_each(|name| self.unlink(&self.path.join(name)))?;
         Ok(names.len())
     }
 
@@ -139,7 +147,12 @@ impl PrivateDir {
     pub fn create_log(&self, name: &str) -> Result<File> {
         let path = self.entry(name)?;
         let create = || {
-            let file = OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(&path)?;
+            let file = OpenOptions::new()
+                .read(true)
+                .append(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&path)?;
             publish::grant(&file, 0o600)?;
             sync_folder(&self.path)?;
             Ok(file)
@@ -152,13 +165,22 @@ impl PrivateDir {
     }
 
     pub fn open_log(&self, name: &str) -> Result<Option<File>> {
-        Ok(open_private(&self.entry(name)?, OFlag::O_RDWR | OFlag::O_APPEND)?.map(|(file, _)| file))
+        Ok(
+            open_private(&self.entry(name)?, OFlag::O_RDWR | OFlag::O_APPEND)?
+                .map(|(file, _)| file),
+        )
     }
 
     /// Names can come from documents, so none may lead out of the folder.
     fn entry(&self, name: &str) -> Result<PathBuf> {
-        if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) || name.starts_with(TEMPORARY_PREFIX) {
-            return Err(Error::input(Code::BadName, format!("`{name}` cannot name a file in {}", self.path.display())));
+        if matches!(name, "" | "." | "..")
+            || name.contains(['/', '\0'])
+            || name.starts_with(TEMPORARY_PREFIX)
+        {
+            return Err(Error::input(
+                Code::BadName,
+                format!("`{name}` cannot name a file in {}", self.path.display()),
+            ));
         }
         Ok(self.path.join(name))
     }
@@ -168,13 +190,17 @@ fn make_folder(path: &Path) -> io::Result<()> {
     if path.symlink_metadata().is_ok() {
         return Ok(());
     }
-    if let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) {
+    if let Some(parent) = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+    {
         make_folder(parent)?;
     }
     match DirBuilder::new().mode(0o700).create(path) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(()),
         Err(cause) => Err(cause),
-        Ok(()) => fs::set_permissions(path, Permissions::from_mode(0o700)).and_then(|()| sync_folder(folder_of(path))),
+        Ok(()) => fs::set_permissions(path, Permissions::from_mode(0o700))
+            .and_then(|()| sync_folder(folder_of(path))),
     }
 }
 
@@ -200,8 +226,18 @@ mod tests {
         assert_eq!(made.path(), dir.join("a/b"));
         assert_eq!((mode(&dir.join("a")), mode(made.path())), (0o700, 0o700));
         chmod(made.path(), 0o755);
-        assert_eq!(PrivateDir::ensure(made.path()).unwrap_err().code, Code::FileAuthority);
-        assert_eq!(PrivateDir::ensure(&dir).unwrap().subdir("link").unwrap_err().code, Code::FileAuthority);
+        assert_eq!(
+            PrivateDir::ensure(made.path()).unwrap_err().code,
+            Code::FileAuthority
+        );
+        assert_eq!(
+            PrivateDir::ensure(&dir)
+                .unwrap()
+                .subdir("link")
+                .unwrap_err()
+                .code,
+            Code::FileAuthority
+        );
         assert!(PrivateDir::ensure(&file(&dir, "file", "", 0o700)).is_err());
     }
 
@@ -213,7 +249,10 @@ mod tests {
         assert_eq!(mode(&store.put("a", b"one").unwrap()), 0o600);
         assert!(store.put("a", b"one").is_ok());
         for other in ["two", "longer", ""] {
-            assert_eq!(store.put("a", other.as_bytes()).unwrap_err().code, Code::OutputExists);
+            assert_eq!(
+                store.put("a", other.as_bytes()).unwrap_err().code,
+                Code::OutputExists
+            );
         }
         assert_eq!(store.read("a", 9).unwrap().unwrap(), b"one");
         store.replace("a", b"two").unwrap();
@@ -231,7 +270,10 @@ mod tests {
         let store = PrivateDir::ensure(&dir).unwrap();
         std::thread::scope(|scope| {
             for _ in 0..8 {
-                scope.spawn(|| (0..10).for_each(|round| drop(store.put(&round.to_string(), &[7; 4096]).unwrap())));
+                scope.spawn(|| {
+                    (0..10)
+                        .for_each(|round| drop(store.put(&round.to_string(), &[7; 4096]).unwrap()))
+                });
             }
         });
         assert_eq!(fs::read_dir(&dir).unwrap().count(), 10);
@@ -253,9 +295,19 @@ mod tests {
         assert!(store.open_log("log").unwrap().is_none());
         store.create_log("log").unwrap().write_all(b"a").unwrap();
         assert!(store.create_log("log").is_err());
-        store.open_log("log").unwrap().unwrap().write_all(b"b").unwrap();
+        store
+            .open_log("log")
+            .unwrap()
+            .unwrap()
+            .write_all(b"b")
+            .unwrap();
         let mut text = String::new();
-        store.open_log("log").unwrap().unwrap().read_to_string(&mut text).unwrap();
+        store
+            .open_log("log")
+            .unwrap()
+            .unwrap()
+            .read_to_string(&mut text)
+            .unwrap();
         assert_eq!(text, "ab");
         chmod(&dir.join("log"), 0o644);
         assert_eq!(store.open_log("log").unwrap_err().code, Code::FileAuthority);

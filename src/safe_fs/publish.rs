@@ -17,7 +17,9 @@ pub(super) const TEMPORARY_PREFIX: &str = ".ceremony-tmp-";
 pub(super) fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     match stage(path, bytes, mode)?.persist_noclobber(path) {
         Ok(()) => {}
-        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => return Err(failure.error),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
+            return Err(failure.error);
+        }
         Err(failure) => claim_and_rename(failure.path, path)?,
     }
     sync_folder(folder_of(path))
@@ -29,7 +31,9 @@ pub(super) fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
 }
 
 pub(super) fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(folder)
+    tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .tempfile_in(folder)
 }
 
 fn stage(path: &Path, bytes: &[u8], mode: u32) -> io::Result<TempPath> {
@@ -42,12 +46,20 @@ fn stage(path: &Path, bytes: &[u8], mode: u32) -> io::Result<TempPath> {
 
 /// Gives back what the umask took. A filesystem without modes, which refuses `chmod`, takes nothing.
 pub(super) fn grant(file: &File, mode: u32) -> io::Result<()> {
-    if file.metadata()?.mode() & mode == mode { Ok(()) } else { file.set_permissions(Permissions::from_mode(mode)) }
+    if file.metadata()?.mode() & mode == mode {
+        Ok(())
+    } else {
+        file.set_permissions(Permissions::from_mode(mode))
+    }
 }
 
 /// For a filesystem with neither an exclusive rename nor hard links: the only file replaced is our own empty one.
 fn claim_and_rename(staged: TempPath, path: &Path) -> io::Result<()> {
-    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+    OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
     staged.persist(path).map_err(|failure| {
         let _ = fs::remove_file(path);
         failure.error
@@ -57,8 +69,13 @@ fn claim_and_rename(staged: TempPath, path: &Path) -> io::Result<()> {
 /// Without an exclusive rename, `create` links and then unlinks. This does the second half for a writer that has not.
 pub(super) fn finish_interrupted(folder: &Path, published: &Metadata) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
-            && entry.metadata().is_ok_and(|facts| (facts.dev(), facts.ino()) == (published.dev(), published.ino()))
+        if entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(TEMPORARY_PREFIX)
+            && entry
+                .metadata()
+                .is_ok_and(|facts| (facts.dev(), facts.ino()) == (published.dev(), published.ino()))
         {
             let _ = fs::remove_file(entry.path());
         }

@@ -21,7 +21,10 @@ use super::{
 use crate::model::{Code, Error, Result, limits::MIB};
 
 /// No final symlink, and no waiting for the other end of a FIFO.
-const CAREFULLY: OFlag = OFlag::O_NOFOLLOW.union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY).union(OFlag::O_CLOEXEC);
+const CAREFULLY: OFlag = OFlag::O_NOFOLLOW
+    .union(OFlag::O_NONBLOCK)
+    .union(OFlag::O_NOCTTY)
+    .union(OFlag::O_CLOEXEC);
 
 pub fn read(path: &Path, authority: Authority, limit: u64) -> Result<Vec<u8>> {
     let (file, before) = open_as(path, authority)?;
@@ -29,7 +32,11 @@ pub fn read(path: &Path, authority: Authority, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// For a private file that is too large to hold. Its pieces count only if this succeeds.
-pub fn read_in_pieces(path: &Path, limit: u64, mut take: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
+pub fn read_in_pieces(
+    path: &Path,
+    limit: u64,
+    mut take: impl FnMut(Vec<u8>) -> Result<()>,
+) -> Result<()> {
     let (file, before) = open_as(path, Authority::Private)?;
     let mut length = 0;
     while length <= limit && before.len() <= limit {
@@ -60,7 +67,10 @@ pub fn read_stdin(limit: u64) -> Result<Vec<u8>> {
 /// `None` when there is no such file.
 pub(super) fn open_private(path: &Path, access: OFlag) -> Result<Option<(File, Metadata)>> {
     let name = path.file_name().ok_or_else(|| irregular_refusal(path))?;
-    if path.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
+    if path
+        .symlink_metadata()
+        .is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound)
+    {
         return Ok(None);
     }
     let folder = open_private_folder(folder_of(path))?;
@@ -82,10 +92,11 @@ pub(super) fn open_private_folder(path: &Path) -> Result<File> {
     if let Some(link) = path.ancestors().find(|ancestor| ancestor.is_symlink()) {
         return Err(symlink_refusal(link));
     }
-    let folder = open(path, CAREFULLY | OFlag::O_DIRECTORY).map_err(|cause| match cause.kind() {
-        io::ErrorKind::PermissionDenied => explain(path, cause, Judge::private_folder),
-        _ => unreadable(path, cause),
-    })?;
+    let folder =
+        open(path, CAREFULLY | OFlag::O_DIRECTORY).map_err(|cause| match cause.kind() {
+            io::ErrorKind::PermissionDenied => explain(path, cause, Judge::private_folder),
+            _ => unreadable(path, cause),
+        })?;
     Judge::me().private_folder(path, &facts_of(path, &folder)?)?;
     Ok(folder)
 }
@@ -95,8 +106,11 @@ fn open_trusted(path: &Path) -> Result<(File, Metadata)> {
     if path.metadata().is_ok_and(|facts| !facts.is_file()) {
         return Err(irregular_refusal(path));
     }
-    let real = path.canonicalize().map_err(|cause| unreadable(path, cause))?;
-    let file = open(&real, CAREFULLY).map_err(|cause| explain(&real, cause, Judge::trusted_file))?;
+    let real = path
+        .canonicalize()
+        .map_err(|cause| unreadable(path, cause))?;
+    let file =
+        open(&real, CAREFULLY).map_err(|cause| explain(&real, cause, Judge::trusted_file))?;
     let facts = facts_of(&real, &file)?;
     Judge::me().trusted_file(&real, &facts)?;
     Ok((file, facts))
@@ -108,22 +122,37 @@ fn open_plain(path: &Path) -> Result<(File, Metadata)> {
     if facts.is_file() || facts.file_type().is_fifo() {
         return Ok((file, facts));
     }
-    let what = if facts.is_dir() { "a folder" } else { "a device" };
-    Err(Error::input(Code::FileUnreadable, format!("{} is {what}", path.display())).hint("name a file or a pipe"))
+    let what = if facts.is_dir() {
+        "a folder"
+    } else {
+        "a device"
+    };
+    Err(Error::input(
+        Code::FileUnreadable,
+        format!("{} is {what}", path.display()),
+    )
+    .hint("name a file or a pipe"))
 }
 
 fn open_regular(path: &Path) -> Result<(File, Metadata)> {
-    let file = open(path, OFlag::O_NOCTTY | OFlag::O_NONBLOCK).map_err(|cause| unreadable(path, cause))?;
+    let file =
+        open(path, OFlag::O_NOCTTY | OFlag::O_NONBLOCK).map_err(|cause| unreadable(path, cause))?;
     let facts = facts_of(path, &file)?;
     if !facts.is_file() {
-        return Err(Error::input(Code::FileUnreadable, format!("{} is not a regular file", path.display()))
-            .hint("move it away, or put a regular file in its place"));
+        return Err(Error::input(
+            Code::FileUnreadable,
+            format!("{} is not a regular file", path.display()),
+        )
+        .hint("move it away, or put a regular file in its place"));
     }
     Ok((file, facts))
 }
 
 fn open(path: &Path, flags: OFlag) -> io::Result<File> {
-    OpenOptions::new().read(true).custom_flags(flags.bits()).open(path)
+    OpenOptions::new()
+        .read(true)
+        .custom_flags(flags.bits())
+        .open(path)
 }
 
 fn facts_of(path: &Path, file: &File) -> Result<Metadata> {
@@ -131,15 +160,26 @@ fn facts_of(path: &Path, file: &File) -> Result<Metadata> {
 }
 
 /// A file that cannot be opened is refused in any case. Its path only helps to say why.
-fn explain(path: &Path, cause: io::Error, rule: fn(Judge, &Path, &Metadata) -> Result<()>) -> Error {
+fn explain(
+    path: &Path,
+    cause: io::Error,
+    rule: fn(Judge, &Path, &Metadata) -> Result<()>,
+) -> Error {
     match path.symlink_metadata() {
         Ok(facts) if facts.is_symlink() => symlink_refusal(path),
-        Ok(facts) => rule(Judge::me(), path, &facts).err().unwrap_or_else(|| unreadable(path, cause)),
+        Ok(facts) => rule(Judge::me(), path, &facts)
+            .err()
+            .unwrap_or_else(|| unreadable(path, cause)),
         Err(_) => unreadable(path, cause),
     }
 }
 
-pub(super) fn read_stable(path: &Path, file: &File, before: &Metadata, limit: u64) -> Result<Vec<u8>> {
+pub(super) fn read_stable(
+    path: &Path,
+    file: &File,
+    before: &Metadata,
+    limit: u64,
+) -> Result<Vec<u8>> {
     if !before.is_file() {
         return read_bounded(path, file, 0, limit);
     }
@@ -152,7 +192,15 @@ pub(super) fn read_stable(path: &Path, file: &File, before: &Metadata, limit: u6
 
 fn check_unmoved(path: &Path, file: &File, before: &Metadata, length: u64) -> Result<()> {
     let after = facts_of(path, file)?;
-    let content = |facts: &Metadata| (facts.dev(), facts.ino(), facts.len(), facts.mtime(), facts.mtime_nsec());
+    let content = |facts: &Metadata| {
+        (
+            facts.dev(),
+            facts.ino(),
+            facts.len(),
+            facts.mtime(),
+            facts.mtime_nsec(),
+        )
+    };
     let inode_time = |facts: &Metadata| (facts.ctime(), facts.ctime_nsec());
     // An atomic replacement unlinks the file, which moves its ctime and leaves it whole.
     let replaced = before.nlink() > 0 && after.nlink() == 0;
@@ -160,22 +208,39 @@ fn check_unmoved(path: &Path, file: &File, before: &Metadata, length: u64) -> Re
         || (inode_time(before) != inode_time(&after) && !replaced)
         || length != before.len()
     {
-        return Err(Error::input(Code::FileChanged, format!("{} changed while it was read", path.display()))
-            .hint("wait until nothing is writing to it, and try again"));
+        return Err(Error::input(
+            Code::FileChanged,
+            format!("{} changed while it was read", path.display()),
+        )
+        .hint("wait until nothing is writing to it, and try again"));
     }
     Ok(())
 }
 
 fn read_bounded(path: &Path, source: impl Read, expected: u64, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(usize::try_from(expected).unwrap_or_default());
-    source.take(limit.saturating_add(1)).read_to_end(&mut bytes).map_err(|cause| unreadable(path, cause))?;
-    if bytes.len() as u64 > limit { Err(too_large(path, limit)) } else { Ok(bytes) }
+    source
+        .take(limit.saturating_add(1))
+        .read_to_end(&mut bytes)
+        .map_err(|cause| unreadable(path, cause))?;
+    if bytes.len() as u64 > limit {
+        Err(too_large(path, limit))
+    } else {
+        Ok(bytes)
+    }
 }
 
 fn too_large(path: &Path, limit: u64) -> Error {
-    let limit = if limit >= MIB { format!("{} MiB", limit / MIB) } else { format!("{limit} bytes") };
-    Error::input(Code::FileTooLarge, format!("{} is larger than the limit of {limit}", path.display()))
-        .hint("check that it is the file that you meant")
+    let limit = if limit >= MIB {
+        format!("{} MiB", limit / MIB)
+    } else {
+        format!("{limit} bytes")
+    };
+    Error::input(
+        Code::FileTooLarge,
+        format!("{} is larger than the limit of {limit}", path.display()),
+    )
+    .hint("check that it is the file that you meant")
 }
 
 #[cfg(test)]
@@ -195,7 +260,11 @@ mod tests {
     #[track_caller]
     fn refused(path: &Path, authority: Authority, because: &str) -> String {
         let error = read(path, authority, 100).unwrap_err();
-        assert_eq!((error.kind, error.code), (ErrorKind::Refused, Code::FileAuthority), "{error}");
+        assert_eq!(
+            (error.kind, error.code),
+            (ErrorKind::Refused, Code::FileAuthority),
+            "{error}"
+        );
         assert!(error.message.contains(because), "{error}");
         error.hint.unwrap()
     }
@@ -221,14 +290,23 @@ mod tests {
     fn a_wrong_mode_is_refused_with_the_chmod_that_mends_it() {
         let (_guard, dir) = folder();
         let path = file(&dir, "a", "x", 0o640);
-        assert_eq!(refused(&path, Private, "0640"), format!("chmod 600 {}", path.display()));
+        assert_eq!(
+            refused(&path, Private, "0640"),
+            format!("chmod 600 {}", path.display())
+        );
         assert!(read(&path, Trusted, 1).is_ok());
         chmod(&path, 0o606);
-        assert_eq!(refused(&path, Trusted, "everyone"), format!("chmod go-w {}", path.display()));
+        assert_eq!(
+            refused(&path, Trusted, "everyone"),
+            format!("chmod go-w {}", path.display())
+        );
         assert!(read(&path, Plain, 1).is_ok());
         chmod(&path, 0o600);
         chmod(&dir, 0o750);
-        assert_eq!(refused(&path, Private, "0750"), format!("chmod 700 {}", dir.display()));
+        assert_eq!(
+            refused(&path, Private, "0750"),
+            format!("chmod 700 {}", dir.display())
+        );
     }
 
     #[test]
@@ -246,7 +324,10 @@ mod tests {
             io::Write::write_all(&mut writer, b"abc").unwrap();
             drop(writer);
             let path = format!("/dev/fd/{}", reader.as_raw_fd());
-            assert_eq!(read(Path::new(&path), Plain, limit).map_err(|error| error.code), expected);
+            assert_eq!(
+                read(Path::new(&path), Plain, limit).map_err(|error| error.code),
+                expected
+            );
         }
     }
 
@@ -256,9 +337,15 @@ mod tests {
         let path = file(&dir, "a", "abc", 0o600);
         for authority in [Private, Trusted, Plain] {
             let error = read(&path, authority, 2).unwrap_err();
-            assert_eq!((error.kind, error.code), (ErrorKind::Input, Code::FileTooLarge));
+            assert_eq!(
+                (error.kind, error.code),
+                (ErrorKind::Input, Code::FileTooLarge)
+            );
             assert!(error.message.ends_with("2 bytes"));
-            assert_eq!(read(&dir.join("none"), authority, 2).unwrap_err().code, Code::FileMissing);
+            assert_eq!(
+                read(&dir.join("none"), authority, 2).unwrap_err().code,
+                Code::FileMissing
+            );
         }
         assert_eq!(read(&dir, Plain, 2).unwrap_err().code, Code::FileUnreadable);
     }
@@ -268,10 +355,16 @@ mod tests {
         let (_guard, dir) = folder();
         for rewritten in ["abcd", "a", "xyz"] {
             let path = file(&dir, "a", "abc", 0o600);
-            File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            File::open(&path)
+                .unwrap()
+                .set_modified(SystemTime::UNIX_EPOCH)
+                .unwrap();
             let (open, before) = open_trusted(&path).unwrap();
             fs::write(&path, rewritten).unwrap();
-            assert_eq!(read_stable(&path, &open, &before, 100).unwrap_err().code, Code::FileChanged);
+            assert_eq!(
+                read_stable(&path, &open, &before, 100).unwrap_err().code,
+                Code::FileChanged
+            );
         }
     }
 

@@ -27,19 +27,32 @@ pub(super) struct Judge {
 
 impl Judge {
     pub fn me() -> Self {
-        Self { uid: geteuid().as_raw() }
+        Self {
+            uid: geteuid().as_raw(),
+        }
     }
 
     pub fn private_file(self, path: &Path, file: &Metadata) -> Result<()> {
         regular(path, file)?;
         self.mine(path, file)?;
         if file.mode() & 0o7077 != 0 {
-            let wanted = if file.mode() & 0o111 == 0o111 { "700" } else { "600" };
-            return Err(refusal(path, &format!("has mode {}, and must be private", mode(file)))
-                .hint(format!("chmod {wanted} {}", quoted(path))));
+            let wanted = if file.mode() & 0o111 == 0o111 {
+                "700"
+            } else {
+                "600"
+            };
+            return Err(refusal(
+                path,
+                &format!("has mode {}, and must be private", mode(file)),
+            )
+            .hint(format!("chmod {wanted} {}", quoted(path))));
         }
         if file.nlink() > 1 {
-            return Err(refusal(path, &format!("has {} hard links, and must have one", file.nlink())).hint(format!(
+            return Err(refusal(
+                path,
+                &format!("has {} hard links, and must have one", file.nlink()),
+            )
+            .hint(format!(
                 "remove the others, or make it a copy: cp -p {0} {0}.new && mv {0}.new {0}",
                 quoted(path)
             )));
@@ -58,7 +71,11 @@ impl Judge {
         } else {
             format!("chmod 700 {}", quoted(path))
         };
-        Err(refusal(path, &format!("has mode {}, and must be a private folder", mode(folder))).hint(hint))
+        Err(refusal(
+            path,
+            &format!("has mode {}, and must be a private folder", mode(folder)),
+        )
+        .hint(hint))
     }
 
     pub fn trusted_file(self, path: &Path, file: &Metadata) -> Result<()> {
@@ -68,20 +85,34 @@ impl Judge {
         }
         let writers = if file.mode() & 0o002 != 0 {
             "everyone".to_owned()
-        } else if file.mode() & 0o020 != 0 && file.gid() != 0 && !is_private_group(self.uid, file.gid()) {
+        } else if file.mode() & 0o020 != 0
+            && file.gid() != 0
+            && !is_private_group(self.uid, file.gid())
+        {
             format!("group {}", file.gid())
         } else {
             return Ok(());
         };
-        Err(refusal(path, &format!("has mode {}, so {writers} can change it", mode(file)))
-            .hint(format!("chmod go-w {}", quoted(path))))
+        Err(refusal(
+            path,
+            &format!("has mode {}, so {writers} can change it", mode(file)),
+        )
+        .hint(format!("chmod go-w {}", quoted(path))))
     }
 
     fn mine(self, path: &Path, file: &Metadata) -> Result<()> {
         if file.uid() == self.uid {
             return Ok(());
         }
-        Err(refusal(path, &format!("belongs to uid {}, not to you (uid {})", file.uid(), self.uid)).hint(format!(
+        Err(refusal(
+            path,
+            &format!(
+                "belongs to uid {}, not to you (uid {})",
+                file.uid(),
+                self.uid
+            ),
+        )
+        .hint(format!(
             "if you trust it: chown {} {}",
             self.uid,
             quoted(path)
@@ -91,10 +122,17 @@ impl Judge {
 
 pub(super) fn symlink_refusal(link: &Path) -> Error {
     let hint = match link.canonicalize() {
-        Ok(real) => format!("use the real path, {}, or put what it holds in the link's place", quoted(&real)),
+        Ok(real) => format!(
+            "use the real path, {}, or put what it holds in the link's place",
+            quoted(&real)
+        ),
         Err(_) => format!("rm {}", quoted(link)),
     };
-    refusal(link, "is a symbolic link, which a private path must not hold").hint(hint)
+    refusal(
+        link,
+        "is a symbolic link, which a private path must not hold",
+    )
+    .hint(hint)
 }
 
 pub(super) fn irregular_refusal(path: &Path) -> Error {
@@ -102,7 +140,11 @@ pub(super) fn irregular_refusal(path: &Path) -> Error {
 }
 
 fn regular(path: &Path, file: &Metadata) -> Result<()> {
-    if file.is_file() { Ok(()) } else { Err(irregular_refusal(path)) }
+    if file.is_file() {
+        Ok(())
+    } else {
+        Err(irregular_refusal(path))
+    }
 }
 
 fn refusal(path: &Path, problem: &str) -> Error {
@@ -116,7 +158,10 @@ fn mode(file: &Metadata) -> String {
 /// Hints get pasted into a shell.
 pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@".contains(c)) {
+    if text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/._-+:@".contains(c))
+    {
         text.into_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
@@ -142,12 +187,21 @@ mod tests {
             Judge { uid: STRANGER }
         };
         let facts = path.metadata().unwrap();
-        for verdict in [judge.private_file(&path, &facts), judge.trusted_file(&path, &facts)] {
+        for verdict in [
+            judge.private_file(&path, &facts),
+            judge.trusted_file(&path, &facts),
+        ] {
             let error = verdict.unwrap_err();
             assert_eq!(error.code, Code::FileAuthority);
-            assert!(error.hint.unwrap().ends_with(&format!(r"chown {} '{}/it'\''s'", judge.uid, dir.display())));
+            assert!(error.hint.unwrap().ends_with(&format!(
+                r"chown {} '{}/it'\''s'",
+                judge.uid,
+                dir.display()
+            )));
         }
-        let error = Judge { uid: STRANGER }.private_folder(&dir, &dir.metadata().unwrap()).unwrap_err();
+        let error = Judge { uid: STRANGER }
+            .private_folder(&dir, &dir.metadata().unwrap())
+            .unwrap_err();
         assert!(error.message.contains("belongs to uid"), "{error}");
     }
 
@@ -156,7 +210,13 @@ mod tests {
         let path = Path::new("/etc/passwd");
         let (judge, facts) = (Judge { uid: STRANGER }, path.metadata().unwrap());
         assert_eq!(judge.trusted_file(path, &facts), Ok(()));
-        assert!(judge.private_file(path, &facts).unwrap_err().message.contains("belongs to uid 0"));
+        assert!(
+            judge
+                .private_file(path, &facts)
+                .unwrap_err()
+                .message
+                .contains("belongs to uid 0")
+        );
     }
 
     #[test]

@@ -7,5 +7,7 @@ mod signers;
 #[cfg(test)]
 pub mod tests;
 
-pub use signature::{APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, fingerprint, signing_key, verify_unlisted};
+pub use signature::{
+    APPROVAL_NAMESPACE, RECEIPT_NAMESPACE, fingerprint, signing_key, verify_unlisted,
+};
 pub use signers::{Signer, Signers};

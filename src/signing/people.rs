@@ -8,14 +8,26 @@ pub fn group(lines: &[(&str, Vec<u8>)]) -> Vec<usize> {
     let (mut keys, mut names, mut patterns) = (HashMap::new(), HashMap::new(), HashMap::new());
     for (line, (principals, key)) in lines.iter().enumerate() {
         groups.join(line, *keys.entry(key).or_insert(line));
-        for principal in principals.split(',').filter(|principal| !principal.starts_with('!')) {
-            let seen = if principal.contains(['*', '?']) { &mut patterns } else { &mut names };
-            groups.join(line, *seen.entry(principal.trim().to_lowercase()).or_insert(line));
+        for principal in principals
+            .split(',')
+            .filter(|principal| !principal.starts_with('!'))
+        {
+            let seen = if principal.contains(['*', '?']) {
+                &mut patterns
+            } else {
+                &mut names
+            };
+            groups.join(
+                line,
+                *seen.entry(principal.trim().to_lowercase()).or_insert(line),
+            );
         }
     }
     // A wildcard does not say who holds the key: it may be any name that fits, or whoever holds another wildcard.
     if let Some(&anyone) = patterns.values().min() {
-        let covered = names.iter().filter(|(name, _)| patterns.keys().any(|pattern| fits(pattern, name)));
+        let covered = names
+            .iter()
+            .filter(|(name, _)| patterns.keys().any(|pattern| fits(pattern, name)));
         for line in patterns.values().chain(covered.map(|(_, line)| line)) {
             groups.join(anyone, *line);
         }
@@ -42,7 +54,10 @@ impl Groups {
 
 /// An OpenSSH pattern list: some pattern fits, and none that begins with `!` does.
 pub fn list_allows(list: &str, text: &str) -> bool {
-    let excluded = list.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(|pattern| fits(pattern, text));
+    let excluded = list
+        .split(',')
+        .filter_map(|pattern| pattern.strip_prefix('!'))
+        .any(|pattern| fits(pattern, text));
     !excluded && list.split(',').any(|pattern| fits(pattern, text))
 }
 
@@ -54,7 +69,9 @@ fn fits(pattern: &str, text: &str) -> bool {
         (pattern, text) = match (pattern, text, last_star) {
             ([b'*', rest @ ..], ..) => *last_star.insert((rest, text)),
             ([], [], _) => return true,
-            ([wanted, rest @ ..], [found, tail @ ..], _) if wanted == found || *wanted == b'?' => (rest, tail),
+            ([wanted, rest @ ..], [found, tail @ ..], _) if wanted == found || *wanted == b'?' => {
+                (rest, tail)
+            }
             (.., Some((rest, [_, tail @ ..]))) => *last_star.insert((rest, tail)),
             _ => return false,
         };

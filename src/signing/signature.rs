@@ -11,7 +11,11 @@ pub const RECEIPT_NAMESPACE: &str = "kubectl-ceremony-receipt";
 const LONGEST: usize = 16 * 1024;
 
 /// Proves only that the key inside the signature made it, not whose key that is. Returns the key's fingerprint.
-pub fn verify_unlisted(namespace: &str, message: &[u8], armoured_signature: &str) -> Result<String> {
+pub fn verify_unlisted(
+    namespace: &str,
+    message: &[u8],
+    armoured_signature: &str,
+) -> Result<String> {
     signing_key(namespace, message, armoured_signature).map(|key| fingerprint(&key))
 }
 
@@ -21,10 +25,16 @@ pub fn signing_key(namespace: &str, message: &[u8], armoured: &str) -> Result<Ke
         Error::refused(Code::BadSignature, problem)
             .hint("get an unchanged copy from the signer, or have it signed again")
     };
-    let signature = (armoured.len() <= LONGEST).then(|| SshSig::from_pem(armoured.trim()).ok()).flatten();
-    let signature = signature.ok_or_else(|| bad("the signature is not an armoured SSH signature".into()))?;
+    let signature = (armoured.len() <= LONGEST)
+        .then(|| SshSig::from_pem(armoured.trim()).ok())
+        .flatten();
+    let signature =
+        signature.ok_or_else(|| bad("the signature is not an armoured SSH signature".into()))?;
     if signature.namespace() != namespace {
-        return Err(bad(format!("the signature is for namespace {:?}, not {namespace:?}", signature.namespace())));
+        return Err(bad(format!(
+            "the signature is for namespace {:?}, not {namespace:?}",
+            signature.namespace()
+        )));
     }
     let key = signature.public_key();
     check_supported(key).map_err(bad)?;

@@ -57,7 +57,8 @@ impl Signers {
 
     pub fn read(text: &str) -> Read<Self> {
         let fault = |line, message: String| {
-            Fault::new(line, message).hint("each line is a name, any options, and the contents of a .pub file")
+            Fault::new(line, message)
+                .hint("each line is a name, any options, and the contents of a .pub file")
         };
         let (mut lines, mut principals) = (Vec::new(), 0);
         for (number, text) in (1..).zip(text.lines().map(str::trim)) {
@@ -67,68 +68,132 @@ impl Signers {
             let line = Line::read(text).map_err(|message| fault(number, message))?;
             principals += line.principals.split(',').count();
             if principals > MOST_PRINCIPALS {
-                return Err(Fault::new(number, format!("more names than the limit of {MOST_PRINCIPALS}")));
+                return Err(Fault::new(
+                    number,
+                    format!("more names than the limit of {MOST_PRINCIPALS}"),
+                ));
             }
             lines.push(line);
         }
         if lines.is_empty() {
             return Err(fault(1, "no signer is listed".into()));
         }
-        let identities: Vec<_> = lines.iter().map(|line| (&*line.principals, signature::material(&line.key))).collect();
-        Ok(Self { people: people::group(&identities), lines })
+        let identities: Vec<_> = lines
+            .iter()
+            .map(|line| (&*line.principals, signature::material(&line.key)))
+            .collect();
+        Ok(Self {
+            people: people::group(&identities),
+            lines,
+        })
     }
 
     /// Who signed the message, if their key may sign in this namespace at that time.
-    pub fn verify(&self, namespace: &str, message: &[u8], armoured_signature: &str, at: Timestamp) -> Result<Signer> {
+    pub fn verify(
+        &self,
+        namespace: &str,
+        message: &[u8],
+        armoured_signature: &str,
+        at: Timestamp,
+    ) -> Result<Signer> {
         let key = signature::signing_key(namespace, message, armoured_signature)?;
-        self.holder(&key, namespace, &[at]).map(|(signer, _)| signer)
+        self.holder(&key, namespace, &[at])
+            .map(|(signer, _)| signer)
     }
 
     /// Who holds a key that must be valid at all of these times, and that person's number.
-    pub fn holder(&self, key: &KeyData, namespace: &str, times: &[Timestamp]) -> Result<(Signer, usize)> {
+    pub fn holder(
+        &self,
+        key: &KeyData,
+        namespace: &str,
+        times: &[Timestamp],
+    ) -> Result<(Signer, usize)> {
         let fingerprint = signature::fingerprint(key);
         let mut problem = format!("key {fingerprint} is not among the allowed signers");
-        for (line, person) in self.lines.iter().zip(&self.people).filter(|(line, _)| line.key == *key) {
+        for (line, person) in self
+            .lines
+            .iter()
+            .zip(&self.people)
+            .filter(|(line, _)| line.key == *key)
+        {
             match line.options.objection(namespace, times) {
-                None => return Ok((Signer { principal: line.principals.clone(), fingerprint }, *person)),
+                None => {
+                    return Ok((
+                        Signer {
+                            principal: line.principals.clone(),
+                            fingerprint,
+                        },
+                        *person,
+                    ));
+                }
                 Some(objection) => problem = format!("the key of {} {objection}", line.principals),
             }
         }
-        Err(Error::refused(Code::UnknownSigner, problem).hint("have one of the allowed signers sign, with a valid key"))
+        Err(Error::refused(Code::UnknownSigner, problem)
+            .hint("have one of the allowed signers sign, with a valid key"))
     }
 
     /// How many different people could sign in this namespace.
     pub fn people_allowed(&self, namespace: &str) -> usize {
-        let allowed = self.lines.iter().zip(&self.people).filter(|(line, _)| line.options.allows(namespace));
-        allowed.map(|(_, person)| person).collect::<HashSet<_>>().len()
+        let allowed = self
+            .lines
+            .iter()
+            .zip(&self.people)
+            .filter(|(line, _)| line.options.allows(namespace));
+        allowed
+            .map(|(_, person)| person)
+            .collect::<HashSet<_>>()
+            .len()
     }
 }
 
 impl Line {
     fn read(text: &str) -> Result<Self, String> {
-        let is_key_type = |word: &str| ["ssh-", "ecdsa-", "sk-"].iter().any(|start| word.starts_with(start));
-        let words: Vec<&str> = split_unquoted(text, char::is_whitespace).filter(|word| !word.is_empty()).collect();
+        let is_key_type = |word: &str| {
+            ["ssh-", "ecdsa-", "sk-"]
+                .iter()
+                .any(|start| word.starts_with(start))
+        };
+        let words: Vec<&str> = split_unquoted(text, char::is_whitespace)
+            .filter(|word| !word.is_empty())
+            .collect();
         let (principals, options, kind, encoded) = match words[..] {
-            [principals, kind, encoded, ..] if is_key_type(kind) => (principals, Options::default(), kind, encoded),
+            [principals, kind, encoded, ..] if is_key_type(kind) => {
+                (principals, Options::default(), kind, encoded)
+            }
             [principals, options, kind, encoded, ..] if is_key_type(kind) => {
                 (principals, Options::read(options)?, kind, encoded)
             }
-            [first, ..] if is_key_type(first) => return Err("the signer's name must come before the key".into()),
+            [first, ..] if is_key_type(first) => {
+                return Err("the signer's name must come before the key".into());
+            }
             _ => return Err("expected NAME [OPTIONS] KEY-TYPE KEY".into()),
         };
         // YAML folds lines that are not under `|` into one, which would make every later signer a comment.
-        if words.iter().filter(|word| word.starts_with("AAAA") && word.len() > 40).count() > 1 {
+        if words
+            .iter()
+            .filter(|word| word.starts_with("AAAA") && word.len() > 40)
+            .count()
+            > 1
+        {
             return Err("this line has more than one key; in a policy, write `signers: |` and a signer a line".into());
         }
         let principals = unquote(principals);
-        let sound = |name: &str| (1..=LONGEST_PRINCIPAL).contains(&name.len()) && !name.contains('"');
-        if !principals.split(',').all(sound) || principals.split(',').all(|name| name.starts_with('!')) {
+        let sound =
+            |name: &str| (1..=LONGEST_PRINCIPAL).contains(&name.len()) && !name.contains('"');
+        if !principals.split(',').all(sound)
+            || principals.split(',').all(|name| name.starts_with('!'))
+        {
             return Err(format!("{principals:?} is not a name or a list of names"));
         }
         let key = PublicKey::from_openssh(&format!("{kind} {encoded}"))
             .map_err(|_| format!("the key of {principals} is not a whole {kind} public key"))?;
         signature::check_supported(key.key_data())?;
-        Ok(Self { principals: principals.into(), key: key.key_data().clone(), options })
+        Ok(Self {
+            principals: principals.into(),
+            key: key.key_data().clone(),
+            options,
+        })
     }
 }
 
@@ -155,31 +220,49 @@ impl Options {
                 return Err(format!("option `{name}` is given twice"));
             }
         }
-        if options.valid_after.zip(options.valid_before).is_some_and(|(after, before)| before <= after) {
+        if options
+            .valid_after
+            .zip(options.valid_before)
+            .is_some_and(|(after, before)| before <= after)
+        {
             return Err("`valid-before` is not later than `valid-after`".into());
         }
         Ok(options)
     }
 
     fn allows(&self, namespace: &str) -> bool {
-        self.namespaces.as_ref().is_none_or(|list| people::list_allows(list, namespace))
+        self.namespaces
+            .as_ref()
+            .is_none_or(|list| people::list_allows(list, namespace))
     }
 
     fn objection(&self, namespace: &str, times: &[Timestamp]) -> Option<String> {
         if !self.allows(namespace) {
             return Some(format!("may not sign in namespace {namespace}"));
         }
-        let early = self.valid_after.filter(|after| times.iter().any(|time| time < after));
-        let late = self.valid_before.filter(|before| times.iter().any(|time| time > before));
-        early.map(|after| format!("is not valid until {after}")).or(late.map(|before| format!("expired at {before}")))
+        let early = self
+            .valid_after
+            .filter(|after| times.iter().any(|time| time < after));
+        let late = self
+            .valid_before
+            .filter(|before| times.iter().any(|time| time > before));
+        early
+            .map(|after| format!("is not valid until {after}"))
+            .or(late.map(|before| format!("expired at {before}")))
     }
 }
 
 /// Always UTC. OpenSSH would use the local zone without a `Z`, but every machine must reach the same verdict.
 fn time(text: &str) -> Result<Timestamp, String> {
-    let digits = text.strip_suffix(['Z', 'z']).or(text.strip_suffix("UTC")).unwrap_or(text);
-    let sound = matches!(digits.len(), 8 | 12 | 14) && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let civil = sound.then(|| DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok()).flatten();
+    let digits = text
+        .strip_suffix(['Z', 'z'])
+        .or(text.strip_suffix("UTC"))
+        .unwrap_or(text);
+    let sound =
+        matches!(digits.len(), 8 | 12 | 14) && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let civil = sound
+        .then(|| DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok())
+        .flatten();
     // The last day that can be written is a common way to say "never", and is past the last timestamp.
     let time = civil.map(|civil| TimeZone::UTC.to_timestamp(civil).unwrap_or(Timestamp::MAX));
     time.ok_or_else(|| format!("{text:?} is not a time such as 20300131Z or 203001311800Z"))
@@ -194,5 +277,7 @@ fn split_unquoted(text: &str, separates: impl Fn(char) -> bool) -> impl Iterator
 }
 
 fn unquote(text: &str) -> &str {
-    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
+    text.strip_prefix('"')
+        .and_then(|text| text.strip_suffix('"'))
+        .unwrap_or(text)
 }

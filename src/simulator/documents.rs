@@ -34,7 +34,9 @@ impl Documents {
         while let Some(digest) = next {
             let receipt = match self.receipts.get(&digest) {
                 Some(known) => known.clone(),
-                None => Rc::new(Stored::parse(record(store, digest)?).map_err(|error| error.message)?),
+                None => {
+                    Rc::new(Stored::parse(record(store, digest)?).map_err(|error| error.message)?)
+                }
             };
             self.receipts.insert(digest, receipt.clone());
             next = receipt.previous;
@@ -49,12 +51,14 @@ impl Documents {
         struct Intent {
             plan: Option<PlanRef>,
         }
-        let Some(holder) = &head.holder else { return Ok(None) };
+        let Some(holder) = &head.holder else {
+            return Ok(None);
+        };
         if let Some(known) = self.intended_plans.get(&holder.intent) {
             return Ok(*known);
         }
-        let intent: Intent =
-            serde_json::from_slice(&record(store, holder.intent)?).map_err(|error| error.to_string())?;
+        let intent: Intent = serde_json::from_slice(&record(store, holder.intent)?)
+            .map_err(|error| error.to_string())?;
         let plan = intent.plan.map(|plan| plan.digest);
         self.intended_plans.insert(holder.intent, plan);
         Ok(plan)
@@ -74,10 +78,15 @@ pub fn head_in(configmap: &Object) -> Option<Head> {
 /// No record of a scenario needs a second chunk.
 fn record(store: &Store, digest: Digest) -> Result<Vec<u8>, String> {
     let release = release();
-    let chunk = store.get(&Kind::CONFIG_MAP.id(&release.namespace, &release.record_name(digest, 0)));
+    let chunk =
+        store.get(&Kind::CONFIG_MAP.id(&release.namespace, &release.record_name(digest, 0)));
     let chunk = chunk.ok_or_else(|| format!("record {digest} is not in the cluster"))?;
-    let packed = STANDARD.decode(chunk.body.text("/binaryData/gzip")).map_err(|error| error.to_string())?;
+    let packed = STANDARD
+        .decode(chunk.body.text("/binaryData/gzip"))
+        .map_err(|error| error.to_string())?;
     let mut bytes = Vec::new();
-    GzDecoder::new(&packed[..]).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    GzDecoder::new(&packed[..])
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
     Ok(bytes)
 }

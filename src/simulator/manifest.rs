@@ -18,7 +18,10 @@ const HOME: &str = "shop";
 
 /// The one release of every scenario.
 pub fn release() -> Release {
-    Release { name: NAME.into(), namespace: HOME.into() }
+    Release {
+        name: NAME.into(),
+        namespace: HOME.into(),
+    }
 }
 
 /// `KIND/NAME` in the home namespace, `NAMESPACE/KIND/NAME`, or `head`.
@@ -34,7 +37,10 @@ pub fn object_id(text: &str) -> Result<ObjectId, String> {
 }
 
 pub fn kind(short: &str) -> Result<&'static Kind, String> {
-    Kind::ALL.iter().find(|kind| kind.short == short).ok_or_else(|| format!("there is no kind {short:?}"))
+    Kind::ALL
+        .iter()
+        .find(|kind| kind.short == short)
+        .ok_or_else(|| format!("there is no kind {short:?}"))
 }
 
 /// The inverse of `object_id`.
@@ -58,7 +64,12 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn new(id: ObjectId) -> Self {
-        Self { id, revision: "1".into(), immutable: false, app: None }
+        Self {
+            id,
+            revision: "1".into(),
+            immutable: false,
+            app: None,
+        }
     }
 
     pub fn json(&self) -> Value {
@@ -110,7 +121,10 @@ impl FromStr for Manifest {
         let mut parts = text.split(',');
         let first = parts.next().unwrap_or_default();
         let (object, revision) = first.split_once('=').unwrap_or((first, "1"));
-        let mut manifest = Self { revision: revision.into(), ..Self::new(object_id(object)?) };
+        let mut manifest = Self {
+            revision: revision.into(),
+            ..Self::new(object_id(object)?)
+        };
         for part in parts {
             match part.strip_prefix("app=") {
                 Some(app) => manifest.app = Some(app.into()),
@@ -138,7 +152,10 @@ impl fmt::Display for Manifest {
 /// With a selector, the lock has a policy by which nothing may match it after a retirement.
 pub fn lock(manifests: &[Manifest], absence_selector: Option<&str>) -> Stored<Lock> {
     let policy = absence_selector.map(|selector| Policy {
-        absence: Some(Absence { selectors: vec![selector.into()], ..Absence::default() }),
+        absence: Some(Absence {
+            selectors: vec![selector.into()],
+            ..Absence::default()
+        }),
         ..Policy::default()
     });
     let lock = Lock {

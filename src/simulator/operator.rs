@@ -16,7 +16,10 @@ use super::{
 use crate::{
     cluster::{Cluster, Rights},
     commands,
-    document::{ClusterIdentity, Document, Kind, Lock, Pin, Plan, Receipt, Remarks, Stored, rollout::Evidence},
+    document::{
+        ClusterIdentity, Document, Kind, Lock, Pin, Plan, Receipt, Remarks, Stored,
+        rollout::Evidence,
+    },
     engine::{self, Conclusion, Diagnosis, Observer, Request, ResumeFrom, RunOptions, Session},
     model::{Code, Digest, Error, ErrorKind, ObjectId, Result, locked},
     workspace::Workspace,
@@ -65,7 +68,8 @@ pub struct Operator<'a> {
 
 impl Operator<'_> {
     pub fn run(&mut self, command: &Command) -> Run {
-        let workspace = Workspace::open(Some(&self.folder.join(self.machine))).expect("a workspace");
+        let workspace =
+            Workspace::open(Some(&self.folder.join(self.machine))).expect("a workspace");
         let (screen, mut lock) = (Screen::default(), None);
         let result = catch_unwind(AssertUnwindSafe(|| {
             let session = self.connect(command, workspace.clone(), &screen)?;
@@ -95,7 +99,9 @@ impl Operator<'_> {
             Ok(Ok(Some(conclusion))) => {
                 let receipt = Rc::new(conclusion.receipt);
                 said.extend(receipt.unproved.iter().cloned());
-                self.documents.receipts.insert(receipt.digest(), receipt.clone());
+                self.documents
+                    .receipts
+                    .insert(receipt.digest(), receipt.clone());
                 run.receipt = Some(receipt);
 
                 run.rolled_back = conclusion.rollback.is_some();
@@ -114,15 +120,26 @@ impl Operator<'_> {
         run
     }
 
-    fn connect<'a>(&self, command: &Command, workspace: Workspace, observer: &'a Screen) -> Result<Session<'a>> {
+    fn connect<'a>(
+        &self,
+        command: &Command,
+        workspace: Workspace,
+        observer: &'a Screen,
+    ) -> Result<Session<'a>> {
         let release = release();
         let server = locked(self.server);
-        let home = server.store.get(&ObjectId::of_namespace(&release.namespace)).expect("a home namespace");
+        let home = server
+            .store
+            .get(&ObjectId::of_namespace(&release.namespace))
+            .expect("a home namespace");
         let pin = Pin {
             schema: Pin::SCHEMA.into(),
             context: "simulated".into(),
             access: Default::default(),
-            cluster: ClusterIdentity { namespace: release.namespace.clone(), uid: home.uid.clone() },
+            cluster: ClusterIdentity {
+                namespace: release.namespace.clone(),
+                uid: home.uid.clone(),
+            },
             kubectl: Digest::default(),
             kubectl_fingerprint: String::new(),
             kubectl_version: String::new(),
@@ -135,7 +152,12 @@ impl Operator<'_> {
             _ if command.only_plans => Rights::Plan,
             _ => Rights::Write(&release),
         };
-        let cluster = Cluster::connect(Box::new(Connection::new(self.server.clone())), rights, 1, stop)?;
+        let cluster = Cluster::connect(
+            Box::new(Connection::new(self.server.clone())),
+            rights,
+            1,
+            stop,
+        )?;
         Ok(Session {
             workspace,
             pin,
@@ -157,11 +179,16 @@ impl Operator<'_> {
         let (release, options) = (release(), options(command));
         let kind = match command.verb {
             Verb::Deploy => {
-                *wanted = Some(Rc::new(lock(&command.manifests, command.absence_selector.as_deref())));
+                *wanted = Some(Rc::new(lock(
+                    &command.manifests,
+                    command.absence_selector.as_deref(),
+                )));
                 Kind::Deploy
             }
             Verb::Rollback => {
-                *wanted = Some(Rc::new(commands::rollback_lock(session, &release, None, None)?));
+                *wanted = Some(Rc::new(commands::rollback_lock(
+                    session, &release, None, None,
+                )?));
                 Kind::Rollback
             }
             Verb::Retire => Kind::Retire,
@@ -171,35 +198,71 @@ impl Operator<'_> {
             Verb::Rebuild => return engine::rebuild(session, &release, &options).map(Some),
             Verb::Verify => return verify(session).map(|()| None),
         };
-        self.documents.locks.extend(wanted.iter().map(|lock| (lock.digest(), lock.clone())));
-        let request = Request { kind, lock: wanted.as_deref(), choices: &command.choices };
+        self.documents
+            .locks
+            .extend(wanted.iter().map(|lock| (lock.digest(), lock.clone())));
+        let request = Request {
+            kind,
+            lock: wanted.as_deref(),
+            choices: &command.choices,
+        };
         if command.only_plans {
-            session.observer.review(&engine::plan(session, &release, request)?, true);
+            session
+                .observer
+                .review(&engine::plan(session, &release, request)?, true);
             return Ok(None);
         }
         engine::plan_and_apply(session, &release, request, &options).map(Some)
     }
 
-    fn apply(&self, command: &Command, session: &Session<'_>, options: &RunOptions) -> Result<Conclusion> {
-        let digest = self.documents.reviewed.last().ok_or_else(|| Error::input(Code::Usage, "no plan was made"))?;
+    fn apply(
+        &self,
+        command: &Command,
+        session: &Session<'_>,
+        options: &RunOptions,
+    ) -> Result<Conclusion> {
+        let digest = self
+            .documents
+            .reviewed
+            .last()
+            .ok_or_else(|| Error::input(Code::Usage, "no plan was made"))?;
         let plan = &self.documents.plans[digest];
-        engine::apply(session, plan, self.bring_lock(command, plan).as_deref(), options)
+        engine::apply(
+            session,
+            plan,
+            self.bring_lock(command, plan).as_deref(),
+            options,
+        )
     }
 
-    fn resume(&mut self, command: &Command, session: &Session<'_>, options: &RunOptions) -> Result<Conclusion> {
+    fn resume(
+        &mut self,
+        command: &Command,
+        session: &Session<'_>,
+        options: &RunOptions,
+    ) -> Result<Conclusion> {
         let server = locked(self.server);
-        let unfinished = head(&server.store).and_then(|head| self.documents.plan_holding(&head, &server.store).ok()?);
+        let unfinished = head(&server.store)
+            .and_then(|head| self.documents.plan_holding(&head, &server.store).ok()?);
         drop(server);
         let plan = unfinished.map(|digest| &self.documents.plans[&digest]);
-        let plan_file = plan.filter(|_| command.brings_plan).map(|plan| self.carry(plan));
+        let plan_file = plan
+            .filter(|_| command.brings_plan)
+            .map(|plan| self.carry(plan));
         let lock_file = plan.and_then(|plan| self.bring_lock(command, plan));
-        let from = ResumeFrom { ceremony: None, plan: plan_file.as_deref(), lock: lock_file.as_deref() };
+        let from = ResumeFrom {
+            ceremony: None,
+            plan: plan_file.as_deref(),
+            lock: lock_file.as_deref(),
+        };
         engine::resume(session, &release(), &from, options)
     }
 
     fn bring_lock(&self, command: &Command, plan: &Plan) -> Option<PathBuf> {
         let wanted = plan.lock.as_ref()?;
-        command.brings_lock.then(|| self.carry(&self.documents.locks[&wanted.digest]))
+        command
+            .brings_lock
+            .then(|| self.carry(&self.documents.locks[&wanted.digest]))
     }
 
     fn carry<T: Document>(&self, document: &Stored<T>) -> PathBuf {
@@ -210,11 +273,23 @@ impl Operator<'_> {
 
     /// The plan of an automatic rollback is shown to nobody, but it is kept.
     fn collect_plans(&mut self, workspace: &Workspace) {
-        if self.documents.plans.values().all(|plan| plan.fallback.is_none()) {
+        if self
+            .documents
+            .plans
+            .values()
+            .all(|plan| plan.fallback.is_none())
+        {
             return;
         }
         for digest in workspace.digests::<Plan>().expect("a readable workspace") {
-            let read = || Rc::new(workspace.find(digest).expect("a sound plan").expect("a listed plan"));
+            let read = || {
+                Rc::new(
+                    workspace
+                        .find(digest)
+                        .expect("a sound plan")
+                        .expect("a listed plan"),
+                )
+            };
             self.documents.plans.entry(digest).or_insert_with(read);
         }
     }
@@ -229,18 +304,33 @@ fn options(command: &Command) -> RunOptions {
         break_glass: None,
         approvals: Vec::new(),
         signer: None,
-        remarks: Remarks { reason: (command.verb == Verb::Abort).then(|| "it died".into()), ..Remarks::default() },
+        remarks: Remarks {
+            reason: (command.verb == Verb::Abort).then(|| "it died".into()),
+            ..Remarks::default()
+        },
     }
 }
 
 fn verify(session: &Session<'_>) -> Result<()> {
     let found = commands::verify(session, &release(), None, std::time::Duration::ZERO)?;
-    found.notes.iter().for_each(|note| session.observer.warn(note));
+    found
+        .notes
+        .iter()
+        .for_each(|note| session.observer.warn(note));
     if found.is_sound() {
         return Ok(());
     }
-    let drift = found.drift.iter().map(|drifted| format!("{} has drifted", drifted.object));
-    Err(Error::finding(Code::VerifyFailed, drift.chain(found.problems.clone()).collect::<Vec<_>>().join("\n")))
+    let drift = found
+        .drift
+        .iter()
+        .map(|drifted| format!("{} has drifted", drifted.object));
+    Err(Error::finding(
+        Code::VerifyFailed,
+        drift
+            .chain(found.problems.clone())
+            .collect::<Vec<_>>()
+            .join("\n"),
+    ))
 }
 
 fn exit_code(kind: ErrorKind) -> u8 {

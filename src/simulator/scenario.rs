@@ -12,8 +12,14 @@ pub struct Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "broken: {}: {}", self.violation.promise, self.violation.detail)?;
-        self.transcript.iter().try_for_each(|line| writeln!(f, "    {line}"))
+        writeln!(
+            f,
+            "broken: {}: {}",
+            self.violation.promise, self.violation.detail
+        )?;
+        self.transcript
+            .iter()
+            .try_for_each(|line| writeln!(f, "    {line}"))
     }
 }
 
@@ -26,17 +32,24 @@ pub struct Runner {
 impl Runner {
     /// Plays the script, finds the way out of where it ends, and audits the receipts. Returns how many faults struck.
     pub fn run(&mut self, script: &str) -> Result<usize, Failure> {
-        let lines = script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let lines = script
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
         let lines: Vec<&str> = lines.collect();
         let (install, rest) = lines.split_at(install_length(&lines));
         let key = install.join("\n");
         if !self.installed.contains_key(&key) {
-            self.installed.insert(key.clone(), play(Simulation::new(), install)?);
+            self.installed
+                .insert(key.clone(), play(Simulation::new(), install)?);
         }
         let mut simulation = play(self.installed[&key].fork(), rest)?;
         match way_out::find(&mut simulation).and_then(|()| simulation.audit()) {
             Ok(()) => Ok(simulation.faults_struck),
-            Err(violation) => Err(Failure { violation, transcript: simulation.transcript }),
+            Err(violation) => Err(Failure {
+                violation,
+                transcript: simulation.transcript,
+            }),
         }
     }
 }
@@ -52,7 +65,10 @@ fn install_length(lines: &[&str]) -> usize {
 fn play(mut simulation: Simulation, lines: &[&str]) -> Result<Simulation, Failure> {
     for line in lines {
         if let Err(violation) = simulation.play(line) {
-            return Err(Failure { violation, transcript: simulation.transcript });
+            return Err(Failure {
+                violation,
+                transcript: simulation.transcript,
+            });
         }
     }
     Ok(simulation)

@@ -96,12 +96,15 @@ impl FromStr for Step {
             ["present", ref rest @ ..] => Self::Assert(Assertion::Present(each(rest, str::parse)?)),
             ["absent", ref rest @ ..] => Self::Assert(Assertion::Absent(each(rest, object_id)?)),
             ["inventory", ref rest @ ..] => Self::Assert(Assertion::Inventory(owned(rest))),
-            ["receipt", pointer, value] => {
-                Self::Assert(Assertion::Receipt { pointer: pointer.into(), value: value.into() })
-            }
+            ["receipt", pointer, value] => Self::Assert(Assertion::Receipt {
+                pointer: pointer.into(),
+                value: value.into(),
+            }),
             ["history", ref rest @ ..] => Self::Assert(Assertion::History(owned(rest))),
             _ => match words.first().and_then(|word| verb(word)) {
-                Some(verb) => Self::Run(Box::new(command(verb, &words[1..])?), expectation(expected)),
+                Some(verb) => {
+                    Self::Run(Box::new(command(verb, &words[1..])?), expectation(expected))
+                }
                 None => Self::Edit(edit(&words)?),
             },
         })
@@ -162,10 +165,17 @@ fn command(verb: Verb, words: &[&str]) -> Result<Command, String> {
             _ => return Err(format!("{word} is no flag")),
         }
     }
-    choices.retire = command.objects.iter().map(reference).collect::<Result<_, _>>()?;
+    choices.retire = command
+        .objects
+        .iter()
+        .map(reference)
+        .collect::<Result<_, _>>()?;
     if verb == Verb::Retire || choices.retire_removed {
         // What is protected is tested on a real server.
-        choices.allow_protected = each(&["Secret/*", "Namespace/*", "CustomResourceDefinition/*"], str::parse)?;
+        choices.allow_protected = each(
+            &["Secret/*", "Namespace/*", "CustomResourceDefinition/*"],
+            str::parse,
+        )?;
     }
     Ok(command)
 }
@@ -175,23 +185,46 @@ fn reference(id: &ObjectId) -> Result<ObjectRef, String> {
 }
 
 fn expectation(text: &str) -> Expectation {
-    let quotes = |text: &str| text.split('"').skip(1).step_by(2).map(String::from).collect();
+    let quotes = |text: &str| {
+        text.split('"')
+            .skip(1)
+            .step_by(2)
+            .map(String::from)
+            .collect()
+    };
     let (said, unsaid) = text.split_at(text.find(" not \"").unwrap_or(text.len()));
-    let mut words = said.split('"').next().unwrap_or_default().split_whitespace().map(String::from);
+    let mut words = said
+        .split('"')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace()
+        .map(String::from);
     match words.next().unwrap_or_default() {
         ending if ending == "any" => Expectation::Any,
-        ending => Expectation::Exactly { ending, words: words.collect(), quotes: quotes(said), unsaid: quotes(unsaid) },
+        ending => Expectation::Exactly {
+            ending,
+            words: words.collect(),
+            quotes: quotes(said),
+            unsaid: quotes(unsaid),
+        },
     }
 }
 
 fn edit(words: &[&str]) -> Result<Edit, String> {
-    let create = |manifest: &str, owner| Ok(Edit::Create { manifest: manifest.parse::<Manifest>()?.json(), owner });
+    let create = |manifest: &str, owner| {
+        Ok(Edit::Create {
+            manifest: manifest.parse::<Manifest>()?.json(),
+            owner,
+        })
+    };
     match *words {
         ["create", manifest] => create(manifest, None),
         ["create", manifest, "--owner", owner] => create(manifest, Some(object_id(owner)?)),
         ["patch", object] => object_id(object).map(Edit::Patch),
         ["delete", object] => object_id(object).map(Edit::Delete),
-        ["delete", object, "--cascade=orphan"] => object_id(object).map(Edit::DeleteLeavingDependants),
+        ["delete", object, "--cascade=orphan"] => {
+            object_id(object).map(Edit::DeleteLeavingDependants)
+        }
         ["recreate", object] => object_id(object).map(Edit::Recreate),
         ["restore", object] => object_id(object).map(Edit::Restore),
         ["add-finalizer", object] => object_id(object).map(Edit::AddFinalizer),
@@ -203,7 +236,9 @@ fn edit(words: &[&str]) -> Result<Edit, String> {
 }
 
 fn fault(text: &str) -> Result<Fault, String> {
-    let (when, what) = text.split_once(':').ok_or("a fault is written `before|after TRIGGER: EFFECT`")?;
+    let (when, what) = text
+        .split_once(':')
+        .ok_or("a fault is written `before|after TRIGGER: EFFECT`")?;
     let when: Vec<&str> = when.split_whitespace().collect();
     let what: Vec<&str> = what.split_whitespace().collect();
     let count = |number: &str| number.parse().map_err(|_| format!("{number} is no number"));
@@ -223,5 +258,9 @@ fn fault(text: &str) -> Result<Fault, String> {
         ["forbid", short] => Effect::Forbid(kind(short)?),
         _ => Effect::Edit(edit(&what)?),
     };
-    Ok(Fault { after: when[0] == "after", trigger, effect })
+    Ok(Fault {
+        after: when[0] == "after",
+        trigger,
+        effect,
+    })
 }

@@ -77,8 +77,11 @@ impl Simulation {
 
     /// Returns how the line ended, if it is a command.
     pub fn play(&mut self, line: &str) -> Result<Option<Run>, Violation> {
-        let step: Step = line.parse().unwrap_or_else(|why| panic!("cannot read `{line}`: {why}"));
-        self.transcript.push(line.split("=>").next().unwrap_or_default().trim().into());
+        let step: Step = line
+            .parse()
+            .unwrap_or_else(|why| panic!("cannot read `{line}`: {why}"));
+        self.transcript
+            .push(line.split("=>").next().unwrap_or_default().trim().into());
         let mut run = None;
         match step {
             Step::Run(command, expected) => run = Some(self.run(&command, &expected)?),
@@ -97,7 +100,11 @@ impl Simulation {
     }
 
     pub fn audit(&mut self) -> Result<(), Violation> {
-        checker::audit(&locked(&self.server).store, &mut self.documents, &self.folder.path().join("export"))
+        checker::audit(
+            &locked(&self.server).store,
+            &mut self.documents,
+            &self.folder.path().join("export"),
+        )
     }
 
     fn run(&mut self, command: &Command, expected: &Expectation) -> Result<Run, Violation> {
@@ -107,7 +114,13 @@ impl Simulation {
         let armed = self.faults.len();
         locked(&self.server).begin_command(std::mem::take(&mut self.faults));
         let (folder, machine) = (self.folder.path(), &self.machine);
-        let run = Operator { server: &self.server, documents: &mut self.documents, folder, machine }.run(command);
+        let run = Operator {
+            server: &self.server,
+            documents: &mut self.documents,
+            folder,
+            machine,
+        }
+        .run(command);
 
         let ending = match run.ending {
             Ending::Exit(code) => code.to_string(),
@@ -115,26 +128,51 @@ impl Simulation {
             Ending::Panic => "panic".into(),
         };
         let outcome = run.receipt.as_ref().map(|receipt| word(&receipt.outcome));
-        let words: Vec<String> = run.code().map(|code| word(&code)).into_iter().chain(outcome).collect();
+        let words: Vec<String> = run
+            .code()
+            .map(|code| word(&code))
+            .into_iter()
+            .chain(outcome)
+            .collect();
         if let Some(line) = self.transcript.last_mut() {
-            *line = format!("{line} => {ending} {}", words.join(" ")).trim_end().into();
+            *line = format!("{line} => {ending} {}", words.join(" "))
+                .trim_end()
+                .into();
         }
-        self.transcript.extend(run.said.lines().map(|line| format!("    # {line}")));
+        self.transcript
+            .extend(run.said.lines().map(|line| format!("    # {line}")));
 
         let server = locked(&self.server);
         self.faults_struck += armed - server.client.faults.len();
-        self.checker.judge(command, &run, &server, &mut self.documents)?;
-        if let Expectation::Exactly { ending: wanted, words: wanted_words, quotes, unsaid } = expected {
-            require(server.client.faults.is_empty(), EXPECTED, || "a fault never struck".into())?;
-            require(ending == *wanted, EXPECTED, || format!("it should have ended with {wanted}"))?;
+        self.checker
+            .judge(command, &run, &server, &mut self.documents)?;
+        if let Expectation::Exactly {
+            ending: wanted,
+            words: wanted_words,
+            quotes,
+            unsaid,
+        } = expected
+        {
+            require(server.client.faults.is_empty(), EXPECTED, || {
+                "a fault never struck".into()
+            })?;
+            require(ending == *wanted, EXPECTED, || {
+                format!("it should have ended with {wanted}")
+            })?;
             for wanted in wanted_words {
-                require(words.contains(wanted), EXPECTED, || format!("it should have ended with {wanted}"))?;
+                require(words.contains(wanted), EXPECTED, || {
+                    format!("it should have ended with {wanted}")
+                })?;
             }
             for quote in unsaid {
-                require(!run.said.contains(quote), EXPECTED, || format!("it should not have said {quote:?}"))?;
+                require(!run.said.contains(quote), EXPECTED, || {
+                    format!("it should not have said {quote:?}")
+                })?;
             }
             for quote in quotes {
-                require(run.said.contains(quote), EXPECTED, || format!("it should have said {quote:?}"))?;
+                require(run.said.contains(quote), EXPECTED, || {
+                    format!("it should have said {quote:?}")
+                })?;
             }
         }
         Ok(run)
@@ -142,36 +180,56 @@ impl Simulation {
 
     fn assert(&mut self, assertion: &Assertion) -> Result<(), Violation> {
         let store = &locked(&self.server).store;
-        let chain = self.documents.chain(store).map_err(|detail| Violation { promise: EXPECTED, detail })?;
+        let chain = self.documents.chain(store).map_err(|detail| Violation {
+            promise: EXPECTED,
+            detail,
+        })?;
         match assertion {
             Assertion::Present(manifests) => manifests.iter().try_for_each(|wanted| {
-                let revision = store.get(&wanted.id).and_then(|live| live.body.label("revision"));
+                let revision = store
+                    .get(&wanted.id)
+                    .and_then(|live| live.body.label("revision"));
                 require(revision == Some(&wanted.revision), EXPECTED, || {
                     format!("{} has revision {revision:?}", wanted.id)
                 })
             }),
-            Assertion::Absent(ids) => {
-                ids.iter().try_for_each(|id| require(store.get(id).is_none(), EXPECTED, || format!("{id} is there")))
-            }
+            Assertion::Absent(ids) => ids.iter().try_for_each(|id| {
+                require(store.get(id).is_none(), EXPECTED, || {
+                    format!("{id} is there")
+                })
+            }),
             Assertion::Inventory(wanted) => {
-                let entries = chain.last().into_iter().flat_map(|receipt| &receipt.inventory);
+                let entries = chain
+                    .last()
+                    .into_iter()
+                    .flat_map(|receipt| &receipt.inventory);
                 let listed: Vec<String> = entries
                     .map(|entry| match entry.state {
                         State::Active => short_name(&entry.object),
                         state => format!("{}:{}", short_name(&entry.object), word(&state)),
                     })
                     .collect();
-                let is_same = listed.len() == wanted.len() && wanted.iter().all(|entry| listed.contains(entry));
-                require(is_same, EXPECTED, || format!("the inventory is: {}", listed.join(" ")))
+                let is_same = listed.len() == wanted.len()
+                    && wanted.iter().all(|entry| listed.contains(entry));
+                require(is_same, EXPECTED, || {
+                    format!("the inventory is: {}", listed.join(" "))
+                })
             }
             Assertion::Receipt { pointer, value } => {
-                let receipt = chain.last().and_then(|last| serde_json::from_slice::<Value>(last.bytes()).ok());
+                let receipt = chain
+                    .last()
+                    .and_then(|last| serde_json::from_slice::<Value>(last.bytes()).ok());
                 let found = receipt.unwrap_or_default().at(pointer).to_string();
-                require(found.trim_matches('"') == value, EXPECTED, || format!("{pointer} is {found}"))
+                require(found.trim_matches('"') == value, EXPECTED, || {
+                    format!("{pointer} is {found}")
+                })
             }
             Assertion::History(wanted) => {
-                let outcomes: Vec<String> = chain.iter().map(|receipt| word(&receipt.outcome)).collect();
-                require(outcomes == *wanted, EXPECTED, || format!("the history is: {}", outcomes.join(" ")))
+                let outcomes: Vec<String> =
+                    chain.iter().map(|receipt| word(&receipt.outcome)).collect();
+                require(outcomes == *wanted, EXPECTED, || {
+                    format!("the history is: {}", outcomes.join(" "))
+                })
             }
         }
     }
@@ -180,7 +238,11 @@ impl Simulation {
 /// A workspace syncs every file, which costs nothing in memory.
 fn temporary_folder() -> TempDir {
     let memory = Path::new("/dev/shm");
-    let folder = if memory.is_dir() { tempfile::tempdir_in(memory) } else { tempfile::tempdir() };
+    let folder = if memory.is_dir() {
+        tempfile::tempdir_in(memory)
+    } else {
+        tempfile::tempdir()
+    };
     folder.expect("a temporary folder")
 }
 

@@ -23,7 +23,11 @@ pub fn find(simulation: &mut Simulation) -> Result<(), Violation> {
         }
     }
     let words: Vec<String> = manifests.iter().map(Manifest::to_string).collect();
-    let objects = if words.is_empty() { "cm/a".into() } else { words.join(" ") };
+    let objects = if words.is_empty() {
+        "cm/a".into()
+    } else {
+        words.join(" ")
+    };
     let deploy = format!("deploy {objects}");
     insist(simulation, deploy.clone(), &deploy)?;
     insist(simulation, "retire --all".into(), &deploy)
@@ -31,9 +35,14 @@ pub fn find(simulation: &mut Simulation) -> Result<(), Violation> {
 
 /// Runs the command, and does as its hint says, until it succeeds. `deploy` has the release's manifests.
 fn insist(simulation: &mut Simulation, mut command: String, deploy: &str) -> Result<(), Violation> {
-    let stuck = |detail: &str| Violation { promise: "every state has a way out", detail: detail.into() };
+    let stuck = |detail: &str| Violation {
+        promise: "every state has a way out",
+        detail: detail.into(),
+    };
     for _ in 0..TRIES {
-        let Some(error) = attempt(simulation, &command)?.error else { return Ok(()) };
+        let Some(error) = attempt(simulation, &command)?.error else {
+            return Ok(());
+        };
         let hint = error.hint.as_deref().unwrap_or_default();
         let mut additions = additions(&command, hint, &error.message);
         additions.retain(|addition| !command.contains(addition));
@@ -59,7 +68,9 @@ fn insist(simulation: &mut Simulation, mut command: String, deploy: &str) -> Res
 }
 
 fn attempt(simulation: &mut Simulation, command: &str) -> Result<Run, Violation> {
-    Ok(simulation.play(&format!("{command} => any"))?.expect("a command"))
+    Ok(simulation
+        .play(&format!("{command} => any"))?
+        .expect("a command"))
 }
 
 /// The flags and manifests that the hint says to add to a deploy.
@@ -67,7 +78,9 @@ fn additions(command: &str, hint: &str, message: &str) -> Vec<String> {
     if !command.starts_with("deploy") {
         return Vec::new();
     }
-    let flags = ["--keep-removed", "--force-conflicts", "--adopt"].into_iter().filter(|flag| hint.contains(flag));
+    let flags = ["--keep-removed", "--force-conflicts", "--adopt"]
+        .into_iter()
+        .filter(|flag| hint.contains(flag));
     let mut additions: Vec<String> = flags.map(String::from).collect();
     additions.extend(object_to("--replace", hint, "").map(|object| format!("--replace {object}")));
     if hint.contains("add the CRD to the manifests") && message.contains(Kind::WIDGET.name) {
@@ -79,10 +92,16 @@ fn additions(command: &str, hint: &str, message: &str) -> Vec<String> {
 /// If the hint offers this step: the object that it names after the step, or else the first in `fallback`.
 fn object_to(step: &str, hint: &str, fallback: &str) -> Option<String> {
     let (_, rest) = hint.split_once(step)?;
-    rest.split_whitespace().take(1).chain(fallback.split_whitespace()).find_map(object)
+    rest.split_whitespace()
+        .take(1)
+        .chain(fallback.split_whitespace())
+        .find_map(object)
 }
 
 fn object(word: &str) -> Option<String> {
     let id = ObjectId::try_from(word.trim_matches(['`', ':', ',']).to_owned()).ok()?;
-    Kind::ALL.iter().any(|kind| kind.includes(&id)).then(|| short_name(&id))
+    Kind::ALL
+        .iter()
+        .any(|kind| kind.includes(&id))
+        .then(|| short_name(&id))
 }

@@ -36,10 +36,19 @@ pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)
     for argument in arguments {
         if argument.as_os_str() == "-" {
             let bytes = safe_fs::read_stdin(limits::MANIFEST_BYTES)?;
-            visit(Input { shown: "(stdin)".into(), name: "-".into(), path: None, bytes, origin: Origin::Stream });
+            visit(Input {
+                shown: "(stdin)".into(),
+                name: "-".into(),
+                path: None,
+                bytes,
+                origin: Origin::Stream,
+            });
             continue;
         }
-        if argument.to_str().is_some_and(|text| text.starts_with("http://") || text.starts_with("https://")) {
+        if argument
+            .to_str()
+            .is_some_and(|text| text.starts_with("http://") || text.starts_with("https://"))
+        {
             return Err(Error::input(
                 Code::RemoteInput,
                 format!("{} is a URL, and locking is offline", argument.display()),
@@ -54,7 +63,11 @@ pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)
             visit(Input {
                 bytes: safe_fs::read(&file, Authority::Regular, limits::MANIFEST_BYTES)?,
                 shown: file.display().to_string(),
-                name: file.strip_prefix(argument).unwrap_or(&file).display().to_string(),
+                name: file
+                    .strip_prefix(argument)
+                    .unwrap_or(&file)
+                    .display()
+                    .to_string(),
                 path: file.canonicalize().ok(),
                 origin: Origin::Found,
             });
@@ -71,39 +84,71 @@ fn named(file: &Path) -> Result<Input> {
         _ => "-".into(),
     };
     // A shell may put a temporary file behind a descriptor.
-    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| file.starts_with(start));
-    let origin = if path.is_none() || is_descriptor { Origin::Stream } else { Origin::Named };
-    Ok(Input { shown: file.display().to_string(), name, path, bytes, origin })
+    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|start| file.starts_with(start));
+    let origin = if path.is_none() || is_descriptor {
+        Origin::Stream
+    } else {
+        Origin::Named
+    };
+    Ok(Input {
+        shown: file.display().to_string(),
+        name,
+        path,
+        bytes,
+        origin,
+    })
 }
 
 fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     walk(folder, recursive, &mut HashSet::new(), &mut files)?;
     if files.is_empty() {
-        let hint = if recursive { "check the path" } else { "check the path, or add -R to read its subfolders" };
-        return Err(Error::input(Code::NoManifests, format!("{} has no .yaml, .yml or .json file", folder.display()))
-            .hint(hint));
+        let hint = if recursive {
+            "check the path"
+        } else {
+            "check the path, or add -R to read its subfolders"
+        };
+        return Err(Error::input(
+            Code::NoManifests,
+            format!("{} has no .yaml, .yml or .json file", folder.display()),
+        )
+        .hint(hint));
     }
     Ok(files)
 }
 
-fn walk(folder: &Path, recursive: bool, visited: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<()> {
+fn walk(
+    folder: &Path,
+    recursive: bool,
+    visited: &mut HashSet<PathBuf>,
+    files: &mut Vec<PathBuf>,
+) -> Result<()> {
     let unreadable = |cause| safe_fs::unreadable(folder, cause);
     // Links can lead back to a folder that was already read.
     if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
         return Ok(());
     }
-    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(unreadable)?;
     paths.sort();
     for path in paths {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         if path.is_dir() {
             // `.git` and the `..data` of a mounted volume are not the release's.
             if recursive && !name.starts_with('.') {
                 walk(&path, true, visited, files)?;
             }
-        } else if [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end))
+        } else if [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|end| name.ends_with(end))
             && !name.starts_with("._")
             && !name.starts_with(".#")
         {

@@ -15,10 +15,18 @@ pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
     let (text, encoding, is_malformed) = assumed.decode(bytes);
     let text = unix_line_ends(text.into_owned());
     if is_malformed && let Some((before, _)) = text.split_once(char::REPLACEMENT_CHARACTER) {
-        return Err(unreadable(name, before, &format!("this line is not valid {}", encoding.name())));
+        return Err(unreadable(
+            name,
+            before,
+            &format!("this line is not valid {}", encoding.name()),
+        ));
     }
     if let Some((before, _)) = text.split_once('\0') {
-        return Err(unreadable(name, before, "a NUL byte: this is not UTF-8 or UTF-16 text"));
+        return Err(unreadable(
+            name,
+            before,
+            "a NUL byte: this is not UTF-8 or UTF-16 text",
+        ));
     }
     Ok(text)
 }
@@ -27,8 +35,10 @@ pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
 pub fn small_text(code: Code, name: &str, bytes: &[u8]) -> Result<String> {
     if bytes.len() as u64 > limits::POLICY_BYTES {
         let limit = limits::POLICY_BYTES / limits::MIB;
-        return Err(Error::input(code, format!("{name} is over the limit of {limit} MiB"))
-            .hint("check that it is the right file"));
+        return Err(
+            Error::input(code, format!("{name} is over the limit of {limit} MiB"))
+                .hint("check that it is the right file"),
+        );
     }
     decode_text(name, bytes)
 }
@@ -38,7 +48,9 @@ fn unix_line_ends(text: String) -> String {
     if !text.contains('\r') {
         return text;
     }
-    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
+    text.replace("\r\r\n", "\n")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 fn unreadable(name: &str, before: &str, cause: &str) -> Error {
@@ -73,11 +85,23 @@ mod tests {
     #[test]
     fn other_bytes_are_refused_with_their_line() {
         for (bytes, message) in [
-            (&b"a: 1\nb: Zo\xEB\n"[..], "f:2: this line is not valid UTF-8"),
-            (b"a\n\nb\0", "f:3: a NUL byte: this is not UTF-8 or UTF-16 text"),
-            (b"\xFF\xFE\n\0\x00\xD8a\0", "f:2: this line is not valid UTF-16LE"),
+            (
+                &b"a: 1\nb: Zo\xEB\n"[..],
+                "f:2: this line is not valid UTF-8",
+            ),
+            (
+                b"a\n\nb\0",
+                "f:3: a NUL byte: this is not UTF-8 or UTF-16 text",
+            ),
+            (
+                b"\xFF\xFE\n\0\x00\xD8a\0",
+                "f:2: this line is not valid UTF-16LE",
+            ),
             (b"\xFF\xFEa\0b", "f:1: this line is not valid UTF-16LE"),
-            (b"\xFF\xFE\0\0a\0\0\0", "f:1: a NUL byte: this is not UTF-8 or UTF-16 text"),
+            (
+                b"\xFF\xFE\0\0a\0\0\0",
+                "f:1: a NUL byte: this is not UTF-8 or UTF-16 text",
+            ),
             (b"\x1F\x8B\x08", "f:1: this line is not valid UTF-8"),
         ] {
             assert_eq!(decode_text("f", bytes).unwrap_err().message, message);

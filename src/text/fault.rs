@@ -14,15 +14,24 @@ pub type Read<T> = Result<T, Fault>;
 
 impl Fault {
     pub fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into(), hint: None }
+        Self {
+            line,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn in_file(self, code: Code, name: &str) -> Error {
-        Error::input(code, format!("{name}:{}: {}", self.line, self.message))
-            .hint(self.hint.unwrap_or_else(|| "correct that line; docs/policy.md describes the format".into()))
+        Error::input(code, format!("{name}:{}: {}", self.line, self.message)).hint(
+            self.hint
+                .unwrap_or_else(|| "correct that line; docs/policy.md describes the format".into()),
+        )
     }
 }

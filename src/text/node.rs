@@ -40,8 +40,13 @@ pub struct Entry {
 impl From<Spanned<Shape>> for Node {
     fn from(spanned: Spanned<Shape>) -> Self {
         let span = spanned.defined.span();
-        let [start, length] = [span.byte_offset(), span.byte_len()].map(|bytes| bytes.unwrap_or_default() as usize);
-        Self { shape: spanned.value, line: line_of(spanned.referenced), bytes: start..start + length }
+        let [start, length] =
+            [span.byte_offset(), span.byte_len()].map(|bytes| bytes.unwrap_or_default() as usize);
+        Self {
+            shape: spanned.value,
+            line: line_of(spanned.referenced),
+            bytes: start..start + length,
+        }
     }
 }
 
@@ -79,13 +84,19 @@ impl<'de> Visitor<'de> for AnyShape {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Shape::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Shape::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
         let mut map = Vec::new();
         while let Some((key, value)) = entries.next_entry::<Spanned<String>, Node>()? {
-            let Spanned { value: name, referenced, defined } = key;
+            let Spanned {
+                value: name,
+                referenced,
+                defined,
+            } = key;
             let key = Spanned::new(Shape::Text(name.clone()), referenced, defined).into();
             map.push(Entry { name, key, value });
         }

@@ -6,10 +6,20 @@ use super::fault::{Fault, Read};
 
 /// YAML takes these for letters. Pasted into `[a, b]`, one would make a rule that matches nothing.
 pub fn false_space(line: usize, text: &str) -> Read<()> {
-    let is_false = |c: &char| c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}');
-    let Some(space) = text.chars().find(is_false) else { return Ok(()) };
-    Err(Fault::new(line, format!("there is a no-break or invisible space (U+{:04X})", u32::from(space)))
-        .hint("type an ordinary space there, or put the value in quotes if it is meant"))
+    let is_false = |c: &char| {
+        c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
+    };
+    let Some(space) = text.chars().find(is_false) else {
+        return Ok(());
+    };
+    Err(Fault::new(
+        line,
+        format!(
+            "there is a no-break or invisible space (U+{:04X})",
+            u32::from(space)
+        ),
+    )
+    .hint("type an ordinary space there, or put the value in quotes if it is meant"))
 }
 
 /// A better cause for a syntax error, which the parser may notice only on the line after what misled it.
@@ -17,7 +27,11 @@ pub fn likely_cause(text: &str, fault: Fault) -> Fault {
     if !fault.message.starts_with("not YAML") {
         return fault;
     }
-    for (line, text) in (1..).zip(text.lines()).take(fault.line).skip(fault.line.saturating_sub(2)) {
+    for (line, text) in (1..)
+        .zip(text.lines())
+        .take(fault.line)
+        .skip(fault.line.saturating_sub(2))
+    {
         if text.starts_with("```") {
             return Fault::new(line, "a Markdown code fence").hint("remove that line");
         }
@@ -40,9 +54,13 @@ pub struct Escaped {
 }
 
 pub fn escape_controls(original: &str) -> Escaped {
-    let mut escaped = Escaped { text: String::with_capacity(original.len()), offsets: Vec::new() };
+    let mut escaped = Escaped {
+        text: String::with_capacity(original.len()),
+        offsets: Vec::new(),
+    };
     for character in original.chars() {
-        if matches!(character, '\t' | '\n' | ' '..='~' | '\u{85}' | '\u{a0}'..='\u{fffd}' | '\u{10000}'..) {
+        if matches!(character, '\t' | '\n' | ' '..='~' | '\u{85}' | '\u{a0}'..='\u{fffd}' | '\u{10000}'..)
+        {
             escaped.text.push(character);
         } else {
             escaped.offsets.push(escaped.text.len());

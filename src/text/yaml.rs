@@ -23,7 +23,10 @@ pub struct Located<T> {
 
 impl<T> From<Spanned<T>> for Located<T> {
     fn from(spanned: Spanned<T>) -> Self {
-        Self { line: line_of(spanned.referenced), value: spanned.value }
+        Self {
+            line: line_of(spanned.referenced),
+            value: spanned.value,
+        }
     }
 }
 
@@ -34,7 +37,9 @@ impl<T> Located<T> {
 }
 
 pub(super) fn line_of(location: Location) -> usize {
-    usize::try_from(location.line()).unwrap_or(usize::MAX).max(1)
+    usize::try_from(location.line())
+        .unwrap_or(usize::MAX)
+        .max(1)
 }
 
 /// For a file of another program's, such as a kubeconfig, where a context may be called `no` or `007`.
@@ -46,7 +51,10 @@ pub fn lenient_yaml<T: DeserializeOwned>(text: &str) -> Read<Option<T>> {
     options.leading_zero_numbers_as_strings = true;
     options.allow_numeric_underscores = false;
     options.lowercase_radix_prefixes_only = true;
-    Ok(one_document::<Located<T>>(text, options, |document| document.line)?.map(|document| document.value))
+    Ok(
+        one_document::<Located<T>>(text, options, |document| document.line)?
+            .map(|document| document.value),
+    )
 }
 
 /// Our limits on depth and on text, aliases included, and the library's on the number of values.
@@ -65,9 +73,13 @@ pub(super) fn one_document<T: DeserializeOwned>(
     options: Options,
     line: fn(&T) -> usize,
 ) -> Read<Option<T>> {
-    let documents: Vec<T> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error))?;
+    let documents: Vec<T> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error))?;
     if let Some(second) = documents.get(1) {
-        return Err(Fault::new(line(second), "a second YAML document begins here").hint("join the two into one"));
+        return Err(
+            Fault::new(line(second), "a second YAML document begins here")
+                .hint("join the two into one"),
+        );
     }
     Ok(documents.into_iter().next())
 }
@@ -75,36 +87,66 @@ pub(super) fn one_document<T: DeserializeOwned>(
 fn explain(error: &Error) -> Fault {
     let fault = |message: &str| Fault::new(error.location().map_or(1, line_of), message);
     match error.original_error() {
-        Error::SerdeUnknownField { field, expected, .. } => {
+        Error::SerdeUnknownField {
+            field, expected, ..
+        } => {
             let key: String = field.chars().take(64).collect();
-            fault(&format!("unknown key `{key}`; the nearest known key is `{}`", nearest(&key, expected)))
-                .hint(format!("the keys at this level are {}", expected.join(", ")))
+            fault(&format!(
+                "unknown key `{key}`; the nearest known key is `{}`",
+                nearest(&key, expected)
+            ))
+            .hint(format!(
+                "the keys at this level are {}",
+                expected.join(", ")
+            ))
         }
         Error::SerdeMissingField { field, .. } => fault(&format!("`{field}` is missing")),
-        Error::DuplicateMappingKey { key, .. } => {
-            fault(&format!("duplicate key `{}`", key.as_deref().unwrap_or_default()))
-                .hint("keep one: the second would hide the first")
+        Error::DuplicateMappingKey { key, .. } => fault(&format!(
+            "duplicate key `{}`",
+            key.as_deref().unwrap_or_default()
+        ))
+        .hint("keep one: the second would hide the first"),
+        Error::Unexpected {
+            expected: "sequence start",
+            ..
+        } => fault("expected a list, such as [a, b]"),
+        Error::Unexpected {
+            expected: "mapping start",
+            ..
+        } => fault("expected a map of `key: value` pairs"),
+        Error::Unexpected {
+            expected: "string scalar",
+            ..
+        } => fault("expected text, not a list or a map"),
+        Error::InvalidScalar { ty: "boolean", .. } => {
+            fault("expected true or false, without quotes")
         }
-        Error::Unexpected { expected: "sequence start", .. } => fault("expected a list, such as [a, b]"),
-        Error::Unexpected { expected: "mapping start", .. } => fault("expected a map of `key: value` pairs"),
-        Error::Unexpected { expected: "string scalar", .. } => fault("expected text, not a list or a map"),
-        Error::InvalidScalar { ty: "boolean", .. } => fault("expected true or false, without quotes"),
-        Error::UnsupportedTag { .. } => {
-            fault("YAML tags are not supported here").hint("put a value that begins with `!` in quotes")
-        }
+        Error::UnsupportedTag { .. } => fault("YAML tags are not supported here")
+            .hint("put a value that begins with `!` in quotes"),
         Error::RecursiveReferencesRequireWeakTypes { .. } => fault("an alias contains itself"),
-        Error::Budget { breach: BudgetBreach::Depth { depth }, .. } => {
-            fault(&format!("nested deeper than the limit of {} levels", depth.saturating_sub(1)))
-        }
+        Error::Budget {
+            breach: BudgetBreach::Depth { depth },
+            ..
+        } => fault(&format!(
+            "nested deeper than the limit of {} levels",
+            depth.saturating_sub(1)
+        )),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => fault(&format!(
             "aliases expand past the limit of {} MiB, or there are too many values",
             ALIAS_FLOOR_BYTES / MIB
         )),
-        other => fault(&format!("not YAML: {}", UserMessageFormatter.format_message(other))),
+        other => fault(&format!(
+            "not YAML: {}",
+            UserMessageFormatter.format_message(other)
+        )),
     }
 }
 
 fn nearest<'a>(key: &str, known: &[&'a str]) -> &'a str {
     let likeness = |name: &str| strsim::jaro_winkler(&key.to_lowercase(), &name.to_lowercase());
-    known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    known
+        .iter()
+        .copied()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default()
 }

@@ -22,8 +22,18 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// To be called once every input has been read.
-    pub fn connect(&self, pinned_context: PinnedContext, rights: Rights<'_>) -> Result<Session<'a>> {
-        let mut session = Session::connect(pinned_context, rights, self.observer, self.stop, self.find_inheritance)?;
+    pub fn connect(
+        &self,
+        pinned_context: PinnedContext,
+        rights: Rights<'_>,
+    ) -> Result<Session<'a>> {
+        let mut session = Session::connect(
+            pinned_context,
+            rights,
+            self.observer,
+            self.stop,
+            self.find_inheritance,
+        )?;
         session.inputs = self.inputs.clone();
         Ok(session)
     }
@@ -46,21 +56,33 @@ pub fn unasked() -> RunOptions {
 /// The folder may be reached through links, as `/tmp` is on macOS. The file itself may not be one.
 pub fn in_real_folder(path: &Path) -> Result<std::path::PathBuf> {
     let missing = |cause: std::io::Error| {
-        Error::input(Code::FileMissing, format!("cannot find the folder of {}: {cause}", path.display()))
-            .hint("check the path")
+        Error::input(
+            Code::FileMissing,
+            format!("cannot find the folder of {}: {cause}", path.display()),
+        )
+        .hint("check the path")
     };
     let path = std::path::absolute(path).map_err(missing)?;
     match path.parent().zip(path.file_name()) {
         Some((folder, name)) => Ok(folder.canonicalize().map_err(missing)?.join(name)),
-        None => {
-            Err(Error::input(Code::Usage, format!("{} does not name a file", path.display())).hint("check the path"))
-        }
+        None => Err(Error::input(
+            Code::Usage,
+            format!("{} does not name a file", path.display()),
+        )
+        .hint("check the path")),
     }
 }
 
 pub fn check_kind(noun: &str, kind: Kind, retirement: bool) -> Result<()> {
-    let (is, wanted) = if retirement { ("deployment", "retirement") } else { ("retirement", "deployment") };
-    require((kind == Kind::Retire) == retirement, format!("the {noun} is of a {is}, and the operation of a {wanted}"))
+    let (is, wanted) = if retirement {
+        ("deployment", "retirement")
+    } else {
+        ("retirement", "deployment")
+    };
+    require(
+        (kind == Kind::Retire) == retirement,
+        format!("the {noun} is of a {is}, and the operation of a {wanted}"),
+    )
 }
 
 /// For a command whose parts do not belong together.
@@ -68,5 +90,6 @@ pub fn require(holds: bool, otherwise: impl Into<String>) -> Result<()> {
     if holds {
         return Ok(());
     }
-    Err(Error::refused(Code::CommandMismatch, otherwise).hint("make the command file again, from one preflight"))
+    Err(Error::refused(Code::CommandMismatch, otherwise)
+        .hint("make the command file again, from one preflight"))
 }

@@ -75,8 +75,15 @@ impl Journal {
     pub fn create(workspace: &Workspace, release: &Release, attempt: &str) -> Result<Self> {
         let (folder, name) = (workspace.subfolder("journal")?, file_name(release, attempt));
         let (file, path) = (folder.create_log(&name)?, folder.path().join(name));
-        let lock = file.lock().and_then(|()| file.try_clone()).map_err(|error| unwritable(&path, &error))?;
-        Ok(Self { file: Mutex::new(Some(file)), lock, path })
+        let lock = file
+            .lock()
+            .and_then(|()| file.try_clone())
+            .map_err(|error| unwritable(&path, &error))?;
+        Ok(Self {
+            file: Mutex::new(Some(file)),
+            lock,
+            path,
+        })
     }
 
     pub fn identity(&self) -> Digest {
@@ -87,21 +94,34 @@ impl Journal {
     pub fn append(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         let mut bytes = Vec::new();
         for event in events {
-            serde_json::to_writer(&mut bytes, &Line { at: Timestamp::now(), event })
-                .map_err(|error| unwritable(&self.path, &error))?;
+            serde_json::to_writer(
+                &mut bytes,
+                &Line {
+                    at: Timestamp::now(),
+                    event,
+                },
+            )
+            .map_err(|error| unwritable(&self.path, &error))?;
             bytes.push(b'\n');
         }
         let mut slot = locked(&self.file);
-        let mut file = slot.take().ok_or_else(|| unwritable(&self.path, &"an earlier entry failed"))?;
-        file.write_all(&bytes).and_then(|()| file.sync_data()).map_err(|error| unwritable(&self.path, &error))?;
+        let mut file = slot
+            .take()
+            .ok_or_else(|| unwritable(&self.path, &"an earlier entry failed"))?;
+        file.write_all(&bytes)
+            .and_then(|()| file.sync_data())
+            .map_err(|error| unwritable(&self.path, &error))?;
         *slot = Some(file);
         Ok(())
     }
 }
 
 fn unwritable(path: &std::path::Path, cause: &dyn std::fmt::Display) -> Error {
-    Error::refused(Code::JournalUnwritable, format!("cannot write the journal {}: {cause}", path.display()))
-        .hint("make room on that disk")
+    Error::refused(
+        Code::JournalUnwritable,
+        format!("cannot write the journal {}: {cause}", path.display()),
+    )
+    .hint("make room on that disk")
 }
 
 fn file_name(release: &Release, attempt: &str) -> String {
@@ -110,7 +130,10 @@ fn file_name(release: &Release, attempt: &str) -> String {
 
 /// This very file on this machine. A copied or restored workspace has another.
 fn identity(file: &File) -> Digest {
-    let inode = file.metadata().map(|metadata| (metadata.dev(), metadata.ino())).ok();
+    let inode = file
+        .metadata()
+        .map(|metadata| (metadata.dev(), metadata.ino()))
+        .ok();
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
     Digest::of(format!("{:?} {boot:?} {inode:?}", nix::unistd::gethostname().ok()).as_bytes())
 }
@@ -127,7 +150,10 @@ pub struct Past {
 impl Past {
     pub fn of(workspace: &Workspace, release: &Release, attempt: &str) -> Option<Self> {
         // The id comes from the cluster, and becomes part of a path.
-        attempt.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(())?;
+        attempt
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit())
+            .then_some(())?;
         Self::read(workspace, &file_name(release, attempt))
     }
 
@@ -135,8 +161,11 @@ impl Past {
     pub fn latest(workspace: &Workspace, release: &Release, cluster_uid: &str) -> Option<Self> {
         let prefix = format!("{}.{}.", release.namespace, release.name);
         let names = workspace.subfolder("journal").ok()?.names().ok()?;
-        let mut journals =
-            names.iter().rev().filter(|name| name.starts_with(&prefix)).filter_map(|name| Self::read(workspace, name));
+        let mut journals = names
+            .iter()
+            .rev()
+            .filter(|name| name.starts_with(&prefix))
+            .filter_map(|name| Self::read(workspace, name));
         journals
             .find(|past| matches!(past.events.first(), Some(Event::Prepared { cluster, .. }) if cluster == cluster_uid))
     }
@@ -146,7 +175,9 @@ impl Past {
         let folder = workspace.subfolder("journal")?;
         let plan_of = |name: String| {
             let past = Self::read(workspace, &name).filter(|past| !past.has_ended())?;
-            let Some(Event::Prepared { plan, .. }) = past.events.first() else { return None };
+            let Some(Event::Prepared { plan, .. }) = past.events.first() else {
+                return None;
+            };
             Some(((*plan)?, folder.path().join(name)))
         };
         Ok(folder.names()?.into_iter().filter_map(plan_of).collect())
@@ -154,21 +185,37 @@ impl Past {
 
     /// The release of each attempt in a cluster. Only first lines are read, and no file is locked.
     pub fn releases(workspace: &Workspace, cluster_uid: &str) -> Vec<Release> {
-        let Ok(Some(folder)) = workspace.existing_subfolder("journal") else { return Vec::new() };
+        let Ok(Some(folder)) = workspace.existing_subfolder("journal") else {
+            return Vec::new();
+        };
         let release_of = |name: &String| {
-            let first = BufReader::new(folder.open(name).ok()??).lines().next()?.ok()?;
-            let Event::Prepared { cluster, .. } = serde_json::from_str::<Line>(&first).ok()?.event else { return None };
+            let first = BufReader::new(folder.open(name).ok()??)
+                .lines()
+                .next()?
+                .ok()?;
+            let Event::Prepared { cluster, .. } = serde_json::from_str::<Line>(&first).ok()?.event
+            else {
+                return None;
+            };
             if cluster != cluster_uid {
                 return None;
             }
             let (namespace, rest) = name.split_once('.')?;
             Release::new(rest.rsplitn(3, '.').last()?, namespace).ok()
         };
-        folder.names().unwrap_or_default().iter().filter_map(release_of).collect()
+        folder
+            .names()
+            .unwrap_or_default()
+            .iter()
+            .filter_map(release_of)
+            .collect()
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.events.last(), Some(Event::Finished { .. } | Event::Withdrawn))
+        matches!(
+            self.events.last(),
+            Some(Event::Finished { .. } | Event::Withdrawn)
+        )
     }
 
     fn read(workspace: &Workspace, name: &str) -> Option<Self> {
@@ -176,11 +223,18 @@ impl Past {
         let running = file.try_lock_shared().is_err();
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
-        let lines: Vec<Option<Line>> =
-            bytes.split_inclusive(|byte| *byte == b'\n').map(|line| serde_json::from_slice(line).ok()).collect();
+        let lines: Vec<Option<Line>> = bytes
+            .split_inclusive(|byte| *byte == b'\n')
+            .map(|line| serde_json::from_slice(line).ok())
+            .collect();
         let whole = lines.iter().rev().skip(1).all(Option::is_some);
         let events = lines.into_iter().flatten().map(|line| line.event).collect();
-        Some(Self { events, whole, running, identity: identity(&file) })
+        Some(Self {
+            events,
+            whole,
+            running,
+            identity: identity(&file),
+        })
     }
 
     pub fn proves_gone(&self, attempt: &Attempt) -> bool {

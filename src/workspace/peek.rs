@@ -12,12 +12,23 @@ use super::{Workspace, store::file_name};
 use crate::{document::Document, model::Digest};
 
 impl Workspace {
-    pub fn peek<T: Document, Fields: DeserializeOwned>(&self, digest: Digest, names: &[&str]) -> Option<Fields> {
-        let file = self.existing_subfolder(T::NOUN).ok()??.open(&file_name(digest)).ok()??;
+    pub fn peek<T: Document, Fields: DeserializeOwned>(
+        &self,
+        digest: Digest,
+        names: &[&str],
+    ) -> Option<Fields> {
+        let file = self
+            .existing_subfolder(T::NOUN)
+            .ok()??
+            .open(&file_name(digest))
+            .ok()??;
         let mut found = Map::new();
         // Stopping early is an error to the parser.
         serde_json::Deserializer::from_reader(BufReader::new(file))
-            .deserialize_map(Picker { names, found: &mut found })
+            .deserialize_map(Picker {
+                names,
+                found: &mut found,
+            })
             .ok();
         serde_json::from_value(found.into()).ok()
     }

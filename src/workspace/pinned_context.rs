@@ -37,9 +37,16 @@ impl PinnedContext {
     pub fn open(settings: &Settings) -> Result<Self> {
         let (workspace, context) = (settings.workspace()?, settings.context()?);
         let pin = workspace.pin(context.name())?.ok_or_else(|| {
-            let aim = Settings { context: Some(context.name().into()), ..settings.clone() }.aim();
-            Error::refused(Code::Unpinned, format!("context {} is not pinned in this workspace", context.name()))
-                .hint(format!("run `kubectl ceremony init{aim}`"))
+            let aim = Settings {
+                context: Some(context.name().into()),
+                ..settings.clone()
+            }
+            .aim();
+            Error::refused(
+                Code::Unpinned,
+                format!("context {} is not pinned in this workspace", context.name()),
+            )
+            .hint(format!("run `kubectl ceremony init{aim}`"))
         })?;
         Ok(Self {
             namespace: settings.namespace_in(&context),
@@ -52,7 +59,15 @@ impl PinnedContext {
     }
 
     pub fn given(given: Given) -> Self {
-        let Given { workspace, context, kubectl, access, cluster, probes, concurrency } = given;
+        let Given {
+            workspace,
+            context,
+            kubectl,
+            access,
+            cluster,
+            probes,
+            concurrency,
+        } = given;
         // This pin is never stored, and its kubectl is already verified.
         let pin = Pin {
             schema: Pin::SCHEMA.into(),
@@ -65,7 +80,14 @@ impl PinnedContext {
             probes,
         };
         let namespace = Settings::default().namespace_in(&context);
-        Self { workspace, namespace, context, pin, concurrency, kubectl: Some(kubectl) }
+        Self {
+            workspace,
+            namespace,
+            context,
+            pin,
+            concurrency,
+            kubectl: Some(kubectl),
+        }
     }
 
     pub fn context_name(&self) -> &str {
@@ -80,7 +102,15 @@ impl PinnedContext {
         if let Some(given) = &self.kubectl {
             return Ok(given.clone());
         }
-        let Pin { kubectl, kubectl_fingerprint, .. } = &self.pin;
-        PinnedProgram::verify_quickly(&self.workspace.program(*kubectl)?, kubectl, kubectl_fingerprint)
+        let Pin {
+            kubectl,
+            kubectl_fingerprint,
+            ..
+        } = &self.pin;
+        PinnedProgram::verify_quickly(
+            &self.workspace.program(*kubectl)?,
+            kubectl,
+            kubectl_fingerprint,
+        )
     }
 }

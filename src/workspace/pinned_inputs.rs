@@ -26,8 +26,13 @@ pub fn check(name: &str, file: &Pinned, found: Digest) -> Result<()> {
     if found == file.expected_digest {
         return Ok(());
     }
-    let message = format!("the {name} has changed: {} is {found}, not {}", file.path.display(), file.expected_digest);
-    Err(Error::refused(Code::InputChanged, message).hint("restore that file, or make a new command file for this one"))
+    let message = format!(
+        "the {name} has changed: {} is {found}, not {}",
+        file.path.display(),
+        file.expected_digest
+    );
+    Err(Error::refused(Code::InputChanged, message)
+        .hint("restore that file, or make a new command file for this one"))
 }
 
 fn read_as(name: &str, path: &Path, authority: Authority, limit: u64) -> Result<Vec<u8>> {
@@ -36,7 +41,12 @@ fn read_as(name: &str, path: &Path, authority: Authority, limit: u64) -> Result<
 
 impl Inputs {
     pub fn remember(&mut self, name: &str, path: &Path, digest: Digest, authority: Authority) {
-        self.0.push(Input { name: name.into(), path: path.to_owned(), digest, authority });
+        self.0.push(Input {
+            name: name.into(),
+            path: path.to_owned(),
+            digest,
+            authority,
+        });
     }
 
     /// For a file that the caller holds to its digest in some other way.
@@ -46,7 +56,13 @@ impl Inputs {
         Ok(bytes)
     }
 
-    fn read_pinned(&mut self, name: &str, file: &Pinned, authority: Authority, limit: u64) -> Result<Vec<u8>> {
+    fn read_pinned(
+        &mut self,
+        name: &str,
+        file: &Pinned,
+        authority: Authority,
+        limit: u64,
+    ) -> Result<Vec<u8>> {
         let bytes = read_as(name, &file.path, authority, limit)?;
         check(name, file, Digest::of(&bytes))?;
         self.remember(name, &file.path, file.expected_digest, authority);
@@ -62,16 +78,22 @@ impl Inputs {
     }
 
     pub fn document<T: Document>(&mut self, name: &str, file: &Pinned) -> Result<Stored<T>> {
-        Stored::parse(self.read(name, file, limits::DOCUMENT_BYTES)?).map_err(|error| error.about(file.path.display()))
+        Stored::parse(self.read(name, file, limits::DOCUMENT_BYTES)?)
+            .map_err(|error| error.about(file.path.display()))
     }
 
     pub fn context(&mut self, kubeconfig: &Pinned, name: &str) -> Result<Context> {
-        Context::from_bytes(&self.read("kubeconfig", kubeconfig, limits::KUBECONFIG_BYTES)?, &kubeconfig.path, name)
+        Context::from_bytes(
+            &self.read("kubeconfig", kubeconfig, limits::KUBECONFIG_BYTES)?,
+            &kubeconfig.path,
+            name,
+        )
     }
 
     pub fn kubectl(&mut self, file: &Pinned) -> Result<PinnedProgram> {
         // One that was swapped for a script has changed, first of all.
-        let found = find_kubectl(Some(&file.path)).or_else(|error| self.program("kubectl", file).and(Err(error)))?;
+        let found = find_kubectl(Some(&file.path))
+            .or_else(|error| self.program("kubectl", file).and(Err(error)))?;
         check("kubectl", file, found.digest)?;
         self.remember("kubectl", &file.path, found.digest, Authority::Trusted);
         PinnedProgram::of(&found.bytes, found.digest)
@@ -79,14 +101,24 @@ impl Inputs {
 
     /// What ran was held in memory, so a change cannot have reached it; but the files no longer show what ran.
     pub fn check_again(&self) -> Result<()> {
-        self.0.iter().try_for_each(|Input { name, path, digest, authority }| {
-            let how = match safe_fs::read(path, *authority, limits::DOCUMENT_BYTES) {
-                Ok(bytes) if Digest::of(&bytes) == *digest => return Ok(()),
-                Ok(_) => format!("{} is no longer {digest}", path.display()),
-                Err(error) => error.message,
-            };
-            Err(Error::refused(Code::InputChanged, format!("the {name} changed during the run: {how}"))
+        self.0.iter().try_for_each(
+            |Input {
+                 name,
+                 path,
+                 digest,
+                 authority,
+             }| {
+                let how = match safe_fs::read(path, *authority, limits::DOCUMENT_BYTES) {
+                    Ok(bytes) if Digest::of(&bytes) == *digest => return Ok(()),
+                    Ok(_) => format!("{} is no longer {digest}", path.display()),
+                    Err(error) => error.message,
+                };
+                Err(Error::refused(
+                    Code::InputChanged,
+                    format!("the {name} changed during the run: {how}"),
+                )
                 .hint("restore that file, and run the command file again"))
-        })
+            },
+        )
     }
 }

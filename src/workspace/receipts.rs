@@ -26,10 +26,19 @@ pub struct ReceiptSummary {
 impl Workspace {
     /// In the order in which they were finished. Only the first lines of each file are read, and no digest is checked.
     pub fn receipts_of(&self, release: &Release, cluster_uid: &str) -> Result<Vec<ReceiptSummary>> {
-        const FIELDS: [&str; 6] = ["release", "generation", "previous", "ceremony", "finishedAt", "target"];
+        const FIELDS: [&str; 6] = [
+            "release",
+            "generation",
+            "previous",
+            "ceremony",
+            "finishedAt",
+            "target",
+        ];
         let mut found = Vec::new();
         for digest in self.digests::<Receipt>()? {
-            let Some(summary) = self.peek::<Receipt, ReceiptSummary>(digest, &FIELDS) else { continue };
+            let Some(summary) = self.peek::<Receipt, ReceiptSummary>(digest, &FIELDS) else {
+                continue;
+            };
             if summary.release == *release && summary.target.cluster.uid == cluster_uid {
                 found.push(ReceiptSummary { digest, ..summary });
             }

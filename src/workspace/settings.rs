@@ -22,8 +22,15 @@ impl Settings {
     /// The flags that a suggested command needs, to reach the same cluster from the same workspace.
     pub fn aim(&self) -> String {
         let context = self.context.as_ref().map(PathBuf::from);
-        let given = [("context", &context), ("kubeconfig", &self.kubeconfig), ("dir", &self.dir)];
-        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(value.as_ref()?)))).collect()
+        let given = [
+            ("context", &context),
+            ("kubeconfig", &self.kubeconfig),
+            ("dir", &self.dir),
+        ];
+        given
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(value.as_ref()?))))
+            .collect()
     }
 
     pub fn context(&self) -> Result<Context> {
@@ -31,6 +38,10 @@ impl Settings {
     }
 
     pub fn namespace_in(&self, context: &Context) -> String {
-        self.namespace.as_deref().or(context.namespace()).unwrap_or("default").to_owned()
+        self.namespace
+            .as_deref()
+            .or(context.namespace())
+            .unwrap_or("default")
+            .to_owned()
     }
 }

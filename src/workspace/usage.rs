@@ -16,17 +16,26 @@ use crate::{
 
 impl Workspace {
     fn gate(&self) -> Result<File> {
-        self.root.create_log(GATE).or_else(|error| self.root.open_log(GATE)?.ok_or(error))
+        self.root
+            .create_log(GATE)
+            .or_else(|error| self.root.open_log(GATE)?.ok_or(error))
     }
 
     /// Where files cannot be made or locked, `prune` cannot shut the gate either, so the access goes ahead.
-    pub(super) fn using<T: Document, R>(&self, digest: Digest, access: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub(super) fn using<T: Document, R>(
+        &self,
+        digest: Digest,
+        access: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
         if T::NOUN != Lock::NOUN {
             return access();
         }
         let _passing = self.gate().ok().filter(|gate| gate.lock_shared().is_ok());
         let result = access()?;
-        let held = self.subfolder(Lock::NOUN)?.open(&file_name(digest))?.filter(|file| file.lock_shared().is_ok());
+        let held = self
+            .subfolder(Lock::NOUN)?
+            .open(&file_name(digest))?
+            .filter(|file| file.lock_shared().is_ok());
         locked(&self.in_use).extend(held);
         Ok(result)
     }
@@ -35,10 +44,16 @@ impl Workspace {
     pub fn freeze_locks(&self) -> Result<FrozenLocks<'_>> {
         let gate = self.gate()?;
         gate.lock().map_err(|cause| {
-            Error::refused(Code::WorkspaceUnlockable, format!("cannot lock {GATE} in the workspace: {cause}"))
-                .hint("keep the workspace on a filesystem that has file locks")
+            Error::refused(
+                Code::WorkspaceUnlockable,
+                format!("cannot lock {GATE} in the workspace: {cause}"),
+            )
+            .hint("keep the workspace on a filesystem that has file locks")
         })?;
-        Ok(FrozenLocks { workspace: self, _gate: gate })
+        Ok(FrozenLocks {
+            workspace: self,
+            _gate: gate,
+        })
     }
 }
 
@@ -49,12 +64,17 @@ pub struct FrozenLocks<'a> {
 
 impl FrozenLocks<'_> {
     pub fn is_in_use(&self, lock: Digest) -> Result<bool> {
-        let file = self.workspace.subfolder(Lock::NOUN)?.open_log(&file_name(lock))?;
+        let file = self
+            .workspace
+            .subfolder(Lock::NOUN)?
+            .open_log(&file_name(lock))?;
         Ok(file.is_some_and(|file| file.try_lock().is_err()))
     }
 
     pub fn remove(&self, lock: Digest) -> Result<()> {
-        self.workspace.subfolder(Lock::NOUN)?.remove(&file_name(lock))
+        self.workspace
+            .subfolder(Lock::NOUN)?
+            .remove(&file_name(lock))
     }
 
     /// What commands left that were killed while they stored a lock.

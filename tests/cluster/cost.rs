@@ -11,15 +11,28 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, Reaction, Relay, configmap, deployment, job, secret, service, wait_until};
+use crate::support::{
+    Lab, Reaction, Relay, configmap, deployment, job, secret, service, wait_until,
+};
 
 /// 100 each of four kinds. `revision` is in one of each, and a Secret's value changes with it.
 fn release(revision: u32) -> String {
     let group = |index: u32| {
-        let (name, mark) = (format!("app-{index}"), format!("r{}", if index == 7 { revision } else { 1 }));
-        let service = service(&name).replace("spec: {", &format!("spec: {{type: ExternalName, externalName: {mark}, "));
-        [configmap(&name, &mark), secret(&name, &format!("secret-{mark}")), service, deployment(&name, 0, &mark)]
-            .concat()
+        let (name, mark) = (
+            format!("app-{index}"),
+            format!("r{}", if index == 7 { revision } else { 1 }),
+        );
+        let service = service(&name).replace(
+            "spec: {",
+            &format!("spec: {{type: ExternalName, externalName: {mark}, "),
+        );
+        [
+            configmap(&name, &mark),
+            secret(&name, &format!("secret-{mark}")),
+            service,
+            deployment(&name, 0, &mark),
+        ]
+        .concat()
     };
     (0..100).map(group).collect()
 }
@@ -41,7 +54,10 @@ fn cost(lab: &Lab, line: &str) -> Cost {
     let (answer, requests) = lab.requests(|| lab.json(line));
     let mut cost = Cost::default();
     for request in &requests {
-        let (uri, name) = (request["requestURI"].as_str().unwrap(), &request["objectRef"]["name"]);
+        let (uri, name) = (
+            request["requestURI"].as_str().unwrap(),
+            &request["objectRef"]["name"],
+        );
         let is_ours = name.as_str().is_some_and(|name| name.starts_with("app-"));
         match request["verb"].as_str().unwrap() {
             "patch" if uri.contains("dryRun=All") => cost.dry_runs += 1,
@@ -52,8 +68,16 @@ fn cost(lab: &Lab, line: &str) -> Cost {
         }
     }
     let is_new = answer["steps"].is_array() && answer["generation"] != before;
-    for step in answer["steps"].as_array().into_iter().flatten().filter(|_| is_new) {
-        *cost.children.entry(step["argv"][1].as_str().unwrap().into()).or_default() += 1;
+    for step in answer["steps"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|_| is_new)
+    {
+        *cost
+            .children
+            .entry(step["argv"][1].as_str().unwrap().into())
+            .or_default() += 1;
     }
     cost
 }
@@ -68,43 +92,86 @@ fn an_install_a_small_upgrade_and_a_repeat_ask_for_little_beyond_what_changes() 
     };
 
     let install = deploy(1);
-    assert_eq!((install.dry_runs, install.writes, install.gets), (400, 400, 0), "{install:?}");
+    assert_eq!(
+        (install.dry_runs, install.writes, install.gets),
+        (400, 400, 0),
+        "{install:?}"
+    );
     assert_eq!(install.children["proxy"], 2);
-    assert!((2..=16).contains(&install.children["apply"]), "at most 8 for each of two stages: {install:?}");
-    assert!(install.others <= 30 + 3 * install.children["apply"], "{install:?}");
+    assert!(
+        (2..=16).contains(&install.children["apply"]),
+        "at most 8 for each of two stages: {install:?}"
+    );
+    assert!(
+        install.others <= 30 + 3 * install.children["apply"],
+        "{install:?}"
+    );
 
     let upgrade = deploy(2);
-    assert_eq!((upgrade.dry_runs, upgrade.writes, upgrade.gets), (4, 4, 4), "{upgrade:?}");
+    assert_eq!(
+        (upgrade.dry_runs, upgrade.writes, upgrade.gets),
+        (4, 4, 4),
+        "{upgrade:?}"
+    );
     assert_eq!(json!(upgrade.children), json!({"apply": 2, "proxy": 2}));
     assert!(upgrade.others <= 32, "{upgrade:?}");
     assert_eq!(lab.get("secret/app-7")["data"]["key"], "c2VjcmV0LXIy");
 
     let repeat = lab.writes_nothing(|| deploy(2));
-    assert_eq!(repeat, Cost { others: 11, ..Cost::default() });
+    assert_eq!(
+        repeat,
+        Cost {
+            others: 11,
+            ..Cost::default()
+        }
+    );
     let verify = cost(&lab, "verify web");
-    assert_eq!(verify, Cost { others: 10, ..Cost::default() });
+    assert_eq!(
+        verify,
+        Cost {
+            others: 10,
+            ..Cost::default()
+        }
+    );
 }
 
 #[test]
 fn a_secret_goes_without_a_dry_run_only_while_the_last_lock_and_its_version_vouch_for_it() {
     let lab = Lab::new();
-    let manifests = |mark: &str| [secret("app-a", "first-value"), configmap("app-b", mark)].concat();
+    let manifests =
+        |mark: &str| [secret("app-a", "first-value"), configmap("app-b", mark)].concat();
     lab.deploy(&manifests("1"), "").exits(0);
     let plan = |lab: &Lab, manifests: &str| {
         let (file, requests) = lab.requests(|| lab.plan(manifests, "--force-conflicts"));
-        let is_dry_run = |request: &Value| request["verb"] == "patch" && request["objectRef"]["name"] == "app-a";
-        (lab.read_json(&file)["summary"]["update"].as_u64().unwrap(), requests.iter().any(is_dry_run))
+        let is_dry_run =
+            |request: &Value| request["verb"] == "patch" && request["objectRef"]["name"] == "app-a";
+        (
+            lab.read_json(&file)["summary"]["update"].as_u64().unwrap(),
+            requests.iter().any(is_dry_run),
+        )
     };
 
     assert_eq!(plan(&lab, &manifests("2")), (1, false));
     assert_eq!(plan(&lab.elsewhere(), &manifests("2")), (1, true));
-    assert_eq!(plan(&lab, &manifests("2").replace("first-value", "other-value")), (2, true));
+    assert_eq!(
+        plan(&lab, &manifests("2").replace("first-value", "other-value")),
+        (2, true)
+    );
 
     // The last lock names the new value, but its ceremony failed before writing it.
-    let early = job("early", "1", "").replace("}\nspec", ", annotations: {kubectl-ceremony/order: '1'}}\nspec");
-    let late = secret("app-a", "other-value")
-        .replace("{name: app-a}", "{name: app-a, annotations: {kubectl-ceremony/order: '2'}}");
-    lab.deploy(&[configmap("app-b", "1"), early, late.clone()].concat(), "--timeout 1s").exits(4);
+    let early = job("early", "1", "").replace(
+        "}\nspec",
+        ", annotations: {kubectl-ceremony/order: '1'}}\nspec",
+    );
+    let late = secret("app-a", "other-value").replace(
+        "{name: app-a}",
+        "{name: app-a, annotations: {kubectl-ceremony/order: '2'}}",
+    );
+    lab.deploy(
+        &[configmap("app-b", "1"), early, late.clone()].concat(),
+        "--timeout 1s",
+    )
+    .exits(4);
     let file = lab.plan(&[configmap("app-b", "1"), late].concat(), "--keep-removed");
     assert_eq!(lab.read_json(&file)["summary"]["update"], 1);
 
@@ -116,16 +183,38 @@ fn a_secret_goes_without_a_dry_run_only_while_the_last_lock_and_its_version_vouc
 #[test]
 fn a_few_objects_in_a_crowded_namespace_are_read_by_name() {
     let lab = Lab::new();
-    let crowd: String = (0..150).map(|index| configmap(&format!("another-{index}"), "1")).collect();
+    let crowd: String = (0..150)
+        .map(|index| configmap(&format!("another-{index}"), "1"))
+        .collect();
     lab.kubectl_with("create -f -", &crowd);
-    lab.write("app.yaml", (0..6).map(|index| configmap(&format!("app-{index}"), "1")).collect::<String>());
+    lab.write(
+        "app.yaml",
+        (0..6)
+            .map(|index| configmap(&format!("app-{index}"), "1"))
+            .collect::<String>(),
+    );
 
     let (_, requests) = lab.requests(|| lab.ok("deploy web -f app.yaml --out plan"));
-    let reads = requests.iter().filter(|request| request["objectRef"]["resource"] == "configmaps");
-    let uris: Vec<&str> = reads.map(|request| request["requestURI"].as_str().unwrap()).collect();
-    let pages: Vec<&&str> = uris.iter().filter(|uri| uri.contains("limit=") && !uri.contains("Selector")).collect();
-    assert!(pages.len() == 1 && pages[0].ends_with("limit=30"), "{pages:?}");
-    assert_eq!(uris.iter().filter(|uri| uri.contains("/app-") && !uri.contains("dryRun")).count(), 6);
+    let reads = requests
+        .iter()
+        .filter(|request| request["objectRef"]["resource"] == "configmaps");
+    let uris: Vec<&str> = reads
+        .map(|request| request["requestURI"].as_str().unwrap())
+        .collect();
+    let pages: Vec<&&str> = uris
+        .iter()
+        .filter(|uri| uri.contains("limit=") && !uri.contains("Selector"))
+        .collect();
+    assert!(
+        pages.len() == 1 && pages[0].ends_with("limit=30"),
+        "{pages:?}"
+    );
+    assert_eq!(
+        uris.iter()
+            .filter(|uri| uri.contains("/app-") && !uri.contains("dryRun"))
+            .count(),
+        6
+    );
 }
 
 #[test]
@@ -138,7 +227,10 @@ fn a_server_that_turns_requests_away_is_given_fewer_at_once() {
         if !call.path.contains("dryRun") {
             return Reaction::Pass;
         }
-        if seated.fetch_update(SeqCst, SeqCst, |taken| (taken < 3).then_some(taken + 1)).is_err() {
+        if seated
+            .fetch_update(SeqCst, SeqCst, |taken| (taken < 3).then_some(taken + 1))
+            .is_err()
+        {
             refusals.fetch_add(1, SeqCst);
             return Reaction::Refuse(429, "too many requests");
         }
@@ -147,9 +239,14 @@ fn a_server_that_turns_requests_away_is_given_fewer_at_once() {
         seated.fetch_sub(1, SeqCst);
         Reaction::Pass
     });
-    let manifests: String = (0..100).map(|index| configmap(&format!("app-{index}"), "1")).collect();
+    let manifests: String = (0..100)
+        .map(|index| configmap(&format!("app-{index}"), "1"))
+        .collect();
 
-    assert_eq!(lab.deploy(&manifests, "-o json").exits(0).json()["outcome"], "verified");
+    assert_eq!(
+        lab.deploy(&manifests, "-o json").exits(0).json()["outcome"],
+        "verified"
+    );
     let refused = turned_away.load(SeqCst);
     assert!((1..70).contains(&refused), "{refused} were turned away");
     // The dry-run deletes go through a proxy of their own.

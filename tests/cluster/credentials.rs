@@ -34,7 +34,11 @@ printf '{{"apiVersion":"{version}","kind":"ExecCredential","status":{{%s}}}}' "$
 "#
     );
     fs::create_dir_all(lab.path("home")).unwrap();
-    fs::set_permissions(lab.write("login", script), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(
+        lab.write("login", script),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
     lab.edit_kubeconfig(|config| {
         let user = config["users"][0]["user"].as_object_mut().unwrap();
         user.remove("token");
@@ -47,7 +51,9 @@ printf '{{"apiVersion":"{version}","kind":"ExecCredential","status":{{%s}}}}' "$
 
 /// How often the helper has run since this was last asked.
 fn calls(lab: &Lab) -> usize {
-    let count = fs::read_to_string(lab.path("calls")).unwrap_or_default().len();
+    let count = fs::read_to_string(lab.path("calls"))
+        .unwrap_or_default()
+        .len();
     lab.write("calls", "");
     count
 }
@@ -59,7 +65,9 @@ fn init(flags: &str) -> String {
 /// Each in a wave, and so a batch, of its own.
 fn eight_batches(value: &str) -> String {
     let ordered = |wave| format!(r#"c{wave}, annotations: {{kubectl-ceremony/order: "{wave}"}}"#);
-    (1..=8).map(|wave| configmap(&ordered(wave), value)).collect()
+    (1..=8)
+        .map(|wave| configmap(&ordered(wave), value))
+        .collect()
 }
 
 /// The receipt's logins and batches in order, as `L` and `b`.
@@ -68,7 +76,12 @@ fn rhythm(receipt: &Value) -> String {
         "credentials" => Some('L'),
         purpose => purpose.starts_with("apply ").then_some('b'),
     };
-    receipt["steps"].as_array().unwrap().iter().filter_map(letter).collect()
+    receipt["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(letter)
+        .collect()
 }
 
 #[test]
@@ -77,22 +90,29 @@ fn only_the_pinned_helper_runs_and_only_once_a_ceremony() {
     use_helper(&lab, V1, "Never", GOOD);
     lab.run(&init("")).exits(3).says("--pin-helper");
     assert_eq!(calls(&lab), 0);
-    lab.ok(&init("--pin-helper --helper-env PROFILE")).says("it sees HOME, PATH, PROFILE");
+    lab.ok(&init("--pin-helper --helper-env PROFILE"))
+        .says("it sees HOME, PATH, PROFILE");
     let with_variables = |mut command: Command, profile: &str| {
         command.env("PROFILE", profile).env("UNPINNED", "1");
         Running::start(command).wait().exits(0)
     };
     lab.write("app.yaml", eight_batches("1"));
     calls(&lab);
-    let run = with_variables(lab.command("deploy web -f app.yaml --yes -o json"), "one").never_says("admin-token");
+    let run = with_variables(lab.command("deploy web -f app.yaml --yes -o json"), "one")
+        .never_says("admin-token");
     assert_eq!((calls(&lab), rhythm(&run.json())), (1, "Lbbbbbbbb".into()));
     let seen = lab.read("seen");
     assert!(
-        seen.contains("PROFILE=one") && seen.contains(r#""interactive":false"#) && !seen.contains("UNPINNED"),
+        seen.contains("PROFILE=one")
+            && seen.contains(r#""interactive":false"#)
+            && !seen.contains("UNPINNED"),
         "{seen}"
     );
 
-    with_variables(lab.command("retire web cm/c1 --emit-command c/plan"), "emitted");
+    with_variables(
+        lab.command("retire web cm/c1 --emit-command c/plan"),
+        "emitted",
+    );
     let mut unattended = lab.command("run --command-file c/plan");
     unattended.env_clear();
     with_variables(unattended, "ambient");
@@ -104,12 +124,23 @@ fn only_the_pinned_helper_runs_and_only_once_a_ceremony() {
     use_helper(&lab, V1, "Never", &format!("{GOOD} # changed"));
     lab.run("status web").exits(3).says("the credential helper");
     fs::remove_file(lab.path("c/plan.plan.json")).unwrap();
-    lab.run("run --command-file c/plan").exits(3).says("the credential helper");
+    lab.run("run --command-file c/plan")
+        .exits(3)
+        .says("the credential helper");
     assert_eq!(calls(&lab), 0);
 
-    use_helper(&lab, V1, "Never", &format!(r#"{GOOD}; [ "$call" -gt 1 ] || status='"token":"revoked"'"#));
+    use_helper(
+        &lab,
+        V1,
+        "Never",
+        &format!(r#"{GOOD}; [ "$call" -gt 1 ] || status='"token":"revoked"'"#),
+    );
     lab.ok(&init("--repin --pin-helper"));
-    assert_eq!(calls(&lab), 2, "a token that the server refuses is replaced");
+    assert_eq!(
+        calls(&lab),
+        2,
+        "a token that the server refuses is replaced"
+    );
 }
 
 #[test]
@@ -130,15 +161,25 @@ fn a_token_that_expires_or_is_refused_midway_is_renewed() {
         };
         relay.once(|call| call.writes("PATCH", "/configmaps/c4"), hold);
         calls(&lab);
-        let rhythm = rhythm(&lab.deploy(&eight_batches(&seconds.to_string()), "-o json").exits(0).json());
-        assert_eq!((rhythm.replace('L', ""), rhythm.ends_with("bbbb")), ("b".repeat(8), true));
+        let rhythm = rhythm(
+            &lab.deploy(&eight_batches(&seconds.to_string()), "-o json")
+                .exits(0)
+                .json(),
+        );
+        assert_eq!(
+            (rhythm.replace('L', ""), rhythm.ends_with("bbbb")),
+            ("b".repeat(8), true)
+        );
         calls(&lab) == 2 && rhythm.starts_with("Lb")
     });
     assert!(expired_midway);
 
     fs::remove_file(lab.path("expiry")).unwrap();
     lab.write("app.yaml", eight_batches("last"));
-    for (line, method) in [("deploy web -f app.yaml --yes", "PATCH"), ("retire web cm/c8 --yes", "DELETE")] {
+    for (line, method) in [
+        ("deploy web -f app.yaml --yes", "PATCH"),
+        ("retire web cm/c8 --yes", "DELETE"),
+    ] {
         let order = Arc::new(Mutex::new(String::new()));
         let seen = order.clone();
         relay.rule(move |call| {
@@ -154,37 +195,74 @@ fn a_token_that_expires_or_is_refused_midway_is_renewed() {
             Reaction::Pass
         });
         lab.ok(line);
-        assert_eq!((calls(&lab), &**order.lock().unwrap()), (2, "WhW"), "the head is confirmed between two tries");
+        assert_eq!(
+            (calls(&lab), &**order.lock().unwrap()),
+            (2, "WhW"),
+            "the head is confirmed between two tries"
+        );
     }
 }
 
 #[test]
 fn a_helper_may_ask_on_the_terminal() {
     let lab = Lab::unpinned(&Plane::shared());
-    use_helper(&lab, V1, "Always", r#"read -r typed; status="\"token\":\"$typed\"""#);
+    use_helper(
+        &lab,
+        V1,
+        "Always",
+        r#"read -r typed; status="\"token\":\"$typed\"""#,
+    );
     lab.run(&init("--pin-helper")).exits(3).says("no terminal");
     let (plugin, mut terminal) = (lab.command(""), Command::new("script"));
-    terminal.args(["-qec", &format!("{} {}", plugin.get_program().display(), init("--pin-helper")), "/dev/null"]);
-    terminal.env_clear().envs(plugin.get_envs().map(|(name, value)| (name, value.unwrap())));
+    terminal.args([
+        "-qec",
+        &format!(
+            "{} {}",
+            plugin.get_program().display(),
+            init("--pin-helper")
+        ),
+        "/dev/null",
+    ]);
+    terminal.env_clear().envs(
+        plugin
+            .get_envs()
+            .map(|(name, value)| (name, value.unwrap())),
+    );
     terminal.stdin(fs::File::open(lab.write("typed", "admin-token\n")).unwrap());
-    Running::start(terminal).wait().exits(0).says("Pinned context");
+    Running::start(terminal)
+        .wait()
+        .exits(0)
+        .says("Pinned context");
     assert!(lab.read("seen").contains(r#""interactive":true"#));
 }
 
 /// An HTTP proxy that leads to `server` and nowhere else. Returns its URL, and counts its tunnels.
 fn tunnel(server: String) -> (String, Arc<AtomicUsize>) {
-    let (listener, used) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-    let (url, count) = (format!("http://{}", listener.local_addr().unwrap()), used.clone());
+    let (listener, used) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        Arc::new(AtomicUsize::new(0)),
+    );
+    let (url, count) = (
+        format!("http://{}", listener.local_addr().unwrap()),
+        used.clone(),
+    );
     thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+            BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .for_each(drop);
             let upstream = TcpStream::connect(&server).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok();
             count.fetch_add(1, Ordering::SeqCst);
-            for (mut from, mut to) in [(client.try_clone().unwrap(), upstream.try_clone().unwrap()), (upstream, client)]
-            {
+            for (mut from, mut to) in [
+                (client.try_clone().unwrap(), upstream.try_clone().unwrap()),
+                (upstream, client),
+            ] {
                 thread::spawn(move || {
-                    std::io::copy(&mut from, &mut to).and_then(|_| to.shutdown(std::net::Shutdown::Both))
+                    std::io::copy(&mut from, &mut to)
+                        .and_then(|_| to.shutdown(std::net::Shutdown::Both))
                 });
             }
         }
@@ -196,12 +274,19 @@ fn tunnel(server: String) -> (String, Arc<AtomicUsize>) {
 fn a_list_of_kubeconfigs_with_a_token_file_a_proxy_and_no_verification() {
     let lab = Lab::unpinned(&Plane::shared());
     let mut config = lab.read_json("kubeconfig");
-    let server = config["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned();
+    let server = config["clusters"][0]["cluster"]["server"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let (proxy, tunnels) = tunnel(server.replace("https://", ""));
-    config["clusters"][0]["cluster"] = json!({"server": server, "proxy-url": proxy, "insecure-skip-tls-verify": true});
+    config["clusters"][0]["cluster"] =
+        json!({"server": server, "proxy-url": proxy, "insecure-skip-tls-verify": true});
     lab.write("kubeconfig", config.to_string());
     let user = json!({"tokenFile": "token", "as": lab.namespace, "as-groups": ["system:masters"]});
-    lab.write("first/config", json!({"users": [{"name": "lab", "user": user}]}).to_string());
+    lab.write(
+        "first/config",
+        json!({"users": [{"name": "lab", "user": user}]}).to_string(),
+    );
     lab.write("first/token", "admin-token\n");
     let run = |line: &str| {
         let mut command = lab.command(line);
@@ -210,12 +295,19 @@ fn a_list_of_kubeconfigs_with_a_token_file_a_proxy_and_no_verification() {
     };
     run(&init("")).exits(3).says("insecure-skip-tls-verify");
     assert_eq!(tunnels.load(Ordering::SeqCst), 0);
-    run(&init("--allow-insecure")).exits(0).says("not authenticated");
+    run(&init("--allow-insecure"))
+        .exits(0)
+        .says("not authenticated");
     lab.write("app.yaml", configmap("a", "1"));
-    assert_eq!(run("deploy web -f app.yaml --yes -o json").exits(0).json()["actor"], lab.namespace);
+    assert_eq!(
+        run("deploy web -f app.yaml --yes -o json").exits(0).json()["actor"],
+        lab.namespace
+    );
     assert!(tunnels.load(Ordering::SeqCst) > 0);
     lab.write("first/token", "revoked\n");
-    run("status web").exits(3).says("did not accept the credentials");
+    run("status web")
+        .exits(3)
+        .says("did not accept the credentials");
 }
 
 /// A gateway in front of the API server, which wants a client certificate and serves below a path.
@@ -229,16 +321,24 @@ fn client_certificates_come_from_files_or_a_helper_and_the_server_may_have_a_pat
     };
     let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -addext subjectAltName=IP:127.0.0.1";
     for name in ["server", "client"] {
-        tool("openssl".as_ref(), &format!("{make} -subj /CN={name} -keyout {name}.key -out {name}.crt"))
-            .wait()
-            .exits(0);
+        tool(
+            "openssl".as_ref(),
+            &format!("{make} -subj /CN={name} -keyout {name}.key -out {name}.crt"),
+        )
+        .wait()
+        .exits(0);
     }
     lab.write("upstream", lab.read("kubeconfig"));
-    let _upstream =
-        tool(&program("kubectl"), "proxy --kubeconfig upstream --api-prefix /k8s/c-1/ --unix-socket socket");
+    let _upstream = tool(
+        &program("kubectl"),
+        "proxy --kubeconfig upstream --api-prefix /k8s/c-1/ --unix-socket socket",
+    );
     lab.write("gateway.py", include_str!("gateway.py"));
     lab.write("port", "");
-    let mut gateway = tool("python3".as_ref(), "gateway.py server.crt server.key client.crt socket port");
+    let mut gateway = tool(
+        "python3".as_ref(),
+        "gateway.py server.crt server.key client.crt socket port",
+    );
     wait_until("the gateway listens", || {
         assert!(!gateway.has_ended(), "the gateway has stopped");
         lab.path("socket").exists() && lab.read("port").ends_with('\n')
@@ -247,7 +347,8 @@ fn client_certificates_come_from_files_or_a_helper_and_the_server_may_have_a_pat
     let as_user = |user: Value| {
         lab.edit_kubeconfig(|config| {
             let server = format!("https://{address}/k8s/c-1");
-            config["clusters"][0]["cluster"] = json!({"server": server, "certificate-authority": "server.crt"});
+            config["clusters"][0]["cluster"] =
+                json!({"server": server, "certificate-authority": "server.crt"});
             config["users"][0]["user"] = user;
         })
     };

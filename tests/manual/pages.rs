@@ -5,7 +5,11 @@ use crate::{reader::Reader, support::wait_until};
 fn followed(page: &str) -> Reader {
     let mut reader = Reader::new();
     reader.follow(page);
-    assert!(!reader.seen.contains("example-password"), "a Secret's value was shown:\n{}", reader.seen);
+    assert!(
+        !reader.seen.contains("example-password"),
+        "a Secret's value was shown:\n{}",
+        reader.seen
+    );
     reader
 }
 
@@ -27,25 +31,44 @@ fn first_deploy() {
 fn air_gap() {
     let Reader { lab, .. } = followed("docs/air-gap.md");
     let image = lab.kubectl("get deployment/web -n shop -o jsonpath={..image}");
-    assert!(image.starts_with("mirror.example/shop/web:1.0.0@sha256:"), "{image}");
+    assert!(
+        image.starts_with("mirror.example/shop/web:1.0.0@sha256:"),
+        "{image}"
+    );
     for machine in ["build", "laptop", "bastion"] {
-        assert!(lab.path(machine).join(".local/state/kubectl-ceremony").is_dir(), "{machine} has its own workspace");
+        assert!(
+            lab.path(machine)
+                .join(".local/state/kubectl-ceremony")
+                .is_dir(),
+            "{machine} has its own workspace"
+        );
     }
-    let held: Vec<_> = lab.files("auditor").iter().map(|path| path.file_name().unwrap().to_owned()).collect();
+    let held: Vec<_> = lab
+        .files("auditor")
+        .iter()
+        .map(|path| path.file_name().unwrap().to_owned())
+        .collect();
     assert_eq!(held, ["evidence", "newest", "operators"]);
 }
 
 #[test]
 fn migrating() {
     let mut reader = Reader::new();
-    reader.lab.write("desk/chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    reader.lab.write(
+        "desk/chart/Chart.yaml",
+        "{apiVersion: v2, name: shop, version: 1.0.0}",
+    );
     let before = "kubectl ceremony init
         cp -R examples/shop/v1 chart/templates
         helm install shop ./chart -n shop --create-namespace
         kubectl create namespace store
         kubectl apply -f examples/shop/v1 -n store";
     reader.script(before, "what the page supposes");
-    let templates = |reader: &Reader| reader.lab.kubectl("get deployments -A -o jsonpath={..uid}{..template}");
+    let templates = |reader: &Reader| {
+        reader
+            .lab
+            .kubectl("get deployments -A -o jsonpath={..uid}{..template}")
+    };
     let running = templates(&reader);
     reader.follow("docs/migrating.md");
     assert_eq!(templates(&reader), running, "no pod restarts");
@@ -59,11 +82,18 @@ fn migrating() {
 fn rbac() {
     let mut reader = followed("docs/rbac.md");
     let can = "auth can-i patch deployments -n shop --as pipeline";
-    wait_until("the roles are in force", || reader.lab.try_kubectl(can).code == Some(0));
-    let as_pipeline = "kubectl config view --raw -o json | jq '.users[0].user.as = \"pipeline\"' > pipeline
+    wait_until("the roles are in force", || {
+        reader.lab.try_kubectl(can).code == Some(0)
+    });
+    let as_pipeline =
+        "kubectl config view --raw -o json | jq '.users[0].user.as = \"pipeline\"' > pipeline
         export KUBECONFIG=$PWD/pipeline
         kubectl ceremony init -n shop
         kubectl ceremony deploy shop -n shop -f examples/shop/v1 --yes";
     reader.script(as_pipeline, "what the page promises");
-    assert!(reader.seen.contains("by         pipeline at"), "{}", reader.seen);
+    assert!(
+        reader.seen.contains("by         pipeline at"),
+        "{}",
+        reader.seen
+    );
 }

@@ -30,36 +30,62 @@ impl Reader {
     /// With a cluster of their own, since the pages choose the namespaces.
     pub fn new() -> Self {
         let lab = Lab::unpinned(&Plane::private());
-        let helm =
-            PathBuf::from(std::env::var_os("HELM_BIN").expect("run the tests through scripts/test")).join("helm");
+        let helm = PathBuf::from(
+            std::env::var_os("HELM_BIN").expect("run the tests through scripts/test"),
+        )
+        .join("helm");
         fs::create_dir(lab.path("bin")).unwrap();
-        for tool in [program("kubectl"), helm, assert_cmd::cargo::cargo_bin!("kubectl-ceremony").into()] {
+        for tool in [
+            program("kubectl"),
+            helm,
+            assert_cmd::cargo::cargo_bin!("kubectl-ceremony").into(),
+        ] {
             symlink(&tool, lab.path("bin").join(tool.file_name().unwrap())).unwrap();
         }
         for machine in [DESK, "build"] {
             fs::create_dir(lab.path(machine)).unwrap();
             symlink(in_checkout("examples"), lab.path(machine).join("examples")).unwrap();
         }
-        Self { lab, machine: DESK.into(), digests: Digests::default(), seen: String::new() }
+        Self {
+            lab,
+            machine: DESK.into(),
+            digests: Digests::default(),
+            seen: String::new(),
+        }
     }
 
     pub fn follow(&mut self, path: &str) {
         let page = Page::read(path);
-        let blocks: Vec<&Block> = page.blocks.iter().filter(|block| !block.is_excused).collect();
+        let blocks: Vec<&Block> = page
+            .blocks
+            .iter()
+            .filter(|block| !block.is_excused)
+            .collect();
         assert!(!blocks.is_empty(), "{path} has nothing to run");
-        for Block { language, text, place, .. } in blocks {
+        for Block {
+            language,
+            text,
+            place,
+            ..
+        } in blocks
+        {
             let text = self.change_machine(text);
             match language.as_str() {
                 "sh" => self.script(text, place),
                 "console" => self.session(text, place),
-                _ => panic!("{place}: make this block `sh` or `console`, or put <!-- not run: REASON --> before it"),
+                _ => panic!(
+                    "{place}: make this block `sh` or `console`, or put <!-- not run: REASON --> before it"
+                ),
             }
         }
     }
 
     /// Every command has to succeed.
     pub fn script(&mut self, text: &str, place: &str) {
-        let questions = text.lines().filter(|line| line.contains(" # ") && line.ends_with(" asks")).count();
+        let questions = text
+            .lines()
+            .filter(|line| line.contains(" # ") && line.ends_with(" asks"))
+            .count();
         let (code, printed) = self.type_in(text, &vec!["y"; questions]);
         assert_eq!(
             (code, printed.matches(QUESTION).count()),
@@ -70,29 +96,59 @@ impl Reader {
 
     /// Every command has to print what is shown, and to succeed unless the page goes on to show its exit code.
     fn session(&mut self, text: &str, place: &str) {
-        let text = text.strip_prefix("$ ").unwrap_or_else(|| panic!("{place}: it does not start with a command"));
-        let mut steps = text.split("\n$ ").map(|step| step.split_once('\n').unwrap_or((step, ""))).peekable();
+        let text = text
+            .strip_prefix("$ ")
+            .unwrap_or_else(|| panic!("{place}: it does not start with a command"));
+        let mut steps = text
+            .split("\n$ ")
+            .map(|step| step.split_once('\n').unwrap_or((step, "")))
+            .peekable();
         while let Some((command, shown)) = steps.next() {
-            let answers: Vec<&str> = shown.lines().filter_map(|line| Some(line.split_once(QUESTION)?.1)).collect();
+            let answers: Vec<&str> = shown
+                .lines()
+                .filter_map(|line| Some(line.split_once(QUESTION)?.1))
+                .collect();
             let (code, printed) = self.type_in(command, &answers);
-            let expected = steps.next_if(|(next, _)| *next == "echo $?").map_or("0", |(_, code)| code.trim());
-            assert_eq!(code.to_string(), expected, "{place}: the exit code of `{command}`\n{printed}");
+            let expected = steps
+                .next_if(|(next, _)| *next == "echo $?")
+                .map_or("0", |(_, code)| code.trim());
+            assert_eq!(
+                code.to_string(),
+                expected,
+                "{place}: the exit code of `{command}`\n{printed}"
+            );
             let agree = self.digests.agree(shown.trim_end(), &printed);
-            assert!(agree, "{place}: `{command}`\n--- the page shows\n{shown}\n--- it printed\n{printed}");
+            assert!(
+                agree,
+                "{place}: `{command}`\n--- the page shows\n{shown}\n--- it printed\n{printed}"
+            );
         }
     }
 
     /// Obeys a first line of `# on MACHINE` or `# on MACHINE, with FILE and FILE from MACHINE`, and returns the rest.
     fn change_machine<'a>(&mut self, text: &'a str) -> &'a str {
-        let Some((heading, rest)) = text.strip_prefix("# on ").and_then(|text| text.split_once('\n')) else {
+        let Some((heading, rest)) = text
+            .strip_prefix("# on ")
+            .and_then(|text| text.split_once('\n'))
+        else {
             return text;
         };
         let (machine, carried) = heading.split_once(", with ").unwrap_or((heading, ""));
         self.machine = machine.into();
         fs::create_dir_all(self.lab.path(machine)).unwrap();
         if let Some((files, source)) = carried.split_once(" from ") {
-            let files = files.split(" and ").map(|file| self.lab.path(source).join(file));
-            assert!(Command::new("cp").arg("-R").args(files).arg(self.lab.path(machine)).status().unwrap().success());
+            let files = files
+                .split(" and ")
+                .map(|file| self.lab.path(source).join(file));
+            assert!(
+                Command::new("cp")
+                    .arg("-R")
+                    .args(files)
+                    .arg(self.lab.path(machine))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
         rest
     }
@@ -100,15 +156,30 @@ impl Reader {
     /// Runs shell commands on a pseudo-terminal. A question beyond `answers` is declined.
     fn type_in(&mut self, commands: &str, answers: &[&str]) -> (i32, String) {
         let home = self.lab.path(&self.machine);
-        let commands = format!("set -eo pipefail; umask 022; stty cols 200\n{}", self.digests.translate(commands));
+        let commands = format!(
+            "set -eo pipefail; umask 022; stty cols 200\n{}",
+            self.digests.translate(commands)
+        );
         let mut terminal = Command::new("script");
-        terminal.args(["-qec", &commands, "/dev/null"]).current_dir(&home).env_clear();
-        terminal.env("PATH", format!("{}:{}", self.lab.path("bin").display(), system_path())).env("HOME", &home);
+        terminal
+            .args(["-qec", &commands, "/dev/null"])
+            .current_dir(&home)
+            .env_clear();
+        terminal
+            .env(
+                "PATH",
+                format!("{}:{}", self.lab.path("bin").display(), system_path()),
+            )
+            .env("HOME", &home);
         terminal.envs([("SHELL", "/bin/bash"), ("TERM", "dumb"), ("NO_COLOR", "1")]);
         if [DESK, "bastion"].contains(&&*self.machine) {
             terminal.env("KUBECONFIG", self.lab.plane.kubeconfig());
         }
-        let mut child = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = terminal
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut keyboard, screen) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
         let (mut printed, mut answers) = (Vec::new(), answers.iter());
         for byte in std::io::BufReader::new(screen).bytes() {

@@ -16,7 +16,9 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Plane, Run, Running, launcher::LAUNCHER, program, run::words, system_path, wait_until};
+use super::{
+    Plane, Run, Running, launcher::LAUNCHER, program, run::words, system_path, wait_until,
+};
 
 pub struct Lab {
     pub plane: Arc<Plane>,
@@ -28,7 +30,11 @@ pub struct Lab {
 
 fn unique(prefix: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
-    format!("{prefix}{}-{}x", std::process::id(), NEXT.fetch_add(1, Ordering::SeqCst))
+    format!(
+        "{prefix}{}-{}x",
+        std::process::id(),
+        NEXT.fetch_add(1, Ordering::SeqCst)
+    )
 }
 
 impl Lab {
@@ -43,7 +49,13 @@ impl Lab {
 
     pub fn unpinned(plane: &Arc<Plane>) -> Self {
         let lab = Self::at(plane, unique("lab"));
-        assert_eq!(plane.request("/api/v1/namespaces", Some(json!({"metadata": {"name": lab.namespace}}))), 201);
+        assert_eq!(
+            plane.request(
+                "/api/v1/namespaces",
+                Some(json!({"metadata": {"name": lab.namespace}}))
+            ),
+            201
+        );
         lab
     }
 
@@ -51,11 +63,20 @@ impl Lab {
     pub fn elsewhere(&self) -> Self {
         let other = Self::at(&self.plane, self.namespace.clone());
         // A plan applies only where the same program is pinned.
-        if self.pins_launcher { other.pinned_like_others() } else { other.pinned() }
+        if self.pins_launcher {
+            other.pinned_like_others()
+        } else {
+            other.pinned()
+        }
     }
 
     fn at(plane: &Arc<Plane>, namespace: String) -> Self {
-        let lab = Self { plane: plane.clone(), namespace, dir: tempfile::tempdir().unwrap(), pins_launcher: false };
+        let lab = Self {
+            plane: plane.clone(),
+            namespace,
+            dir: tempfile::tempdir().unwrap(),
+            pins_launcher: false,
+        };
         fs::create_dir(lab.path("tmp")).unwrap();
         lab.write("kubeconfig", lab.kubeconfig_for(plane).to_string());
         lab
@@ -72,20 +93,36 @@ impl Lab {
         type Files = (PathBuf, Value, PathBuf);
         static PINS: Mutex<BTreeMap<(PathBuf, bool), Files>> = Mutex::new(BTreeMap::new());
         let server = self.read_json("kubeconfig")["clusters"][0]["cluster"]["server"].clone();
-        let key = (self.plane.dir.clone(), server.as_str().unwrap().starts_with("https"));
+        let key = (
+            self.plane.dir.clone(),
+            server.as_str().unwrap().starts_with("https"),
+        );
         let known = PINS.lock().unwrap().get(&key).cloned();
         let Some((pin_file, mut pin, copy)) = known else {
             let lab = self;
             lab.write_launcher("launcher".as_ref());
             lab.ok("init --kubectl launcher");
             fs::remove_file(lab.path("launcher")).unwrap();
-            let only = |folder| lab.files(folder).remove(0).strip_prefix(lab.dir.path()).unwrap().to_owned();
+            let only = |folder| {
+                lab.files(folder)
+                    .remove(0)
+                    .strip_prefix(lab.dir.path())
+                    .unwrap()
+                    .to_owned()
+            };
             let pin = lab.read_json(only("workspace/pins").to_str().unwrap());
-            PINS.lock().unwrap().insert(key, (only("workspace/pins"), pin, only("workspace/programs")));
+            PINS.lock().unwrap().insert(
+                key,
+                (only("workspace/pins"), pin, only("workspace/programs")),
+            );
             return lab;
         };
         for folder in ["workspace/pins", "workspace/programs"] {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(self.path(folder)).unwrap();
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(self.path(folder))
+                .unwrap();
         }
         pin["access"]["server"] = server;
         self.write(pin_file.to_str().unwrap(), pin.to_string());
@@ -101,7 +138,8 @@ impl Lab {
 
     /// Context `lab`, in this lab's namespace and as its user, who may do anything.
     pub fn kubeconfig_for(&self, plane: &Plane) -> Value {
-        let mut config: Value = serde_yaml::from_slice(&fs::read(plane.kubeconfig()).unwrap()).unwrap();
+        let mut config: Value =
+            serde_yaml::from_slice(&fs::read(plane.kubeconfig()).unwrap()).unwrap();
         config["contexts"][0]["context"]["namespace"] = json!(self.namespace);
         config["users"][0]["user"]["as"] = json!(self.namespace);
         config["users"][0]["user"]["as-groups"] = json!(["system:masters"]);
@@ -116,10 +154,15 @@ impl Lab {
 
     /// Leaves the user with `admin` on the namespace and nothing else.
     pub fn demote(&self) {
-        self.kubectl(&format!("create rolebinding admin --clusterrole admin --user {}", self.namespace));
+        self.kubectl(&format!(
+            "create rolebinding admin --clusterrole admin --user {}",
+            self.namespace
+        ));
         self.edit_kubeconfig(|config| config["users"][0]["user"]["as-groups"] = json!([]));
         let can = format!("auth can-i create configmaps --as {}", self.namespace);
-        wait_until("the role is in force", || self.try_kubectl(&can).code == Some(0));
+        wait_until("the role is in force", || {
+            self.try_kubectl(&can).code == Some(0)
+        });
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -144,8 +187,10 @@ impl Lab {
 
     /// The files of one of this lab's folders, such as `workspace/journals`, in order of name.
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
-        let mut files: Vec<PathBuf> =
-            fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+        let mut files: Vec<PathBuf> = fs::read_dir(self.path(folder))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect();
         files.sort();
         files
     }
@@ -158,9 +203,18 @@ impl Lab {
     /// The same for another build of it.
     pub fn command_of(&self, build: &Path, line: &str) -> Command {
         let mut command = Command::new(build);
-        command.args(words(line)).current_dir(self.dir.path()).stdin(Stdio::null()).env_clear();
-        command.env("PATH", system_path()).env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
-        command.env("KUBECONFIG", self.path("kubeconfig")).env("CEREMONY_DIR", self.path("workspace"));
+        command
+            .args(words(line))
+            .current_dir(self.dir.path())
+            .stdin(Stdio::null())
+            .env_clear();
+        command
+            .env("PATH", system_path())
+            .env("HOME", self.path("home"))
+            .env("TMPDIR", self.path("tmp"));
+        command
+            .env("KUBECONFIG", self.path("kubeconfig"))
+            .env("CEREMONY_DIR", self.path("workspace"));
         command
     }
 
@@ -199,10 +253,17 @@ impl Lab {
 
     fn kubectl_command(&self, line: &str) -> Command {
         let mut command = Command::new(program("kubectl"));
-        command.env_clear().env("KUBECONFIG", self.plane.kubeconfig()).env("KUBECACHEDIR", self.path("kubecache"));
+        command
+            .env_clear()
+            .env("KUBECONFIG", self.plane.kubeconfig())
+            .env("KUBECACHEDIR", self.path("kubecache"));
         // It ends too soon for collecting garbage to be worth the time.
         command.env("GOGC", "off");
-        command.args(["-n", &self.namespace]).args(words(line)).current_dir(self.dir.path()).stdin(Stdio::null());
+        command
+            .args(["-n", &self.namespace])
+            .args(words(line))
+            .current_dir(self.dir.path())
+            .stdin(Stdio::null());
         command
     }
 
@@ -219,7 +280,10 @@ impl Lab {
     #[track_caller]
     pub fn kubectl_with(&self, line: &str, stdin: &str) -> String {
         let (mut command, mut input) = (self.kubectl_command(line), tempfile::tempfile().unwrap());
-        input.write_all(stdin.as_bytes()).and_then(|()| input.rewind()).unwrap();
+        input
+            .write_all(stdin.as_bytes())
+            .and_then(|()| input.rewind())
+            .unwrap();
         command.stdin(input);
         Running::start(command).wait().exits(0).stdout
     }
@@ -227,8 +291,14 @@ impl Lab {
     /// An object, with its managers, or null.
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
-        let text = self.kubectl(&format!("get {object} -o json --show-managed-fields --ignore-not-found"));
-        if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap() }
+        let text = self.kubectl(&format!(
+            "get {object} -o json --show-managed-fields --ignore-not-found"
+        ));
+        if text.is_empty() {
+            Value::Null
+        } else {
+            serde_json::from_str(&text).unwrap()
+        }
     }
 
     pub fn uid(&self, object: &str) -> Value {
@@ -241,11 +311,15 @@ impl Lab {
         let result = work();
         // An event is logged after its reply, so wait for one that is known to come later.
         let marker = unique("marker");
-        self.plane.request(&format!("/api/v1/namespaces/{marker}"), None);
-        wait_until("the audit log has caught up", || !self.plane.events(offset, &marker).is_empty());
+        self.plane
+            .request(&format!("/api/v1/namespaces/{marker}"), None);
+        wait_until("the audit log has caught up", || {
+            !self.plane.events(offset, &marker).is_empty()
+        });
         let mut events = self.plane.events(offset, &self.namespace);
         events.retain(|event| {
-            event["impersonatedUser"]["username"] == self.namespace && event["stage"] == "ResponseComplete"
+            event["impersonatedUser"]["username"] == self.namespace
+                && event["stage"] == "ResponseComplete"
         });
         (result, events)
     }
@@ -267,7 +341,10 @@ impl Lab {
                 text(&event["objectRef"]["name"])
             )
         };
-        (result, events.iter().filter(is_write).map(describe).collect())
+        (
+            result,
+            events.iter().filter(is_write).map(describe).collect(),
+        )
     }
 
     #[track_caller]
@@ -280,7 +357,9 @@ impl Lab {
     /// Exit 3 with this error code, and nothing written.
     #[track_caller]
     pub fn refuses(&self, line: &str, code: &str) -> Run {
-        let run = self.writes_nothing(|| self.run(&format!("{line} -o json"))).exits(3);
+        let run = self
+            .writes_nothing(|| self.run(&format!("{line} -o json")))
+            .exits(3);
         assert_eq!(run.json()["error"]["code"], code, "{run}");
         run
     }

@@ -1,11 +1,15 @@
 //! Small manifests. Each starts with `---`, so they can be joined in any order.
 
 pub fn configmap(name: &str, value: &str) -> String {
-    format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{key: \"{value}\"}}\n")
+    format!(
+        "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{key: \"{value}\"}}\n"
+    )
 }
 
 pub fn secret(name: &str, value: &str) -> String {
-    format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\nstringData: {{key: \"{value}\"}}\n")
+    format!(
+        "---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\nstringData: {{key: \"{value}\"}}\n"
+    )
 }
 
 pub fn service(name: &str) -> String {
@@ -34,7 +38,9 @@ spec:
 
 /// `spec` is more of the Job's spec, each field followed by a comma.
 pub fn job(name: &str, tag: &str, spec: &str) -> String {
-    let pod = format!("{{restartPolicy: Never, containers: [{{name: main, image: \"registry.invalid/task:{tag}\"}}]}}");
+    let pod = format!(
+        "{{restartPolicy: Never, containers: [{{name: main, image: \"registry.invalid/task:{tag}\"}}]}}"
+    );
     format!(
         "---\napiVersion: batch/v1\nkind: Job\nmetadata: {{name: {name}}}\nspec: {{{spec} template: {{spec: {pod}}}}}\n"
     )
@@ -42,7 +48,10 @@ pub fn job(name: &str, tag: &str, spec: &str) -> String {
 
 /// Kind `Widget` in `group`, whose spec has these integer fields.
 pub fn crd(group: &str, fields: &[&str]) -> String {
-    let properties: Vec<String> = fields.iter().map(|field| format!("{field}: {{type: integer}}")).collect();
+    let properties: Vec<String> = fields
+        .iter()
+        .map(|field| format!("{field}: {{type: integer}}"))
+        .collect();
     format!(
         "---
 apiVersion: apiextensions.k8s.io/v1
@@ -64,5 +73,7 @@ spec:
 }
 
 pub fn widget(group: &str, name: &str, spec: &str) -> String {
-    format!("---\napiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
+    format!(
+        "---\napiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n"
+    )
 }

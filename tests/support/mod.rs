@@ -26,8 +26,13 @@ pub use run::{Run, Running};
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         // Most conditions start a kubectl, so a long wait asks less often.
-        thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(500)));
+        thread::sleep(
+            (started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(500)),
+        );
     }
 }

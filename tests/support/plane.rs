@@ -14,7 +14,9 @@ use tempfile::TempDir;
 use super::Running;
 
 pub fn variable(name: &str) -> PathBuf {
-    std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set: run the tests through scripts/test")).into()
+    std::env::var_os(name)
+        .unwrap_or_else(|| panic!("{name} is not set: run the tests through scripts/test"))
+        .into()
 }
 
 pub fn program(name: &str) -> PathBuf {
@@ -31,7 +33,13 @@ pub fn system_path() -> String {
 
 fn control(verb: &str, dir: &Path) -> bool {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/control-plane");
-    Command::new(script).arg(verb).arg(dir).stdout(std::process::Stdio::null()).status().unwrap().success()
+    Command::new(script)
+        .arg(verb)
+        .arg(dir)
+        .stdout(std::process::Stdio::null())
+        .status()
+        .unwrap()
+        .success()
 }
 
 pub struct Plane {
@@ -41,18 +49,27 @@ pub struct Plane {
 
 impl Plane {
     pub fn shared() -> Arc<Self> {
-        Arc::new(Self { dir: variable("CEREMONY_TEST_CLUSTER"), own: None })
+        Arc::new(Self {
+            dir: variable("CEREMONY_TEST_CLUSTER"),
+            own: None,
+        })
     }
 
     /// The cluster whose pods really run.
     pub fn node() -> Arc<Self> {
-        Arc::new(Self { dir: variable("CEREMONY_TEST_NODE"), own: None })
+        Arc::new(Self {
+            dir: variable("CEREMONY_TEST_NODE"),
+            own: None,
+        })
     }
 
     /// For a test that needs a second cluster, or would disturb others.
     pub fn private() -> Arc<Self> {
         let own = tempfile::tempdir().unwrap();
-        let plane = Self { dir: own.path().join("plane"), own: Some(own) };
+        let plane = Self {
+            dir: own.path().join("plane"),
+            own: Some(own),
+        };
         assert!(control("up", &plane.dir), "the control plane did not start");
         Arc::new(plane)
     }
@@ -75,10 +92,27 @@ impl Plane {
         let server = config["clusters"][0]["cluster"]["server"].as_str().unwrap();
         let token = config["users"][0]["user"]["token"].as_str().unwrap();
         let mut curl = Command::new("curl");
-        curl.args(["-qsS", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "--oauth2-bearer", token]);
-        curl.arg("--cacert").arg(self.dir.join("certs/apiserver.crt")).arg(format!("{server}{path}"));
+        curl.args([
+            "-qsS",
+            "--noproxy",
+            "*",
+            "-o",
+            "/dev/null",
+            "-w",
+            "%{http_code}",
+            "--oauth2-bearer",
+            token,
+        ]);
+        curl.arg("--cacert")
+            .arg(self.dir.join("certs/apiserver.crt"))
+            .arg(format!("{server}{path}"));
         if let Some(body) = body {
-            curl.args(["-H", "Content-Type: application/json", "-d", &body.to_string()]);
+            curl.args([
+                "-H",
+                "Content-Type: application/json",
+                "-d",
+                &body.to_string(),
+            ]);
         }
         Running::start(curl).wait().exits(0).stdout.parse().unwrap()
     }
@@ -91,8 +125,13 @@ impl Plane {
     pub fn events(&self, offset: u64, text: &str) -> Vec<Value> {
         let mut log = File::open(self.audit_log()).unwrap();
         log.seek(SeekFrom::Start(offset)).unwrap();
-        let lines = BufReader::new(log).lines().map_while(Result::ok).filter(|line| line.contains(text));
-        lines.filter_map(|line| serde_json::from_str(&line).ok()).collect()
+        let lines = BufReader::new(log)
+            .lines()
+            .map_while(Result::ok)
+            .filter(|line| line.contains(text));
+        lines
+            .filter_map(|line| serde_json::from_str(&line).ok())
+            .collect()
     }
 }
 

@@ -24,12 +24,16 @@ pub struct Call {
 
 impl Call {
     pub fn is_write(&self) -> bool {
-        self.method != "GET" && !self.path.contains("dryRun=All") && !self.path.contains("selfsubject")
+        self.method != "GET"
+            && !self.path.contains("dryRun=All")
+            && !self.path.contains("selfsubject")
     }
 
     /// A real write with this method, to a path that ends so.
     pub fn writes(&self, method: &str, end: &str) -> bool {
-        self.is_write() && self.method == method && self.path.split('?').next().unwrap().ends_with(end)
+        self.is_write()
+            && self.method == method
+            && self.path.split('?').next().unwrap().ends_with(end)
     }
 }
 
@@ -64,15 +68,28 @@ impl Relay {
     }
 
     pub fn on(plane: &Arc<Plane>) -> (Self, Arc<Lab>) {
-        let (lab, listener) = (Lab::unpinned(plane), TcpListener::bind("127.0.0.1:0").unwrap());
+        let (lab, listener) = (
+            Lab::unpinned(plane),
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+        );
         let pass: Rule = Arc::new(|_| Reaction::Pass);
-        let shared =
-            Arc::new(Shared { rule: Mutex::new(pass), socket: Mutex::default(), closed: AtomicBool::new(false) });
-        let mut relay =
-            Self { shared: shared.clone(), port: listener.local_addr().unwrap().port(), upstreams: Vec::new() };
+        let shared = Arc::new(Shared {
+            rule: Mutex::new(pass),
+            socket: Mutex::default(),
+            closed: AtomicBool::new(false),
+        });
+        let mut relay = Self {
+            shared: shared.clone(),
+            port: listener.local_addr().unwrap().port(),
+            upstreams: Vec::new(),
+        };
         relay.aim_at(&lab, plane);
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !shared.closed.load(Ordering::SeqCst)) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.closed.load(Ordering::SeqCst))
+            {
                 let shared = shared.clone();
                 thread::spawn(move || serve(client, &shared));
             }
@@ -92,12 +109,19 @@ impl Relay {
         std::fs::write(&config, lab.kubeconfig_for(plane).to_string()).unwrap();
         let mut proxy = Command::new(program("kubectl"));
         proxy
-            .args(["proxy", "--reject-paths=^$", "--accept-hosts=.*", "--unix-socket"])
+            .args([
+                "proxy",
+                "--reject-paths=^$",
+                "--accept-hosts=.*",
+                "--unix-socket",
+            ])
             .arg(&socket)
             .env_clear()
             .env("KUBECONFIG", config);
         self.upstreams.push((Running::start(proxy), dir));
-        wait_until("the relay's upstream listens", || UnixStream::connect(&socket).is_ok());
+        wait_until("the relay's upstream listens", || {
+            UnixStream::connect(&socket).is_ok()
+        });
         *self.shared.socket.lock().unwrap() = socket;
     }
 
@@ -116,7 +140,9 @@ impl Relay {
         let flag = happened.clone();
         self.rule(move |call| {
             let react = wanted(call).then(|| react.lock().unwrap().take()).flatten();
-            react.inspect(|_| flag.store(true, Ordering::SeqCst)).map_or(Reaction::Pass, |react| react())
+            react
+                .inspect(|_| flag.store(true, Ordering::SeqCst))
+                .map_or(Reaction::Pass, |react| react())
         });
         happened
     }
@@ -152,7 +178,10 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
             .find(|header| header.name.eq_ignore_ascii_case(name))
             .map(|header| String::from_utf8_lossy(header.value))
     };
-    assert!(header("transfer-encoding").is_none(), "the relay does not read chunked requests");
+    assert!(
+        header("transfer-encoding").is_none(),
+        "the relay does not read chunked requests"
+    );
     let mut body = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
     let call = Call {
@@ -166,13 +195,21 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
     let socket = shared.socket.lock().unwrap().clone();
     match reaction {
         Reaction::Drop => Ok(()),
-        Reaction::Pass => std::io::copy(&mut pass_on(&socket, &head, &body)?, &mut client).map(drop),
-        Reaction::LoseReply(then) => pass_on(&socket, &head, &body)?.read_to_end(&mut Vec::new()).map(|_| then()),
+        Reaction::Pass => {
+            std::io::copy(&mut pass_on(&socket, &head, &body)?, &mut client).map(drop)
+        }
+        Reaction::LoseReply(then) => pass_on(&socket, &head, &body)?
+            .read_to_end(&mut Vec::new())
+            .map(|_| then()),
         Reaction::Refuse(code, message) => {
-            let reason = [(403, "Forbidden"), (429, "TooManyRequests"), (503, "ServiceUnavailable")]
-                .iter()
-                .find(|(known, _)| *known == code)
-                .map_or("InternalError", |(_, reason)| reason);
+            let reason = [
+                (403, "Forbidden"),
+                (429, "TooManyRequests"),
+                (503, "ServiceUnavailable"),
+            ]
+            .iter()
+            .find(|(known, _)| *known == code)
+            .map_or("InternalError", |(_, reason)| reason);
             let status = serde_json::json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason, "message": message}).to_string();
             write!(
                 client,

@@ -17,8 +17,16 @@ pub fn rollout<'a>(document: &'a Value, object: &str) -> &'a Value {
 #[track_caller]
 pub fn verdict(document: &Value, object: &str) -> String {
     let evidence = rollout(document, object);
-    let codes = evidence["blockers"].as_array().into_iter().flatten().map(|blocker| &blocker["code"]);
-    let words: Vec<&str> = [&evidence["verdict"]].into_iter().chain(codes).map(|word| word.as_str().unwrap()).collect();
+    let codes = evidence["blockers"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|blocker| &blocker["code"]);
+    let words: Vec<&str> = [&evidence["verdict"]]
+        .into_iter()
+        .chain(codes)
+        .map(|word| word.as_str().unwrap())
+        .collect();
     words.join(" ")
 }
 
@@ -26,7 +34,11 @@ pub fn verdict(document: &Value, object: &str) -> String {
 #[track_caller]
 pub fn failed(run: &Run, code: &str) -> Value {
     let report = run.json();
-    assert_eq!((run.code, report["error"]["code"].as_str()), (Some(4), Some(code)), "{run}");
+    assert_eq!(
+        (run.code, report["error"]["code"].as_str()),
+        (Some(4), Some(code)),
+        "{run}"
+    );
     assert_eq!(report["receipt"]["outcome"], "failed");
     report["receipt"].clone()
 }
@@ -34,14 +46,24 @@ pub fn failed(run: &Run, code: &str) -> Value {
 /// A deploy during which the test plays a part.
 pub fn start_deploy(lab: &Lab, manifests: &str, flags: &str) -> Running {
     lab.write("app.yaml", manifests);
-    lab.start(&format!("deploy web -f app.yaml --yes -o json --timeout 100s {flags}"))
+    lab.start(&format!(
+        "deploy web -f app.yaml --yes -o json --timeout 100s {flags}"
+    ))
 }
 
 pub fn case(file: &str) -> String {
-    std::fs::read_to_string(format!("{}/testdata/cases/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read_to_string(format!(
+        "{}/testdata/cases/{file}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 /// Gives the one object of `manifest` a place in the order.
 pub fn ordered(order: i32, manifest: &str) -> String {
-    manifest.replacen("metadata: {", &format!("metadata: {{annotations: {{kubectl-ceremony/order: \"{order}\"}}, "), 1)
+    manifest.replacen(
+        "metadata: {",
+        &format!("metadata: {{annotations: {{kubectl-ceremony/order: \"{order}\"}}, "),
+        1,
+    )
 }

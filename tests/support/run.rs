@@ -32,10 +32,21 @@ pub struct Running {
 impl Running {
     pub fn start(mut command: Command) -> Self {
         let outputs = [tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap()];
-        let child =
-            command.stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap()).spawn().unwrap();
-        let line = command.get_args().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        Self { child, line, outputs }
+        let child = command
+            .stdout(outputs[0].try_clone().unwrap())
+            .stderr(outputs[1].try_clone().unwrap())
+            .spawn()
+            .unwrap();
+        let line = command
+            .get_args()
+            .map(|word| word.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(" ");
+        Self {
+            child,
+            line,
+            outputs,
+        }
     }
 
     pub fn pid(&self) -> Pid {
@@ -54,10 +65,17 @@ impl Running {
         let code = self.child.wait().unwrap().code();
         let [stdout, stderr] = self.outputs.each_mut().map(|file| {
             let mut bytes = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+            file.rewind()
+                .and_then(|()| file.read_to_end(&mut bytes))
+                .unwrap();
             String::from_utf8_lossy(&bytes).into_owned()
         });
-        Run { line: self.line.clone(), code, stdout, stderr }
+        Run {
+            line: self.line.clone(),
+            code,
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -95,13 +113,19 @@ impl Run {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "it does not say {text:?}{self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "it does not say {text:?}{self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "it says {text:?}{self}");
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "it says {text:?}{self}"
+        );
         self
     }
 

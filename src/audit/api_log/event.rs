@@ -17,8 +17,16 @@ use crate::model::{Code, Error, Result, limits};
 /// At the RequestResponse level, one event can hold a whole list.
 const LONGEST_LINE: u64 = 256 * limits::MIB;
 /// The other subresources, such as `exec` and `token`, leave their object as it is.
-const WRITTEN_THROUGH: [&str; 8] =
-    ["", "scale", "status", "finalize", "eviction", "resize", "ephemeralcontainers", "binding"];
+const WRITTEN_THROUGH: [&str; 8] = [
+    "",
+    "scale",
+    "status",
+    "finalize",
+    "eviction",
+    "resize",
+    "ephemeralcontainers",
+    "binding",
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -99,14 +107,21 @@ pub struct Write {
 impl Write {
     /// Deletes and ownership edits name no field manager, so only the user agent tells ours from kubectl's.
     pub fn may_be_from_this_program(&self) -> bool {
-        self.manager.is_none() && self.agent.as_ref().is_none_or(|agent| agent.starts_with("kubectl-ceremony/"))
+        self.manager.is_none()
+            && self
+                .agent
+                .as_ref()
+                .is_none_or(|agent| agent.starts_with("kubectl-ceremony/"))
     }
 }
 
 impl Event<'_> {
     fn parameter(&self, name: &str) -> Option<String> {
         let (_, query) = self.request_uri.split_once('?')?;
-        let (_, value) = query.split('&').filter_map(|pair| pair.split_once('=')).find(|(key, _)| *key == name)?;
+        let (_, value) = query
+            .split('&')
+            .filter_map(|pair| pair.split_once('='))
+            .find(|(key, _)| *key == name)?;
         Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
     }
 
@@ -129,11 +144,17 @@ impl Event<'_> {
     fn into_write(self) -> Option<Write> {
         let code = self.response_status.as_ref()?.code;
         let writes = self.verb != Verb::Other;
-        if !writes || self.stage != "ResponseComplete" || !matches!(code, 200..300 | 504) || self.is_dry_run() {
+        if !writes
+            || self.stage != "ResponseComplete"
+            || !matches!(code, 200..300 | 504)
+            || self.is_dry_run()
+        {
             return None;
         }
         let manager = self.parameter("fieldManager");
-        let mut place = self.object_ref.filter(|place| WRITTEN_THROUGH.contains(&place.subresource.as_str()))?;
+        let mut place = self
+            .object_ref
+            .filter(|place| WRITTEN_THROUGH.contains(&place.subresource.as_str()))?;
         // The log puts a Namespace inside itself.
         if place.api_group.is_empty() && place.resource == "namespaces" {
             place.namespace.clear();
@@ -142,8 +163,23 @@ impl Event<'_> {
             Some(assumed) => (assumed.username, Some(self.user.username)),
             None => (self.user.username, None),
         };
-        let (id, at, verb, agent) = (self.audit_id, self.request_received_timestamp, self.verb, self.user_agent);
-        Some(Write { id, at, verb, place, user, impersonator, agent, manager, timed_out: code == 504 })
+        let (id, at, verb, agent) = (
+            self.audit_id,
+            self.request_received_timestamp,
+            self.verb,
+            self.user_agent,
+        );
+        Some(Write {
+            id,
+            at,
+            verb,
+            place,
+            user,
+            impersonator,
+            agent,
+            manager,
+            timed_out: code == 504,
+        })
     }
 }
 
@@ -159,31 +195,50 @@ impl Extent {
     /// A line that cannot be read could be the write that matters, so only an unfinished last one is passed over.
     pub fn read(&mut self, path: &Path, mut visit: impl FnMut(Write)) -> Result<()> {
         let unreadable = |cause: std::io::Error| {
-            Error::input(Code::FileUnreadable, format!("cannot read {}: {cause}", path.display()))
-                .hint("name the file that the API server's --audit-log-path writes, or a copy of it")
+            Error::input(
+                Code::FileUnreadable,
+                format!("cannot read {}: {cause}", path.display()),
+            )
+            .hint("name the file that the API server's --audit-log-path writes, or a copy of it")
         };
         let (mut reader, mut line) = (open(path).map_err(unreadable)?, Vec::new());
         for number in 1u64.. {
             line.clear();
-            let length = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
+            let length = reader
+                .by_ref()
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut line)
+                .map_err(unreadable)?;
             if length == 0 {
                 break;
             }
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let text = line
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&line)
+                .trim_ascii();
             let is_last = !line.ends_with(b"\n") && (length as u64) < LONGEST_LINE;
             match serde_json::from_slice::<Event<'_>>(text) {
                 _ if text.is_empty() => {}
                 Ok(event) => {
                     let at = event.request_received_timestamp;
-                    self.span = Some(self.span.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+                    self.span = Some(
+                        self.span
+                            .map_or((at, at), |(first, last)| (first.min(at), last.max(at))),
+                    );
                     self.events += 1;
                     event.into_write().into_iter().for_each(&mut visit);
                 }
                 Err(cause) if cause.is_eof() && is_last && number > 1 => {
-                    self.notes.push(format!("the last line of {} is unfinished, and was left out", path.display()));
+                    self.notes.push(format!(
+                        "the last line of {} is unfinished, and was left out",
+                        path.display()
+                    ));
                 }
                 Err(_) => {
-                    let message = format!("{}:{number}: not an audit event of at most 256 MiB", path.display());
+                    let message = format!(
+                        "{}:{number}: not an audit event of at most 256 MiB",
+                        path.display()
+                    );
                     return Err(Error::input(Code::BadApiLog, message).hint(
                         "give one audit.k8s.io/v1 Event a line, as UTF-8 JSON; `jq -c` can take them out of a wrapper",
                     ));
@@ -198,5 +253,9 @@ impl Extent {
 fn open(path: &Path) -> std::io::Result<Box<dyn BufRead>> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
     let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    Ok(if is_gzip { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+    Ok(if is_gzip {
+        Box::new(BufReader::new(MultiGzDecoder::new(file)))
+    } else {
+        Box::new(file)
+    })
 }

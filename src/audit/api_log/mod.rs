@@ -19,21 +19,44 @@ use crate::{
 };
 
 /// `receipts` are in order of generation.
-pub fn check(receipts: &[&Stored<Receipt>], options: &AuditOptions, audit: &mut Audit) -> Result<()> {
-    let Some(release) = receipts.last().map(|last| &last.release) else { return Ok(()) };
-    let mut receipts: Vec<_> = receipts.iter().copied().filter(|receipt| receipt.release == *release).collect();
+pub fn check(
+    receipts: &[&Stored<Receipt>],
+    options: &AuditOptions,
+    audit: &mut Audit,
+) -> Result<()> {
+    let Some(release) = receipts.last().map(|last| &last.release) else {
+        return Ok(());
+    };
+    let mut receipts: Vec<_> = receipts
+        .iter()
+        .copied()
+        .filter(|receipt| receipt.release == *release)
+        .collect();
     receipts.dedup_by_key(|receipt| receipt.digest());
     let mut names = Names::of(&receipts);
     let mut log = Log::read(release, &names, options)?;
-    names.learn(&log.writes.iter().filter(|write| log.is_apply(write)).collect::<Vec<_>>());
+    names.learn(
+        &log.writes
+            .iter()
+            .filter(|write| log.is_apply(write))
+            .collect::<Vec<_>>(),
+    );
     let windows = window::windows(&receipts, |receipt| log.stored_at(receipt));
 
     let mut seen = Seen::default();
-    let unexplained: Vec<String> =
-        log.writes.iter().filter_map(|write| seen.weigh(write, &log, &names, &windows)).collect();
+    let unexplained: Vec<String> = log
+        .writes
+        .iter()
+        .filter_map(|write| seen.weigh(write, &log, &names, &windows))
+        .collect();
     let span = log.extent.span;
     let (from, to) = span.unzip();
-    let mut coverage = Coverage { events: log.extent.events, from, to, ..Coverage::default() };
+    let mut coverage = Coverage {
+        events: log.extent.events,
+        from,
+        to,
+        ..Coverage::default()
+    };
     for window in &windows {
         let generation = window.receipt.generation;
         if span.is_some_and(|span| window.is_within(span)) {
@@ -47,7 +70,9 @@ pub fn check(receipts: &[&Stored<Receipt>], options: &AuditOptions, audit: &mut 
     audit.notes.append(&mut log.extent.notes);
     if !log.service_accounts.is_empty() {
         let accounts = Vec::from_iter(log.service_accounts).join(", ");
-        audit.notes.push(format!("these service accounts were taken for controllers: {accounts}"));
+        audit.notes.push(format!(
+            "these service accounts were taken for controllers: {accounts}"
+        ));
     }
     report(&coverage, audit);
     audit.api_log = Some(coverage);
@@ -56,18 +81,32 @@ pub fn check(receipts: &[&Stored<Receipt>], options: &AuditOptions, audit: &mut 
 
 fn report(coverage: &Coverage, audit: &mut Audit) {
     let Some((from, to)) = coverage.from.zip(coverage.to) else {
-        return audit.findings.push("the API log holds no events, so it confirms nothing".into());
+        return audit
+            .findings
+            .push("the API log holds no events, so it confirms nothing".into());
     };
-    let list = |generations: &[u64]| generations.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
+    let list = |generations: &[u64]| {
+        generations
+            .iter()
+            .map(u64::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     let span = format!("the API log runs from {from:.0} to {to:.0}");
     if coverage.covered.is_empty() {
-        return audit.findings.push(format!("{span} and covers none of these ceremonies, so it confirms nothing"));
+        return audit.findings.push(format!(
+            "{span} and covers none of these ceremonies, so it confirms nothing"
+        ));
     }
     let (writes, covered) = (coverage.confirmed_writes, list(&coverage.covered));
-    audit.notes.push(format!("{span}, and confirms {writes} write(s) of generation(s) {covered}"));
+    audit.notes.push(format!(
+        "{span}, and confirms {writes} write(s) of generation(s) {covered}"
+    ));
     if !coverage.not_covered.is_empty() {
         let missed = list(&coverage.not_covered);
-        audit.notes.push(format!("the API log does not cover generation(s) {missed}: their claims were NOT checked"));
+        audit.notes.push(format!(
+            "the API log does not cover generation(s) {missed}: their claims were NOT checked"
+        ));
     }
 }
 
@@ -97,18 +136,26 @@ impl<'a> Log<'a> {
             service_accounts: BTreeSet::new(),
         };
         let mut extent = Extent::default();
-        options.api_logs.iter().try_for_each(|path| extent.read(path, |write| log.take(write, names)))?;
+        options
+            .api_logs
+            .iter()
+            .try_for_each(|path| extent.read(path, |write| log.take(write, names)))?;
         // Files may overlap.
-        log.writes.sort_by(|one, other| (one.at, &one.id).cmp(&(other.at, &other.id)));
         log.writes
-            .dedup_by(|one, other| (one.at, &one.id, &one.place.name) == (other.at, &other.id, &other.place.name));
+            .sort_by(|one, other| (one.at, &one.id).cmp(&(other.at, &other.id)));
+        log.writes.dedup_by(|one, other| {
+            (one.at, &one.id, &one.place.name) == (other.at, &other.id, &other.place.name)
+        });
         Ok(Self { extent, ..log })
     }
 
     fn take(&mut self, write: Write, names: &Names<'_>) {
         let is_bookkeeping = self.is_head_or_record(&write);
         if is_bookkeeping && write.verb == Verb::Create {
-            let at = self.records.entry(write.place.name.clone()).or_insert(write.at);
+            let at = self
+                .records
+                .entry(write.place.name.clone())
+                .or_insert(write.at);
             *at = write.at.min(*at);
         }
         if is_bookkeeping && write.may_be_from_this_program() {
@@ -141,13 +188,16 @@ impl<'a> Log<'a> {
 
     fn is_head_or_record(&self, write: &Write) -> bool {
         let place = &write.place;
-        (&*place.api_group, &*place.resource, &place.namespace) == ("", "configmaps", &self.release.namespace)
+        (&*place.api_group, &*place.resource, &place.namespace)
+            == ("", "configmaps", &self.release.namespace)
             && Release::name_in(&place.name) == Some(&self.release.name)
     }
 
     /// A record's chunk 0 is stored last.
     fn stored_at(&self, receipt: &Stored<Receipt>) -> Option<Timestamp> {
-        self.records.get(&self.release.record_name(receipt.digest(), 0)).copied()
+        self.records
+            .get(&self.release.record_name(receipt.digest(), 0))
+            .copied()
     }
 }
 
@@ -162,7 +212,13 @@ struct Seen<'a> {
 
 impl<'a> Seen<'a> {
     /// Credits a write to its ceremony, or returns the finding that it is.
-    fn weigh(&mut self, write: &Write, log: &Log<'_>, names: &Names<'a>, windows: &[Window<'_>]) -> Option<String> {
+    fn weigh(
+        &mut self,
+        write: &Write,
+        log: &Log<'_>,
+        names: &Names<'a>,
+        windows: &[Window<'_>],
+    ) -> Option<String> {
         let (named, swept) = (names.named(&write.place), names.swept(write));
         if write.verb.deletes() {
             for id in named.iter().chain(&swept) {
@@ -170,22 +226,38 @@ impl<'a> Seen<'a> {
             }
         }
         if let Some(id) = named {
-            let credits = if log.is_apply(write) { &mut self.applied } else { &mut self.disowned };
+            let credits = if log.is_apply(write) {
+                &mut self.applied
+            } else {
+                &mut self.disowned
+            };
             // Ceremonies can follow each other more closely than clocks agree. One write proves one claim.
-            let sender = windows.iter().filter(|window| window.explains(write, id)).min_by_key(|window| {
-                let is_covered = log.extent.span.is_some_and(|span| window.is_within(span));
-                (!is_covered || credits.contains(&(window.receipt.generation, id)), window.distance(write.at))
-            });
+            let sender = windows
+                .iter()
+                .filter(|window| window.explains(write, id))
+                .min_by_key(|window| {
+                    let is_covered = log.extent.span.is_some_and(|span| window.is_within(span));
+                    (
+                        !is_covered || credits.contains(&(window.receipt.generation, id)),
+                        window.distance(write.at),
+                    )
+                });
             if let Some(sender) = sender {
                 credits.insert((sender.receipt.generation, id));
                 return None;
             }
         }
-        let started = windows.iter().rposition(|window| window.start <= write.at)?;
-        let (current, before) = (windows.get(started)?, started.checked_sub(1).and_then(|index| windows.get(index)));
+        let started = windows
+            .iter()
+            .rposition(|window| window.start <= write.at)?;
+        let (current, before) = (
+            windows.get(started)?,
+            started.checked_sub(1).and_then(|index| windows.get(index)),
+        );
         let is_during = write.at <= current.end;
         let is_held = |id: &ObjectId| {
-            current.holds(id, write.at) || is_during && before.is_some_and(|before| before.holds(id, write.at))
+            current.holds(id, write.at)
+                || is_during && before.is_some_and(|before| before.holds(id, write.at))
         };
         let creates_home = names::is_namespace(&write.place)
             && write.place.name == log.release.namespace
@@ -196,11 +268,20 @@ impl<'a> Seen<'a> {
         if write.timed_out || creates_home || log.is_controllers(write) {
             return None;
         }
-        let path = || [&*write.place.namespace, &write.place.resource, &write.place.name].join("/");
+        let path = || {
+            [
+                &*write.place.namespace,
+                &write.place.resource,
+                &write.place.name,
+            ]
+            .join("/")
+        };
         let subject = match (named, swept.into_iter().find(|id| is_held(id))) {
             (Some(id), _) if is_held(id) || log.is_apply(write) => id.to_string(),
             (_, Some(id)) => format!("{}, which may have taken {id}", path().trim_matches('/')),
-            _ if log.is_apply(write) || log.is_head_or_record(write) => path().trim_matches('/').into(),
+            _ if log.is_apply(write) || log.is_head_or_record(write) => {
+                path().trim_matches('/').into()
+            }
             _ => return None,
         };
         let when = if is_during { "during" } else { "after" };
@@ -212,15 +293,30 @@ impl<'a> Seen<'a> {
     }
 
     /// Returns how many of the receipt's writes the log confirms.
-    fn check_claims(&self, window: &Window<'_>, log: &Log<'_>, findings: &mut Vec<String>) -> usize {
+    fn check_claims(
+        &self,
+        window: &Window<'_>,
+        log: &Log<'_>,
+        findings: &mut Vec<String>,
+    ) -> usize {
         let (generation, mut confirmed) = (window.receipt.generation, 0);
         // With no record in it at all, the log's policy may leave ConfigMaps out.
         if !window.was_stored && !log.records.is_empty() {
-            findings.push(format!("generation {generation}: the API server never saw this receipt being stored"));
+            findings.push(format!(
+                "generation {generation}: the API server never saw this receipt being stored"
+            ));
         }
-        for claim in window.receipt.objects.iter().filter(|settled| settled.outcome == WriteOutcome::ConfirmedApplied) {
+        for claim in window
+            .receipt
+            .objects
+            .iter()
+            .filter(|settled| settled.outcome == WriteOutcome::ConfirmedApplied)
+        {
             let id = &claim.object;
-            let is_gone = self.deleted.get(id).is_some_and(|times| times.iter().any(|at| window.is_around(*at)));
+            let is_gone = self
+                .deleted
+                .get(id)
+                .is_some_and(|times| times.iter().any(|at| window.is_around(*at)));
             let is_seen = match claim.action {
                 Action::Delete => is_gone,
                 Action::Orphan => is_gone || self.disowned.contains(&(generation, id)),
@@ -240,9 +336,17 @@ impl<'a> Seen<'a> {
 }
 
 fn describe(write: &Write) -> String {
-    let through = Some(&write.place.subresource).filter(|name| !name.is_empty()).map(|name| format!(" of its {name}"));
-    let really = write.impersonator.as_ref().map(|user| format!(" (impersonated by {user})"));
-    let tool = write.manager.as_deref().or(write.agent.as_ref().and_then(|agent| agent.split(' ').next()));
+    let through = Some(&write.place.subresource)
+        .filter(|name| !name.is_empty())
+        .map(|name| format!(" of its {name}"));
+    let really = write
+        .impersonator
+        .as_ref()
+        .map(|user| format!(" (impersonated by {user})"));
+    let tool = write.manager.as_deref().or(write
+        .agent
+        .as_ref()
+        .and_then(|agent| agent.split(' ').next()));
     let [through, really, tool] =
         [through, really, tool.map(|tool| format!(" with {tool}"))].map(Option::unwrap_or_default);
     format!(

@@ -22,16 +22,32 @@ impl<'a> Names<'a> {
         let mut objects: HashMap<_, BTreeSet<_>> = HashMap::new();
         for receipt in receipts {
             let settled = receipt.objects.iter().map(|settled| &settled.object);
-            for id in receipt.inventory.iter().map(|entry| &entry.object).chain(settled) {
-                objects.entry((&*id.group, &*id.namespace, &*id.name)).or_default().insert(id);
+            for id in receipt
+                .inventory
+                .iter()
+                .map(|entry| &entry.object)
+                .chain(settled)
+            {
+                objects
+                    .entry((&*id.group, &*id.namespace, &*id.name))
+                    .or_default()
+                    .insert(id);
             }
         }
-        Self { objects, irregular: HashMap::new() }
+        Self {
+            objects,
+            irregular: HashMap::new(),
+        }
     }
 
     fn namesakes(&self, place: &Place) -> Vec<&'a ObjectId> {
         let key = (&*place.api_group, &*place.namespace, &*place.name);
-        self.objects.get(&key).into_iter().flatten().copied().collect()
+        self.objects
+            .get(&key)
+            .into_iter()
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// Whether a request there could touch one of the objects. Only such requests are kept in memory.
@@ -41,7 +57,10 @@ impl<'a> Names<'a> {
 
     fn is_of_kind(&self, place: &Place, id: &ObjectId) -> bool {
         policy::usual_names(&id.kind).contains(&place.resource.replace('-', ""))
-            || self.irregular.get(&(place.api_group.clone(), place.resource.clone())) == Some(&id.kind.as_str())
+            || self
+                .irregular
+                .get(&(place.api_group.clone(), place.resource.clone()))
+                == Some(&id.kind.as_str())
     }
 
     /// The release's own applies show which resource a custom kind has.
@@ -52,23 +71,32 @@ impl<'a> Names<'a> {
             let mut open = self.namesakes(place);
             open.retain(|id| !policy::is_built_in(id) && !regular.contains(&(&id.group, &id.kind)));
             if let ([only], None) = (&open[..], self.named(place)) {
-                self.irregular.insert((place.api_group.clone(), place.resource.clone()), &only.kind);
+                self.irregular.insert(
+                    (place.api_group.clone(), place.resource.clone()),
+                    &only.kind,
+                );
             }
         }
     }
 
     pub fn named(&self, place: &Place) -> Option<&'a ObjectId> {
-        self.namesakes(place).into_iter().find(|id| self.is_of_kind(place, id))
+        self.namesakes(place)
+            .into_iter()
+            .find(|id| self.is_of_kind(place, id))
     }
 
     /// What a delete of a collection or of a Namespace may take with it, in order.
     pub fn swept(&self, write: &Write) -> BTreeSet<&'a ObjectId> {
         let (place, all) = (&write.place, self.objects.values().flatten().copied());
         match write.verb {
-            Verb::Delete if is_namespace(place) => all.filter(|id| id.namespace == place.name).collect(),
+            Verb::Delete if is_namespace(place) => {
+                all.filter(|id| id.namespace == place.name).collect()
+            }
             Verb::DeleteCollection => all
                 .filter(|id| {
-                    id.group == place.api_group && id.namespace == place.namespace && self.is_of_kind(place, id)
+                    id.group == place.api_group
+                        && id.namespace == place.namespace
+                        && self.is_of_kind(place, id)
                 })
                 .collect(),
             _ => BTreeSet::new(),

@@ -40,7 +40,8 @@ pub fn windows<'a>(
     stored: impl Fn(&Stored<Receipt>) -> Option<Timestamp>,
 ) -> Vec<Window<'a>> {
     let offset = |receipt: &Stored<Receipt>| {
-        Some(stored(receipt)?.duration_since(receipt.finished_at)).filter(|offset| offset.abs() <= LARGEST_OFFSET)
+        Some(stored(receipt)?.duration_since(receipt.finished_at))
+            .filter(|offset| offset.abs() <= LARGEST_OFFSET)
     };
     let (mut windows, mut last_offset) = (Vec::<Window<'a>>::new(), SignedDuration::ZERO);
     for receipt in receipts {
@@ -65,7 +66,11 @@ pub fn windows<'a>(
             was_stored: stored(receipt).is_some(),
             not_before: windows.last().and_then(|before| before.not_after),
             not_after: offset(receipt).and(stored(receipt)),
-            inventory: receipt.inventory.iter().map(|entry| &entry.object).collect(),
+            inventory: receipt
+                .inventory
+                .iter()
+                .map(|entry| &entry.object)
+                .collect(),
             written,
         });
     }
@@ -84,7 +89,10 @@ impl Window<'_> {
 
     /// Zero inside the window.
     pub fn distance(&self, at: Timestamp) -> SignedDuration {
-        self.start.duration_since(at).max(at.duration_since(self.end)).max(SignedDuration::ZERO)
+        self.start
+            .duration_since(at)
+            .max(at.duration_since(self.end))
+            .max(SignedDuration::ZERO)
     }
 
     /// Whether the object was the release's at that time, which is not before this window's start.
@@ -97,21 +105,32 @@ impl Window<'_> {
         let receipt = self.receipt;
         receipt.kind == Kind::Rebuild
             || receipt.actor == user
-            || receipt.interruptions.iter().any(|earlier| earlier.actor == user)
+            || receipt
+                .interruptions
+                .iter()
+                .any(|earlier| earlier.actor == user)
     }
 
     /// Whether this ceremony would have sent that request for that object.
     pub fn explains(&self, write: &Write, id: &ObjectId) -> bool {
-        let is_apply = write.verb == Verb::Patch && write.manager == Some(self.receipt.release.field_manager());
+        let is_apply = write.verb == Verb::Patch
+            && write.manager == Some(self.receipt.release.field_manager());
         let fits = |settled: &&Settled| match (settled.action, write.verb) {
-            (Action::Create | Action::Update | Action::Adopt | Action::Replace, _) if is_apply => true,
+            (Action::Create | Action::Update | Action::Adopt | Action::Replace, _) if is_apply => {
+                true
+            }
             (Action::Delete | Action::Replace, Verb::Delete)
-            | (Action::Update | Action::Adopt | Action::Orphan, Verb::Patch) => write.may_be_from_this_program(),
+            | (Action::Update | Action::Adopt | Action::Orphan, Verb::Patch) => {
+                write.may_be_from_this_program()
+            }
             _ => false,
         };
         write.place.subresource.is_empty()
             && self.is_around(write.at)
             && self.has_actor(&write.user)
-            && self.written.get(id).is_some_and(|written| written.iter().any(fits))
+            && self
+                .written
+                .get(id)
+                .is_some_and(|written| written.iter().any(fits))
     }
 }

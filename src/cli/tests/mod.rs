@@ -8,8 +8,12 @@ use super::Cli;
 
 /// As they were written: without clap's `help`, and with global flags at the top only.
 fn with_descendants(command: &Command, path: &str) -> Vec<(String, Command)> {
-    let below = command.get_subcommands().flat_map(|sub| with_descendants(sub, &format!("{path} {}", sub.get_name())));
-    std::iter::once((path.to_owned(), command.clone())).chain(below).collect()
+    let below = command
+        .get_subcommands()
+        .flat_map(|sub| with_descendants(sub, &format!("{path} {}", sub.get_name())));
+    std::iter::once((path.to_owned(), command.clone()))
+        .chain(below)
+        .collect()
 }
 
 fn every_command() -> Vec<(String, Command)> {
@@ -17,15 +21,27 @@ fn every_command() -> Vec<(String, Command)> {
 }
 
 fn examples(command: &Command) -> Vec<String> {
-    let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    text.lines().filter_map(|line| line.strip_prefix("  ")).map(String::from).collect()
+    let text = command
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    text.lines()
+        .filter_map(|line| line.strip_prefix("  "))
+        .map(String::from)
+        .collect()
 }
 
 /// Splits at spaces, except inside single quotes.
 fn words(line: &str) -> Vec<&str> {
     let pieces = line.split('\'').enumerate();
     pieces
-        .flat_map(|(index, piece)| if index % 2 == 1 { vec![piece] } else { piece.split_whitespace().collect() })
+        .flat_map(|(index, piece)| {
+            if index % 2 == 1 {
+                vec![piece]
+            } else {
+                piece.split_whitespace().collect()
+            }
+        })
         .collect()
 }
 
@@ -38,10 +54,19 @@ fn the_definition_is_consistent() {
 fn every_command_has_an_example_of_itself_and_each_example_parses() {
     for (path, command) in every_command() {
         let examples = examples(&command);
-        assert!(examples.iter().any(|example| example.starts_with(&path)), "`{path}` has no example");
+        assert!(
+            examples.iter().any(|example| example.starts_with(&path)),
+            "`{path}` has no example"
+        );
         for example in examples {
             let words = words(example.strip_prefix("kubectl ").unwrap());
-            assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");
+            assert_eq!(
+                Cli::try_parse_from(words)
+                    .err()
+                    .map(|error| error.to_string()),
+                None,
+                "{example}"
+            );
         }
     }
 }
@@ -49,9 +74,14 @@ fn every_command_has_an_example_of_itself_and_each_example_parses() {
 #[test]
 fn every_help_names_the_command_as_it_is_typed_and_explains_each_argument() {
     for (path, command) in every_command() {
-        let help = Cli::try_parse_from(path.split(' ').skip(1).chain(["--help"])).err().unwrap().to_string();
+        let help = Cli::try_parse_from(path.split(' ').skip(1).chain(["--help"]))
+            .err()
+            .unwrap()
+            .to_string();
         assert!(help.contains(&format!("\nUsage: {path} ")), "{help}");
         assert!(command.get_about().is_some(), "{path}");
-        command.get_arguments().for_each(|arg| assert!(arg.get_help().is_some(), "{path}: {}", arg.get_id()));
+        command
+            .get_arguments()
+            .for_each(|arg| assert!(arg.get_help().is_some(), "{path}: {}", arg.get_id()));
     }
 }

@@ -46,7 +46,12 @@ pub struct Problem {
 
 impl Problem {
     pub fn mended_by(error: Error, fix: &str, command: Option<String>) -> Self {
-        Self { code: error.code, message: error.message, fix: fix.into(), command }
+        Self {
+            code: error.code,
+            message: error.message,
+            fix: fix.into(),
+            command,
+        }
     }
 }
 
@@ -54,7 +59,11 @@ impl From<Error> for Problem {
     fn from(mut error: Error) -> Self {
         match error.hint.take() {
             Some(hint) if hint.starts_with("chmod ") => Self::mended_by(error, "run", Some(hint)),
-            hint => Self::mended_by(error, hint.as_deref().unwrap_or("mend that, and run doctor again"), None),
+            hint => Self::mended_by(
+                error,
+                hint.as_deref().unwrap_or("mend that, and run doctor again"),
+                None,
+            ),
         }
     }
 }
@@ -65,18 +74,49 @@ pub struct Checkup(pub Vec<Check>);
 impl Checkup {
     pub fn new(of_release: bool) -> Self {
         use Topic::*;
-        let topics = [Workspace, Kubeconfig, Pin, Kubectl, Reachability, Identity, Skew, Release, Permissions];
-        let skipped = |name| Check { name, status: Health::Skipped, detail: None, problems: Vec::new() };
-        Self(topics.into_iter().filter(|topic| of_release || *topic != Release).map(skipped).collect())
+        let topics = [
+            Workspace,
+            Kubeconfig,
+            Pin,
+            Kubectl,
+            Reachability,
+            Identity,
+            Skew,
+            Release,
+            Permissions,
+        ];
+        let skipped = |name| Check {
+            name,
+            status: Health::Skipped,
+            detail: None,
+            problems: Vec::new(),
+        };
+        Self(
+            topics
+                .into_iter()
+                .filter(|topic| of_release || *topic != Release)
+                .map(skipped)
+                .collect(),
+        )
     }
 
     /// `detail` says what is well, so it stands only where nothing is wrong.
-    pub fn report(&mut self, topic: Topic, detail: impl ToString, problems: impl IntoIterator<Item = Problem>) -> bool {
+    pub fn report(
+        &mut self,
+        topic: Topic,
+        detail: impl ToString,
+        problems: impl IntoIterator<Item = Problem>,
+    ) -> bool {
         let problems = Vec::from_iter(problems);
         let well = problems.is_empty();
         if let Some(check) = self.0.iter_mut().find(|check| check.name == topic) {
             let status = if well { Health::Ok } else { Health::Problem };
-            *check = Check { name: topic, status, detail: well.then(|| detail.to_string()), problems };
+            *check = Check {
+                name: topic,
+                status,
+                detail: well.then(|| detail.to_string()),
+                problems,
+            };
         }
         well
     }

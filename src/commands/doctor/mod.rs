@@ -34,20 +34,27 @@ pub fn doctor(
 ) -> Result<Vec<Check>> {
     let name = options.name.or(options.lock.map(|lock| lock.name.as_str()));
     if let Some(lock) = options.lock.filter(|lock| name != Some(&lock.name)) {
-        return Err(
-            Error::input(Code::Usage, format!("that lock is of release {}", lock.name)).hint("leave out the name")
-        );
+        return Err(Error::input(
+            Code::Usage,
+            format!("that lock is of release {}", lock.name),
+        )
+        .hint("leave out the name"));
     }
     // Wrong usage is not a finding.
-    Release::new(name.unwrap_or("any"), settings.namespace.as_deref().unwrap_or("default"))?;
+    Release::new(
+        name.unwrap_or("any"),
+        settings.namespace.as_deref().unwrap_or("default"),
+    )?;
     let mut checkup = Checkup::new(name.is_some());
-    if let Some((pinned_context, repin)) = workstation::examine(&mut checkup, settings, options.aim) {
+    if let Some((pinned_context, repin)) = workstation::examine(&mut checkup, settings, options.aim)
+    {
         let namespace = pinned_context.namespace.clone();
         let release = name.map(|name| pinned_context.release(name)).transpose()?;
         if let Some(session) = reach(&mut checkup, pinned_context, &repin, observer, stop) {
             check_skew(&mut checkup, &session, &repin);
-            let state =
-                release.as_ref().and_then(|release| check_release(&mut checkup, &session, release, options.aim));
+            let state = release
+                .as_ref()
+                .and_then(|release| check_release(&mut checkup, &session, release, options.aim));
             let wanted = permissions::Wanted {
                 server: &session.pin.access.server,
                 namespace: &namespace,
@@ -69,8 +76,17 @@ fn reach<'a>(
     observer: &'a dyn Observer,
     stop: &Stop,
 ) -> Option<Session<'a>> {
-    let (server, cluster) = (pinned_context.pin.access.server.clone(), pinned_context.pin.cluster.clone());
-    let session = Session::connect(pinned_context, Rights::Plan, observer, stop, find_inheritance);
+    let (server, cluster) = (
+        pinned_context.pin.access.server.clone(),
+        pinned_context.pin.cluster.clone(),
+    );
+    let session = Session::connect(
+        pinned_context,
+        Rights::Plan,
+        observer,
+        stop,
+        find_inheritance,
+    );
     let problem = match session.as_ref().err().cloned() {
         None => None,
         Some(error) if error.code == Code::WrongCluster => {
@@ -86,7 +102,11 @@ fn reach<'a>(
         }
     };
     checkup.report(Topic::Reachability, server, None);
-    checkup.report(Topic::Identity, format_args!("namespace {} has uid {}", cluster.namespace, cluster.uid), problem);
+    checkup.report(
+        Topic::Identity,
+        format_args!("namespace {} has uid {}", cluster.namespace, cluster.uid),
+        problem,
+    );
     session.ok()
 }
 
@@ -99,44 +119,73 @@ fn check_skew(checkup: &mut Checkup, session: &Session<'_>, repin: &Repin) {
             } else {
                 "put a closer kubectl on PATH, then run"
             };
-            let problem = skew(client, &server)
-                .map(|message| repin.with_other_kubectl(Error::refused(Code::VersionSkew, message), fix));
-            checkup.report(Topic::Skew, format_args!("kubectl {client}, server {server}"), problem);
+            let problem = skew(client, &server).map(|message| {
+                repin.with_other_kubectl(Error::refused(Code::VersionSkew, message), fix)
+            });
+            checkup.report(
+                Topic::Skew,
+                format_args!("kubectl {client}, server {server}"),
+                problem,
+            );
         }
         Err(error) => checkup.fail(Topic::Skew, error),
     }
 }
 
-fn check_release(checkup: &mut Checkup, session: &Session<'_>, release: &Release, aim: &str) -> Option<ReleaseState> {
-    let command = |verb| Some(format!("kubectl ceremony {verb} {} -n {}{aim}", release.name, release.namespace));
+fn check_release(
+    checkup: &mut Checkup,
+    session: &Session<'_>,
+    release: &Release,
+    aim: &str,
+) -> Option<ReleaseState> {
+    let command = |verb| {
+        Some(format!(
+            "kubectl ceremony {verb} {} -n {}{aim}",
+            release.name, release.namespace
+        ))
+    };
     let state = match ReleaseState::read(session, release) {
         Ok(state) => state,
         Err(error) => {
             match error.code {
                 // The permissions say which, and how to get it.
                 Code::Forbidden => {}
-                Code::HeadDamaged => checkup.fail(Topic::Release, Problem::mended_by(error, "run", command("rebuild"))),
+                Code::HeadDamaged => checkup.fail(
+                    Topic::Release,
+                    Problem::mended_by(error, "run", command("rebuild")),
+                ),
                 _ => checkup.fail(Topic::Release, error),
             }
             return None;
         }
     };
-    let held = state.head().and_then(|head| head.holder.as_ref()).map(|holder| {
-        let (ceremony, by) = (&holder.ceremony, &holder.attempt);
-        let message = format!("ceremony {ceremony}, of {} on {}, is running or unfinished", by.actor, by.host);
-        Problem::mended_by(
-            Error::refused(Code::HeadHeld, message),
-            "wait for it; if it has died, `abort` it or run",
-            command("resume"),
-        )
-    });
+    let held = state
+        .head()
+        .and_then(|head| head.holder.as_ref())
+        .map(|holder| {
+            let (ceremony, by) = (&holder.ceremony, &holder.attempt);
+            let message = format!(
+                "ceremony {ceremony}, of {} on {}, is running or unfinished",
+                by.actor, by.host
+            );
+            Problem::mended_by(
+                Error::refused(Code::HeadHeld, message),
+                "wait for it; if it has died, `abort` it or run",
+                command("resume"),
+            )
+        });
     let mut detail = match state.base().generation {
         0 => format!("{release} has not been deployed yet"),
         generation => format!("{release} is at generation {generation}, and its head is free"),
     };
     let (status, mut problems) = (state.status(), Vec::from_iter(held));
-    let locks =
-        [("current lock", status.lock.as_ref()), ("rollback target", status.rollback_target().map(|it| &it.lock))];
+    let locks = [
+        ("current lock", status.lock.as_ref()),
+        (
+            "rollback target",
+            status.rollback_target().map(|it| &it.lock),
+        ),
+    ];
     for (role, lock) in locks {
         match lock.map(|lock| session.workspace.find::<Lock>(lock.digest)) {
             // That is usual where somebody else deployed it.

@@ -44,8 +44,15 @@ impl Needs {
         name: &str,
         purpose: &'static str,
     ) {
-        let new = || Need { resource: resource.clone(), verbs: BTreeMap::new(), purposes: BTreeSet::new() };
-        let need = self.0.entry((namespace.into(), resource.full_name())).or_insert_with(new);
+        let new = || Need {
+            resource: resource.clone(),
+            verbs: BTreeMap::new(),
+            purposes: BTreeSet::new(),
+        };
+        let need = self
+            .0
+            .entry((namespace.into(), resource.full_name()))
+            .or_insert_with(new);
         for verb in verbs {
             need.verbs.entry(verb).or_default().insert(name.into());
         }
@@ -54,13 +61,29 @@ impl Needs {
 
     /// Objects of a kind that the cluster does not serve come back as problems.
     fn of(cluster: &Cluster, wanted: &Wanted<'_>) -> Result<(Self, Vec<Error>)> {
-        let (mut needs, home, configmaps) = (Self::default(), wanted.namespace, Resource::configmaps());
-        let (head, keeping) = (wanted.release.map(Release::head_name).unwrap_or_default(), "keep the head and records");
-        needs.add(&["get", "list", "create", "delete"], &configmaps, home, "", keeping);
+        let (mut needs, home, configmaps) =
+            (Self::default(), wanted.namespace, Resource::configmaps());
+        let (head, keeping) = (
+            wanted.release.map(Release::head_name).unwrap_or_default(),
+            "keep the head and records",
+        );
+        needs.add(
+            &["get", "list", "create", "delete"],
+            &configmaps,
+            home,
+            "",
+            keeping,
+        );
         needs.add(&["update"], &configmaps, home, &head, keeping);
         if cluster.lacks_namespace(home) {
             let namespaces = Resource::core("Namespace", "namespaces", false);
-            needs.add(&["create", "patch"], &namespaces, "", home, "create the home namespace");
+            needs.add(
+                &["create", "patch"],
+                &namespaces,
+                "",
+                home,
+                "create the home namespace",
+            );
         }
         let discovery = cluster.discovery()?;
         let (mut objects, mut unknown) = (Vec::<(Address, bool)>::new(), Vec::new());
@@ -68,7 +91,10 @@ impl Needs {
             let (items, unplaced) = place(lock, home, &discovery)?;
             unknown.extend(unplaced.into_iter().map(|(_, problem)| problem));
             objects.extend(items.iter().map(|item| {
-                (item.address.clone(), readiness::needs_proof_of(item.source(), item.address.resource.has_status))
+                (
+                    item.address.clone(),
+                    readiness::needs_proof_of(item.source(), item.address.resource.has_status),
+                )
             }));
         } else {
             for entry in wanted.inventory {
@@ -82,14 +108,27 @@ impl Needs {
                 }
             }
         }
-        let existing: HashSet<&ObjectId> = wanted.inventory.iter().map(|entry| &entry.object).collect();
+        let existing: HashSet<&ObjectId> =
+            wanted.inventory.iter().map(|entry| &entry.object).collect();
         for (Address { id, resource }, is_watched) in &objects {
-            let verbs: &[_] = if existing.contains(id) { &["get", "patch"] } else { &["get", "patch", "create"] };
-            needs.add(verbs, resource, &id.namespace, &id.name, "write the release's objects");
+            let verbs: &[_] = if existing.contains(id) {
+                &["get", "patch"]
+            } else {
+                &["get", "patch", "create"]
+            };
+            needs.add(
+                verbs,
+                resource,
+                &id.namespace,
+                &id.name,
+                "write the release's objects",
+            );
             if !is_watched || id.is_namespace() {
                 continue;
             }
-            for feed in kinds_watched_for(id).filter_map(|(group, kind)| discovery.versions(group, kind).first()) {
+            for feed in kinds_watched_for(id)
+                .filter_map(|(group, kind)| discovery.versions(group, kind).first())
+            {
                 needs.add(&["list"], feed, &id.namespace, "", "prove the rollout");
             }
         }
@@ -103,14 +142,20 @@ pub(super) fn examine(checkup: &mut Checkup, cluster: &Cluster, wanted: &Wanted<
         (None, []) => "; --lock checks the objects too",
         (None, _) => ", and write and watch the release's objects",
     };
-    match cluster.actor().and_then(|actor| Ok((missing(cluster, wanted, &actor)?, actor))) {
+    match cluster
+        .actor()
+        .and_then(|actor| Ok((missing(cluster, wanted, &actor)?, actor)))
+    {
         Ok((problems, actor)) => {
             let new = if cluster.lacks_namespace(wanted.namespace) {
                 " (not there yet: --create-namespace makes it)"
             } else {
                 ""
             };
-            let detail = format!("{actor} may keep a release in namespace {}{new}{scope}", wanted.namespace);
+            let detail = format!(
+                "{actor} may keep a release in namespace {}{new}{scope}",
+                wanted.namespace
+            );
             checkup.report(Topic::Permissions, detail, problems);
         }
         Err(error) => checkup.fail(Topic::Permissions, error),
@@ -121,10 +166,16 @@ fn missing(cluster: &Cluster, wanted: &Wanted<'_>, actor: &str) -> Result<Vec<Pr
     let (Needs(needs), unknown) = Needs::of(cluster, wanted)?;
     let review = |_, ((namespace, _), need): &((String, String), Need)| {
         let verbs = denied(cluster, namespace, need)?;
-        Ok((!verbs.is_empty()).then(|| refusal(cluster, wanted.server, actor, namespace, need, &verbs)))
+        Ok((!verbs.is_empty())
+            .then(|| refusal(cluster, wanted.server, actor, namespace, need, &verbs)))
     };
-    let reviews: Vec<Result<Option<Problem>>> = side_by_side(&Vec::from_iter(needs), cluster.concurrency, review);
-    reviews.into_iter().filter_map(Result::transpose).chain(unknown.into_iter().map(|error| Ok(error.into()))).collect()
+    let reviews: Vec<Result<Option<Problem>>> =
+        side_by_side(&Vec::from_iter(needs), cluster.concurrency, review);
+    reviews
+        .into_iter()
+        .filter_map(Result::transpose)
+        .chain(unknown.into_iter().map(|error| Ok(error.into())))
+        .collect()
 }
 
 /// One review answers for all of a resource's objects, unless the role lists names.
@@ -136,37 +187,64 @@ fn denied(cluster: &Cluster, namespace: &str, need: &Need) -> Result<Vec<&'stati
     let mut verbs = Vec::new();
     for (verb, names) in &need.verbs {
         if !may(verb, "")? {
-            let first_refusal = names.iter().map(|name| may(verb, name)).find(|answer| *answer != Ok(true));
+            let first_refusal = names
+                .iter()
+                .map(|name| may(verb, name))
+                .find(|answer| *answer != Ok(true));
             verbs.extend(first_refusal.transpose()?.map(|_| *verb));
         }
     }
     Ok(verbs)
 }
 
-fn refusal(cluster: &Cluster, server: &str, actor: &str, namespace: &str, need: &Need, verbs: &[&str]) -> Problem {
+fn refusal(
+    cluster: &Cluster,
+    server: &str,
+    actor: &str,
+    namespace: &str,
+    need: &Need,
+    verbs: &[&str],
+) -> Problem {
     let (resource, verbs) = (need.resource.full_name(), verbs.join(","));
     let (place, role, scope) = match namespace {
         "" => ("at the cluster scope".into(), "clusterrole", String::new()),
-        _ => (format!("in namespace {namespace}"), "role", format!(" -n {}", quoted(Path::new(namespace)))),
+        _ => (
+            format!("in namespace {namespace}"),
+            "role",
+            format!(" -n {}", quoted(Path::new(namespace))),
+        ),
     };
     let purposes = Vec::from_iter(need.purposes.iter().copied()).join(" and to ");
-    let message =
-        format!("you may not {} {resource} {place}; a ceremony uses them to {purposes}", verbs.replace(',', ", "));
+    let message = format!(
+        "you may not {} {resource} {place}; a ceremony uses them to {purposes}",
+        verbs.replace(',', ", ")
+    );
     let error = Error::refused(Code::Forbidden, message);
     // `kubectl create role` knows only the kinds that are served.
-    let is_served =
-        cluster.discovery().is_ok_and(|served| !served.versions(&need.resource.group, &need.resource.kind).is_empty());
+    let is_served = cluster.discovery().is_ok_and(|served| {
+        !served
+            .versions(&need.resource.group, &need.resource.kind)
+            .is_empty()
+    });
     let is_homeless = !namespace.is_empty() && cluster.lacks_namespace(namespace);
     if !is_served || is_homeless || actor.starts_with('(') {
-        return Problem::mended_by(error, "ask an administrator of the cluster for that permission", None);
+        return Problem::mended_by(
+            error,
+            "ask an administrator of the cluster for that permission",
+            None,
+        );
     }
-    let name = format!("ceremony-{:.10}", Digest::of(format!("{actor} {verbs} {resource}").as_bytes()).hex());
+    let name = format!(
+        "ceremony-{:.10}",
+        Digest::of(format!("{actor} {verbs} {resource}").as_bytes()).hex()
+    );
     let [resource, actor] = [&resource, actor].map(|text| quoted(Path::new(text)));
     let command = format!(
         "kubectl create {role} {name}{scope} --verb={verbs} --resource={resource} && \
          kubectl create {role}binding {name}{scope} --{role}={name} --user={actor}"
     );
     // Their context has another name than ours, so the command cannot carry it.
-    let fix = format!("have an administrator run this, with a context for {server} as the current one");
+    let fix =
+        format!("have an administrator run this, with a context for {server} as the current one");
     Problem::mended_by(error, &fix, Some(command))
 }

@@ -25,18 +25,46 @@ impl Repin {
         let word = |text: &str| quoted(Path::new(text));
         let mut flags = aim.to_owned();
         // The current context may be another by the time that this is pasted.
-        flags.extend(settings.context.is_none().then(|| format!(" --context {}", word(context.name()))));
-        flags.extend(settings.namespace.iter().map(|namespace| format!(" -n {namespace}")));
+        flags.extend(
+            settings
+                .context
+                .is_none()
+                .then(|| format!(" --context {}", word(context.name()))),
+        );
+        flags.extend(
+            settings
+                .namespace
+                .iter()
+                .map(|namespace| format!(" -n {namespace}")),
+        );
         let refuses = |choices, code| context.pin(&choices).is_err_and(|error| error.code == code);
-        flags.extend(refuses(AccessChoices::default(), Code::InsecureServer).then_some(" --allow-insecure"));
-        if refuses(AccessChoices { allow_insecure: true, ..AccessChoices::default() }, Code::HelperUnpinned) {
+        flags.extend(
+            refuses(AccessChoices::default(), Code::InsecureServer).then_some(" --allow-insecure"),
+        );
+        if refuses(
+            AccessChoices {
+                allow_insecure: true,
+                ..AccessChoices::default()
+            },
+            Code::HelperUnpinned,
+        ) {
             flags += " --pin-helper";
-            let names = pin.iter().flat_map(|pin| &pin.access.helper).flat_map(|helper| &helper.inherited_env);
+            let names = pin
+                .iter()
+                .flat_map(|pin| &pin.access.helper)
+                .flat_map(|helper| &helper.inherited_env);
             let chosen = names.filter(|name| !["HOME", "PATH"].contains(&name.as_str()));
             flags.extend(chosen.map(|name| format!(" --helper-env {}", word(name))));
         }
-        flags.extend(pin.filter(|pin| !pin.access.proxy_env.is_empty()).map(|_| " --proxy-env"));
-        Self { flags, pin: pin.cloned(), kubectl: None }
+        flags.extend(
+            pin.filter(|pin| !pin.access.proxy_env.is_empty())
+                .map(|_| " --proxy-env"),
+        );
+        Self {
+            flags,
+            pin: pin.cloned(),
+            kubectl: None,
+        }
     }
 
     pub fn first(&self, error: Error) -> Problem {
@@ -57,7 +85,10 @@ impl Repin {
     }
 
     fn bound(&self) -> String {
-        let uid = self.pin.iter().map(|pin| format!(" --cluster-uid {}", quoted(Path::new(&pin.cluster.uid))));
+        let uid = self
+            .pin
+            .iter()
+            .map(|pin| format!(" --cluster-uid {}", quoted(Path::new(&pin.cluster.uid))));
         std::iter::once(" --repin".to_owned()).chain(uid).collect()
     }
 
@@ -68,7 +99,9 @@ impl Repin {
         match named.unwrap_or_else(|| find_kubectl(None).map(|_| String::new())) {
             Ok(flag) => Problem::mended_by(error, fix, Some(command + &flag)),
             Err(unfit) => {
-                let fix = format!("{fix} `{command} --kubectl PATH` with the path of a real kubectl: {unfit}");
+                let fix = format!(
+                    "{fix} `{command} --kubectl PATH` with the path of a real kubectl: {unfit}"
+                );
                 Problem::mended_by(error, &fix, None)
             }
         }

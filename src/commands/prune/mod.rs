@@ -49,9 +49,16 @@ impl Pruning {
         Self::decide(workspace, &workspace.freeze_locks()?, options)
     }
 
-    fn decide(workspace: &Workspace, locks: &FrozenLocks<'_>, options: PruneOptions) -> Result<Self> {
+    fn decide(
+        workspace: &Workspace,
+        locks: &FrozenLocks<'_>,
+        options: PruneOptions,
+    ) -> Result<Self> {
         // Asked first: a command that ends later has by then stored the plan or receipt that needs its lock.
-        let stored = workspace.digests::<Lock>()?.into_iter().map(|digest| Ok((digest, locks.is_in_use(digest)?)));
+        let stored = workspace
+            .digests::<Lock>()?
+            .into_iter()
+            .map(|digest| Ok((digest, locks.is_in_use(digest)?)));
         let stored = stored.collect::<Result<Vec<_>>>()?;
         let needs = Needs::of(workspace, options.keep)?;
         let judge = |(digest, in_use)| {
@@ -61,17 +68,33 @@ impl Pruning {
                 None if needs.named.contains(&digest) => Reason::Old,
                 None => Reason::Unplanned,
             };
-            let label = workspace.peek::<Lock, _>(digest, &["name", "version"]).unwrap_or_default();
-            StoredLock { digest, label, reason }
+            let label = workspace
+                .peek::<Lock, _>(digest, &["name", "version"])
+                .unwrap_or_default();
+            StoredLock {
+                digest,
+                label,
+                reason,
+            }
         };
         let mut all: Vec<StoredLock> = stored.into_iter().map(judge).collect();
         all.sort_by(|a, b| {
-            (&a.label.name, a.reason, &a.label.version).cmp(&(&b.label.name, b.reason, &b.label.version))
+            (&a.label.name, a.reason, &a.label.version).cmp(&(
+                &b.label.name,
+                b.reason,
+                &b.label.version,
+            ))
         });
-        let goes =
-            |lock: &StoredLock| lock.reason == Reason::Old || lock.reason == Reason::Unplanned && options.unplanned;
+        let goes = |lock: &StoredLock| {
+            lock.reason == Reason::Old || lock.reason == Reason::Unplanned && options.unplanned
+        };
         let (cleared, kept) = all.into_iter().partition(goes);
-        Ok(Self { dry_run: true, cleared, kept, fragments: locks.fragments()? })
+        Ok(Self {
+            dry_run: true,
+            cleared,
+            kept,
+            fragments: locks.fragments()?,
+        })
     }
 
     pub fn is_idle(&self) -> bool {
@@ -79,19 +102,35 @@ impl Pruning {
     }
 
     /// Decides afresh, since a question takes time. With `agreed`, only what that listed may go.
-    pub fn carry_out(workspace: &Workspace, options: PruneOptions, agreed: Option<&Self>) -> Result<Self> {
+    pub fn carry_out(
+        workspace: &Workspace,
+        options: PruneOptions,
+        agreed: Option<&Self>,
+    ) -> Result<Self> {
         let locks = workspace.freeze_locks()?;
-        let Self { cleared, mut kept, .. } = Self::decide(workspace, &locks, options)?;
+        let Self {
+            cleared, mut kept, ..
+        } = Self::decide(workspace, &locks, options)?;
         let is_agreed = |lock: &StoredLock| {
-            agreed.is_none_or(|agreed| agreed.cleared.iter().any(|shown| shown.digest == lock.digest))
+            agreed.is_none_or(|agreed| {
+                agreed
+                    .cleared
+                    .iter()
+                    .any(|shown| shown.digest == lock.digest)
+            })
         };
         let (cleared, unseen): (Vec<_>, Vec<_>) = cleared.into_iter().partition(is_agreed);
         kept.extend(unseen);
         for (done, lock) in cleared.iter().enumerate() {
-            locks
-                .remove(lock.digest)
-                .map_err(|error| error.about(format!("after clearing {done} of {}", cleared.len())))?;
+            locks.remove(lock.digest).map_err(|error| {
+                error.about(format!("after clearing {done} of {}", cleared.len()))
+            })?;
         }
-        Ok(Self { dry_run: false, cleared, kept, fragments: locks.remove_fragments()? })
+        Ok(Self {
+            dry_run: false,
+            cleared,
+            kept,
+            fragments: locks.remove_fragments()?,
+        })
     }
 }

@@ -25,7 +25,9 @@ impl Receipts {
             Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
             Err(_) => vec![path.to_owned()],
         };
-        paths.retain(|file| file.is_file() && (file == path || file.extension().is_some_and(|end| end == "json")));
+        paths.retain(|file| {
+            file.is_file() && (file == path || file.extension().is_some_and(|end| end == "json"))
+        });
         paths.sort();
         let (mut receipts, mut is_theirs) = (Vec::new(), false);
         for file in paths {
@@ -46,7 +48,11 @@ impl Receipts {
     }
 
     /// Also returns what QingLong's own audit prints.
-    pub fn audit(&self, options: &AuditOptions, command: Option<&AnyCommand>) -> Result<(Audit, Value)> {
+    pub fn audit(
+        &self,
+        options: &AuditOptions,
+        command: Option<&AnyCommand>,
+    ) -> Result<(Audit, Value)> {
         if !options.api_logs.is_empty() {
             return Err(Error::input(
                 Code::Usage,
@@ -54,12 +60,22 @@ impl Receipts {
             )
             .hint("leave out --api-log"));
         }
-        let rests_on = if options.expect.is_some() { Basis::ExpectedDigest } else { Basis::InternalConsistency };
+        let rests_on = if options.expect.is_some() {
+            Basis::ExpectedDigest
+        } else {
+            Basis::InternalConsistency
+        };
         let mut audit = Audit::new(rests_on);
-        audit.notes.push("QingLong's receipts name no user and no earlier receipt, and prove no rollout".into());
+        audit.notes.push(
+            "QingLong's receipts name no user and no earlier receipt, and prove no rollout".into(),
+        );
         let mut receipts = Vec::new();
         for (path, bytes) in &self.0 {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let name = path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
             match format::Receipt::parse(bytes) {
                 Ok(receipt) => receipts.push((name, Digest::of(bytes), receipt)),
                 Err(error) => audit.findings.push(format!("{name}: {error}")),
@@ -67,11 +83,20 @@ impl Receipts {
         }
         receipts.sort_by_key(|(.., receipt)| receipt.deployment_head.snapshot.generation);
         for (name, _, receipt) in &receipts {
-            audit.findings.extend(options.signers.as_ref().map(|_| format!("{name}: QingLong signs no receipt")));
-            audit.findings.extend(command.and_then(|command| match command {
-                AnyCommand::Theirs(command) => not_made_by_command(name, &receipt.departures_from(command)),
-                AnyCommand::Ours(_) => not_made_by_command(name, &["schema"]),
-            }));
+            audit.findings.extend(
+                options
+                    .signers
+                    .as_ref()
+                    .map(|_| format!("{name}: QingLong signs no receipt")),
+            );
+            audit
+                .findings
+                .extend(command.and_then(|command| match command {
+                    AnyCommand::Theirs(command) => {
+                        not_made_by_command(name, &receipt.departures_from(command))
+                    }
+                    AnyCommand::Ours(_) => not_made_by_command(name, &["schema"]),
+                }));
             audit.receipts.push(Audited {
                 file: name.clone(),
                 digest: receipt.receipt_digest,
@@ -86,16 +111,23 @@ impl Receipts {
                 signer: None,
                 approvers: Vec::new(),
                 break_glass: None,
-                checked_with: command.map(|_| "apply command".into()).into_iter().collect(),
+                checked_with: command
+                    .map(|_| "apply command".into())
+                    .into_iter()
+                    .collect(),
             });
         }
         let Some((name, file_digest, last)) = receipts.last() else {
             return Ok((audit, Value::Null));
         };
-        if let Some(expected) =
-            options.expect.filter(|expected| ![*file_digest, last.receipt_digest].contains(expected))
+        if let Some(expected) = options
+            .expect
+            .filter(|expected| ![*file_digest, last.receipt_digest].contains(expected))
         {
-            audit.findings.push(format!("{name} is {}, not the expected {expected}", last.receipt_digest));
+            audit.findings.push(format!(
+                "{name} is {}, not the expected {expected}",
+                last.receipt_digest
+            ));
         }
         let result = AuditResult {
             mutation_id: &last.mutation_id,
@@ -115,13 +147,29 @@ impl Receipts {
 impl Command {
     /// Adds to the `audit` of a receipt of ours whether this command made it. Returns what QingLong's audit prints.
     pub fn check_receipt(&self, digest: Digest, path: &Path, audit: &mut Audit) -> Value {
-        let Action::Apply { request, mutation_id, preflight } = &self.action else {
-            ApplyCommand { digest, plan: None, must_have_succeeded: false }.check(path, audit);
+        let Action::Apply {
+            request,
+            mutation_id,
+            preflight,
+        } = &self.action
+        else {
+            ApplyCommand {
+                digest,
+                plan: None,
+                must_have_succeeded: false,
+            }
+            .check(path, audit);
             return Value::Null;
         };
         // QingLong writes a receipt only for a success, and its scripts rely on that.
-        let command = ApplyCommand { digest, plan: Some(preflight.expected_digest), must_have_succeeded: true };
-        let Some(receipt) = command.check(path, audit) else { return Value::Null };
+        let command = ApplyCommand {
+            digest,
+            plan: Some(preflight.expected_digest),
+            must_have_succeeded: true,
+        };
+        let Some(receipt) = command.check(path, audit) else {
+            return Value::Null;
+        };
         let result = AuditResult {
             mutation_id,
             receipt: receipt.digest(),

@@ -6,16 +6,25 @@ use crate::model::word;
 impl Receipt {
     pub fn title(&self) -> String {
         let (kind, head) = (word(&self.transition()), &self.deployment_head);
-        format!("QingLong {kind} in namespace {}, generation {}", head.namespace, head.snapshot.generation)
+        format!(
+            "QingLong {kind} in namespace {}, generation {}",
+            head.namespace, head.snapshot.generation
+        )
     }
 
     /// Calls `field` with each label and value, in order.
     pub fn describe(&self, mut field: impl FnMut(&str, String)) {
         let lock = &self.lock;
-        field("lock", format!("{} ({})", lock.release.version, lock.lock_digest));
+        field(
+            "lock",
+            format!("{} ({})", lock.release.version, lock.lock_digest),
+        );
         field("commit", lock.release.source_revision.clone());
         field("catalog", lock.catalog_immutable_reference.clone());
-        field("cluster", format!("{} (uid {})", self.target.context, self.target.cluster_uid));
+        field(
+            "cluster",
+            format!("{} (uid {})", self.target.context, self.target.cluster_uid),
+        );
         if let Some(digest) = self.kubectl() {
             field("kubectl", digest.to_string());
         }
@@ -27,7 +36,10 @@ impl Receipt {
         }
         field("digest", self.receipt_digest.to_string());
         for retired in &self.retired_resources {
-            field("retired", format!("{} (uid {})", retired.item.id(), retired.uid));
+            field(
+                "retired",
+                format!("{} (uid {})", retired.item.id(), retired.uid),
+            );
         }
         for item in &self.resource_inventory {
             field("object", item.id().to_string());

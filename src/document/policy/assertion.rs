@@ -66,14 +66,20 @@ pub enum Test {
     Field(ObjectRef, FieldPath, Expectation),
     Condition(ObjectRef, String),
     MaxRestarts(ObjectRef, u32),
-    NoneOf { kind: String, namespace: Option<String> },
+    NoneOf {
+        kind: String,
+        namespace: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expectation {
     Present,
     Equals(Value),
-    Within { least: Option<Number>, most: Option<Number> },
+    Within {
+        least: Option<Number>,
+        most: Option<Number>,
+    },
 }
 
 impl Assertion {
@@ -88,8 +94,15 @@ impl Assertion {
 
     /// True for every spelling of the kind. Such an assertion may itself hold a Secret's value.
     pub fn reads_secret(&self) -> bool {
-        let kind = self.written.object.as_ref().map(|object| &object.kind).or(self.written.none.as_ref());
-        let name = kind.and_then(|kind| kind.split('.').next()).unwrap_or_default();
+        let kind = self
+            .written
+            .object
+            .as_ref()
+            .map(|object| &object.kind)
+            .or(self.written.none.as_ref());
+        let name = kind
+            .and_then(|kind| kind.split('.').next())
+            .unwrap_or_default();
         matches!(name.to_lowercase().as_str(), "secret" | "secrets")
     }
 }
@@ -98,17 +111,38 @@ impl TryFrom<WrittenAssertion> for Assertion {
     type Error = String;
 
     fn try_from(written: WrittenAssertion) -> Result<Self, String> {
-        let named = written.object.as_ref().and_then(|object| object.namespace.as_ref());
+        let named = written
+            .object
+            .as_ref()
+            .and_then(|object| object.namespace.as_ref());
         if named.is_some() && written.namespace.is_some() {
             return Err("the namespace is given twice, in `object` and in `namespace`".into());
         }
         let namespace = named.or(written.namespace.as_ref()).cloned();
-        namespace.as_deref().map(check_namespace).transpose().map_err(|error| error.message)?;
+        namespace
+            .as_deref()
+            .map(check_namespace)
+            .transpose()
+            .map_err(|error| error.message)?;
         let test = match (&written.object, &written.none) {
-            (Some(object), None) => written.test_of(ObjectRef { namespace, ..object.clone() })?,
-            (None, Some(kind)) => match written.tests().first().or(written.path.as_ref().map(|_| &"path")) {
-                Some(key) => return Err(format!("`none` is a test in itself, and cannot have `{key}`")),
-                None => Test::NoneOf { kind: kind.clone(), namespace },
+            (Some(object), None) => written.test_of(ObjectRef {
+                namespace,
+                ..object.clone()
+            })?,
+            (None, Some(kind)) => match written
+                .tests()
+                .first()
+                .or(written.path.as_ref().map(|_| &"path"))
+            {
+                Some(key) => {
+                    return Err(format!(
+                        "`none` is a test in itself, and cannot have `{key}`"
+                    ));
+                }
+                None => Test::NoneOf {
+                    kind: kind.clone(),
+                    namespace,
+                },
             },
             _ => return Err("an assertion needs either `object` or `none`".into()),
         };
@@ -128,7 +162,10 @@ impl WrittenAssertion {
             ("exists", self.exists.is_some()),
             ("absent", self.absent.is_some()),
         ];
-        asked.into_iter().filter_map(|(key, asked)| asked.then_some(key)).collect()
+        asked
+            .into_iter()
+            .filter_map(|(key, asked)| asked.then_some(key))
+            .collect()
     }
 
     fn test_of(&self, object: ObjectRef) -> Result<Test, String> {
@@ -136,15 +173,25 @@ impl WrittenAssertion {
             [key] => key,
             [] => {
                 let tests = "equals, atLeast, atMost, condition, maxRestarts, exists or absent";
-                return Err(format!("the assertion on {object} tests nothing: it needs {tests}"));
+                return Err(format!(
+                    "the assertion on {object} tests nothing: it needs {tests}"
+                ));
             }
-            [first, second, ..] => return Err(format!("`{first}` and `{second}` cannot be in one assertion")),
+            [first, second, ..] => {
+                return Err(format!(
+                    "`{first}` and `{second}` cannot be in one assertion"
+                ));
+            }
         };
         if self.exists == Some(false) || self.absent == Some(false) {
-            return Err(format!("`{key}: false` is not a test: write `exists: true` or `absent: true`"));
+            return Err(format!(
+                "`{key}: false` is not a test: write `exists: true` or `absent: true`"
+            ));
         }
         if let Some(path) = &self.path {
-            let expectation = self.expectation()?.ok_or_else(|| format!("`{key}` cannot have a `path`"))?;
+            let expectation = self
+                .expectation()?
+                .ok_or_else(|| format!("`{key}` cannot have a `path`"))?;
             return Ok(Test::Field(object, path.parse()?, expectation));
         }
         match (&self.condition, self.max_restarts, self.exists, self.absent) {
@@ -163,7 +210,10 @@ impl WrittenAssertion {
                 return Err("`atLeast` is above `atMost`, so the assertion can never hold".into());
             }
             (_, None, None) => self.exists.map(|_| Expectation::Present),
-            (_, least, most) => Some(Expectation::Within { least: least.clone(), most: most.clone() }),
+            (_, least, most) => Some(Expectation::Within {
+                least: least.clone(),
+                most: most.clone(),
+            }),
         })
     }
 }
@@ -181,17 +231,36 @@ impl fmt::Display for Assertion {
             Test::Exists(object) => write!(f, "{object} exists"),
             Test::Absent(object) => write!(f, "{object} is absent"),
             Test::Field(object, path, Expectation::Present) => write!(f, "{object} has {path}"),
-            Test::Field(object, path, _) if self.reads_secret() => write!(f, "{object} has the expected {path}"),
-            Test::Field(object, path, Expectation::Equals(value)) => write!(f, "{object} has {path} equal to {value}"),
+            Test::Field(object, path, _) if self.reads_secret() => {
+                write!(f, "{object} has the expected {path}")
+            }
+            Test::Field(object, path, Expectation::Equals(value)) => {
+                write!(f, "{object} has {path} equal to {value}")
+            }
             Test::Field(object, path, Expectation::Within { least, most }) => {
                 let bounds = [("at least", least), ("at most", most)];
-                let bounds = bounds.iter().filter_map(|(words, bound)| Some(format!("{words} {}", bound.as_ref()?)));
-                write!(f, "{object} has {path} of {}", bounds.collect::<Vec<_>>().join(" and "))
+                let bounds = bounds
+                    .iter()
+                    .filter_map(|(words, bound)| Some(format!("{words} {}", bound.as_ref()?)));
+                write!(
+                    f,
+                    "{object} has {path} of {}",
+                    bounds.collect::<Vec<_>>().join(" and ")
+                )
             }
             Test::Condition(object, condition) => write!(f, "{object} has condition {condition}"),
-            Test::MaxRestarts(object, most) => write!(f, "the pods of {object} have a restart count of at most {most}"),
-            Test::NoneOf { kind, namespace: Some(namespace) } => write!(f, "there are no {kind} in {namespace}"),
-            Test::NoneOf { kind, namespace: None } => write!(f, "there are no {kind}"),
+            Test::MaxRestarts(object, most) => write!(
+                f,
+                "the pods of {object} have a restart count of at most {most}"
+            ),
+            Test::NoneOf {
+                kind,
+                namespace: Some(namespace),
+            } => write!(f, "there are no {kind} in {namespace}"),
+            Test::NoneOf {
+                kind,
+                namespace: None,
+            } => write!(f, "there are no {kind}"),
         }
     }
 }

@@ -17,7 +17,9 @@ impl FieldPath {
 
     /// Null counts as missing, as it does to the API server.
     pub fn find<'a>(&self, object: &'a Value) -> Option<&'a Value> {
-        object.pointer(&self.pointer).filter(|value| !value.is_null())
+        object
+            .pointer(&self.pointer)
+            .filter(|value| !value.is_null())
     }
 }
 
@@ -25,18 +27,30 @@ impl FromStr for FieldPath {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let pointer = if text.starts_with('/') { checked_pointer(text) } else { pointer_of_dotted(text) };
-        pointer.map(|pointer| Self { written: text.into(), pointer }).ok_or_else(|| {
-            format!(
-                "{text:?} is neither a dotted path (spec.ports[0].port) nor a JSON pointer \
+        let pointer = if text.starts_with('/') {
+            checked_pointer(text)
+        } else {
+            pointer_of_dotted(text)
+        };
+        pointer
+            .map(|pointer| Self {
+                written: text.into(),
+                pointer,
+            })
+            .ok_or_else(|| {
+                format!(
+                    "{text:?} is neither a dotted path (spec.ports[0].port) nor a JSON pointer \
                  (/metadata/labels/example.com~1tier), which a key with a dot or a slash needs"
-            )
-        })
+                )
+            })
     }
 }
 
 fn checked_pointer(text: &str) -> Option<String> {
-    let escaped = text.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
+    let escaped = text
+        .split('~')
+        .skip(1)
+        .all(|rest| rest.starts_with(['0', '1']));
     (escaped && !text.split('/').skip(1).any(str::is_empty)).then(|| text.into())
 }
 
@@ -45,7 +59,8 @@ fn pointer_of_dotted(text: &str) -> Option<String> {
     for segment in text.strip_prefix('.').unwrap_or(text).split('.') {
         let mut parts = segment.split('[');
         let key = parts.next()?;
-        if key.is_empty() || key.contains(|c: char| c.is_whitespace() || "/~]{}*$\\\"'".contains(c)) {
+        if key.is_empty() || key.contains(|c: char| c.is_whitespace() || "/~]{}*$\\\"'".contains(c))
+        {
             return None;
         }
         pointer.extend(["/", key]);
@@ -69,12 +84,19 @@ mod tests {
 
     #[test]
     fn both_spellings_become_a_pointer() {
-        for (text, pointer) in
-            [("a", "/a"), (".a.b", "/a/b"), ("a[0][12].b", "/a/0/12/b"), ("a.0", "/a/0"), ("/a/x.y~1z", "/a/x.y~1z")]
-        {
+        for (text, pointer) in [
+            ("a", "/a"),
+            (".a.b", "/a/b"),
+            ("a[0][12].b", "/a/0/12/b"),
+            ("a.0", "/a/0"),
+            ("/a/x.y~1z", "/a/x.y~1z"),
+        ] {
             assert_eq!(text.parse::<FieldPath>().unwrap().pointer(), pointer);
         }
-        for wrong in ["", ".", "/", "a..b", "a[", "a[*]", "a[-1]", "a[0]b", "{.a}", "a.x.io/y", "/a~2", "/a//b"] {
+        for wrong in [
+            "", ".", "/", "a..b", "a[", "a[*]", "a[-1]", "a[0]b", "{.a}", "a.x.io/y", "/a~2",
+            "/a//b",
+        ] {
             assert!(wrong.parse::<FieldPath>().is_err(), "{wrong}");
         }
     }

@@ -6,7 +6,13 @@ use serde::{Deserialize, Serialize};
 
 const HOUR: u64 = 3_600_000;
 const DAY: u64 = 24 * HOUR;
-const UNITS: [(&str, u64); 5] = [("d", DAY), ("h", HOUR), ("m", 60_000), ("s", 1000), ("ms", 1)];
+const UNITS: [(&str, u64); 5] = [
+    ("d", DAY),
+    ("h", HOUR),
+    ("m", 60_000),
+    ("s", 1000),
+    ("ms", 1),
+];
 /// Short enough that adding a span to any clock cannot overflow.
 const LONGEST_DAYS: u64 = 3650;
 
@@ -34,7 +40,10 @@ impl FromStr for Span {
         loop {
             let (number, tail) = rest.split_at(rest.find(|c| !numeric(c)).ok_or_else(malformed)?);
             let (unit, tail) = tail.split_at(tail.find(numeric).unwrap_or(tail.len()));
-            let (_, size) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(malformed)?;
+            let (_, size) = UNITS
+                .iter()
+                .find(|(name, _)| *name == unit)
+                .ok_or_else(malformed)?;
             total += number.parse::<f64>().map_err(|_| malformed())? * *size as f64;
             rest = tail;
             if rest.is_empty() {
@@ -42,9 +51,13 @@ impl FromStr for Span {
             }
         }
         if total > (LONGEST_DAYS * DAY) as f64 {
-            return Err(format!("{text:?} is longer than the limit of {LONGEST_DAYS}d"));
+            return Err(format!(
+                "{text:?} is longer than the limit of {LONGEST_DAYS}d"
+            ));
         }
-        Ok(Self { milliseconds: total.round() as u64 })
+        Ok(Self {
+            milliseconds: total.round() as u64,
+        })
     }
 }
 
@@ -94,7 +107,10 @@ mod tests {
             ("3650d", 315_360_000_000, "87600h"),
         ] {
             let span: Span = text.parse().unwrap();
-            assert_eq!((span.duration().as_millis(), span.to_string().as_str()), (milliseconds, written));
+            assert_eq!(
+                (span.duration().as_millis(), span.to_string().as_str()),
+                (milliseconds, written)
+            );
             assert_eq!(written.parse(), Ok(span));
         }
     }
@@ -102,7 +118,9 @@ mod tests {
     #[test]
     fn refuses_the_malformed_and_the_endless() {
         let endless = format!("{}h", "9".repeat(400));
-        for wrong in ["", "5", "s", "-5s", "5 s", "5x", "1h30", "1e3s", "..s", "5é", "3651d", &endless] {
+        for wrong in [
+            "", "5", "s", "-5s", "5 s", "5x", "1h30", "1e3s", "..s", "5é", "3651d", &endless,
+        ] {
             assert!(wrong.parse::<Span>().is_err(), "{wrong}");
         }
     }

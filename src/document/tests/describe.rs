@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema, transform};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema, transform,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -107,7 +109,10 @@ fn speak_json(schema: &mut Schema) {
 }
 
 fn derived<T: JsonSchema>(settings: SchemaSettings) -> Value {
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 /// A command file has exactly the keys that would be written, null ones included.
@@ -121,7 +126,8 @@ fn command() -> Value {
 
 /// The file that people write, which is stricter than the policy that a lock stores.
 fn policy() -> Value {
-    let mut schema = derived::<Policy>(reading().with_transform(transform::RecursiveTransform(forbid_empty)));
+    let mut schema =
+        derived::<Policy>(reading().with_transform(transform::RecursiveTransform(forbid_empty)));
     let types = &mut schema["definitions"];
     types["ApprovalRules"]["required"] = json!(["signers"]);
     types["ApprovalRules"]["properties"]["required"]["minimum"] = 1.into();

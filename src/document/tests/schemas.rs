@@ -23,12 +23,20 @@ impl Judges {
         let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
         compiler.enable_format_assertions();
         let path = in_repository(&file_of(name));
-        let index = compiler.compile(path.to_str().unwrap(), &mut schemas).unwrap_or_else(|error| panic!("{error:#}"));
-        Self { name, schemas, index }
+        let index = compiler
+            .compile(path.to_str().unwrap(), &mut schemas)
+            .unwrap_or_else(|error| panic!("{error:#}"));
+        Self {
+            name,
+            schemas,
+            index,
+        }
     }
 
     fn schema(&self, document: &Value) -> Result<(), String> {
-        self.schemas.validate(document, self.index).map_err(|error| format!("{error:#}"))
+        self.schemas
+            .validate(document, self.index)
+            .map_err(|error| format!("{error:#}"))
     }
 
     fn program(&self, document: &Value) -> Result<(), String> {
@@ -49,20 +57,34 @@ impl Judges {
             "command" => golden::texts("commands"),
             stored => golden::texts(&format!("workspace/{stored}s")),
         };
-        texts.iter().map(|text| serde_json::from_str(text).or_else(|_| serde_yaml::from_str(text)).unwrap()).collect()
+        texts
+            .iter()
+            .map(|text| {
+                serde_json::from_str(text)
+                    .or_else(|_| serde_yaml::from_str(text))
+                    .unwrap()
+            })
+            .collect()
     }
 }
 
 fn judges() -> impl Iterator<Item = Judges> {
-    describe::all().into_iter().map(|(name, _)| Judges::of(name))
+    describe::all()
+        .into_iter()
+        .map(|(name, _)| Judges::of(name))
 }
 
 /// The goldens' policies, and the one that has every key.
 fn policies() -> Vec<String> {
     let mut policies = golden::texts("policies");
-    let keys: Vec<&str> = policies[0].lines().filter_map(|line| line.find("ssh-").map(|at| &line[at..])).collect();
+    let keys: Vec<&str> = policies[0]
+        .lines()
+        .filter_map(|line| line.find("ssh-").map(|at| &line[at..]))
+        .collect();
     let example = fs::read_to_string(in_repository("src/policy/tests/example.yaml")).unwrap();
-    let example = example.replace("FIRST_KEY", keys[0]).replace("SECOND_KEY", keys[1]);
+    let example = example
+        .replace("FIRST_KEY", keys[0])
+        .replace("SECOND_KEY", keys[1]);
     policies.push(example);
     policies
 }
@@ -75,7 +97,10 @@ fn the_published_schemas_are_those_of_the_types() {
             fs::write(in_repository(&file), &bytes).unwrap();
         }
         let published = fs::read(in_repository(&file)).unwrap();
-        assert!(published == bytes, "{file} is stale: see docs/formats.md, then run this test with UPDATE_SCHEMAS=1");
+        assert!(
+            published == bytes,
+            "{file} is stale: see docs/formats.md, then run this test with UPDATE_SCHEMAS=1"
+        );
     }
 }
 
@@ -83,7 +108,10 @@ fn the_published_schemas_are_those_of_the_types() {
 fn real_documents_are_valid() {
     for judges in judges() {
         for document in judges.real_documents() {
-            assert_eq!((judges.schema(&document), judges.program(&document)), (Ok(()), Ok(())));
+            assert_eq!(
+                (judges.schema(&document), judges.program(&document)),
+                (Ok(()), Ok(()))
+            );
         }
     }
 }
@@ -94,9 +122,17 @@ fn policies_in(text: &str, keys: &Value) -> Vec<String> {
     let lines: Vec<&str> = text.lines().collect();
     let from = |start: usize| {
         let is_end = |line: &str| line.starts_with("```") || ["END", "EOF", "---"].contains(&line);
-        lines[start..].iter().take_while(|line| !is_end(line)).copied().collect::<Vec<_>>().join("\n")
+        lines[start..]
+            .iter()
+            .take_while(|line| !is_end(line))
+            .copied()
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    let is_part = |line: &str| line.strip_suffix(':').is_some_and(|key| keys.get(key).is_some());
+    let is_part = |line: &str| {
+        line.strip_suffix(':')
+            .is_some_and(|key| keys.get(key).is_some())
+    };
     let policy_at = |index: usize| match lines[index] {
         FIRST => Some(from(index)),
         line if index > 0 && lines[index - 1] == "```yaml" && is_part(line) => {
@@ -110,11 +146,18 @@ fn policies_in(text: &str, keys: &Value) -> Vec<String> {
 #[test]
 fn the_policies_in_the_manual_and_the_examples_are_valid() {
     let (judges, [(_, schema), ..]) = (Judges::of("policy"), describe::all());
-    let files = ["docs", "examples"].iter().flat_map(|folder| files_below(&in_repository(folder)));
+    let files = ["docs", "examples"]
+        .iter()
+        .flat_map(|folder| files_below(&in_repository(folder)));
     let mut found = 0;
     for file in files.chain([in_repository("README.md")]) {
         for policy in policies_in(&fs::read_to_string(&file).unwrap(), &schema["properties"]) {
-            assert_eq!(judges.schema(&serde_yaml::from_str(&policy).unwrap()), Ok(()), "{}", file.display());
+            assert_eq!(
+                judges.schema(&serde_yaml::from_str(&policy).unwrap()),
+                Ok(()),
+                "{}",
+                file.display()
+            );
             found += 1;
         }
     }
@@ -126,26 +169,54 @@ fn places(value: &Value, pointer: &str, place: &str, found: &mut Vec<(String, St
     found.push((pointer.into(), place.into()));
     for (key, inner) in value.as_object().into_iter().flatten() {
         let key = key.replace('~', "~0").replace('/', "~1");
-        places(inner, &format!("{pointer}/{key}"), &format!("{place}/{key}"), found);
+        places(
+            inner,
+            &format!("{pointer}/{key}"),
+            &format!("{place}/{key}"),
+            found,
+        );
     }
     for (index, inner) in value.as_array().into_iter().flatten().enumerate() {
-        places(inner, &format!("{pointer}/{index}"), &format!("{place}/*"), found);
+        places(
+            inner,
+            &format!("{pointer}/{index}"),
+            &format!("{place}/*"),
+            found,
+        );
     }
 }
 
 /// The value with a key too many, with each key missing, and of another type.
 fn damaged(value: &Value) -> Vec<Value> {
-    let mut damaged = vec![if value.is_array() { json!({"a": ["b"]}) } else { json!([["a"]]) }];
+    let mut damaged = vec![if value.is_array() {
+        json!({"a": ["b"]})
+    } else {
+        json!([["a"]])
+    }];
     if let Value::Object(map) = value {
-        damaged.push(map.clone().into_iter().chain([("surprise".into(), json!([]))]).collect());
-        let without = |gone: &String| map.clone().into_iter().filter(|(key, _)| key != gone).collect();
+        damaged.push(
+            map.clone()
+                .into_iter()
+                .chain([("surprise".into(), json!([]))])
+                .collect(),
+        );
+        let without = |gone: &String| {
+            map.clone()
+                .into_iter()
+                .filter(|(key, _)| key != gone)
+                .collect()
+        };
         damaged.extend(map.keys().map(without));
     }
     damaged
 }
 
 /// Rules that relate one field to another, which only the program checks.
-const BEYOND_A_SCHEMA: [&str; 3] = ["do not fit together", "does not count its changes", "a deployment has a `lock`"];
+const BEYOND_A_SCHEMA: [&str; 3] = [
+    "do not fit together",
+    "does not count its changes",
+    "a deployment has a `lock`",
+];
 
 #[test]
 fn schema_and_program_agree_on_unknown_keys_missing_keys_and_wrong_types() {
@@ -156,21 +227,37 @@ fn schema_and_program_agree_on_unknown_keys_missing_keys_and_wrong_types() {
             places(&document, "", "", &mut found);
             for (pointer, place) in found {
                 let value = document.pointer(&pointer).unwrap();
-                let keys: Option<Vec<String>> = value.as_object().map(|map| map.keys().cloned().collect());
-                for damage in tried.insert((place, keys)).then(|| damaged(value)).into_iter().flatten() {
+                let keys: Option<Vec<String>> =
+                    value.as_object().map(|map| map.keys().cloned().collect());
+                for damage in tried
+                    .insert((place, keys))
+                    .then(|| damaged(value))
+                    .into_iter()
+                    .flatten()
+                {
                     let mut document = document.clone();
                     *document.pointer_mut(&pointer).unwrap() = damage;
                     match (judges.schema(&document), judges.program(&document)) {
                         (Err(_), Err(_)) => refused += 1,
                         (Ok(()), Ok(())) => {}
-                        (Ok(()), Err(why)) if BEYOND_A_SCHEMA.iter().any(|rule| why.contains(rule)) => {}
+                        (Ok(()), Err(why))
+                            if BEYOND_A_SCHEMA.iter().any(|rule| why.contains(rule)) => {}
                         verdicts => disputes.push(format!("{pointer}: {verdicts:?}")),
                     }
                 }
             }
         }
-        assert!(disputes.is_empty(), "{}, as (schema, program):\n{}", judges.name, disputes.join("\n"));
-        assert!(refused > 50, "only {refused} damaged copies of a {} were refused", judges.name);
+        assert!(
+            disputes.is_empty(),
+            "{}, as (schema, program):\n{}",
+            judges.name,
+            disputes.join("\n")
+        );
+        assert!(
+            refused > 50,
+            "only {refused} damaged copies of a {} were refused",
+            judges.name
+        );
     }
 }
 
@@ -194,7 +281,11 @@ fn an_editor_shows_the_usual_mistakes_in_a_policy() {
         "checks: [{object: cm/a, path: data.a, equals: null}]",
         "checks: [{object: cm/a, none: pods}]",
     ] {
-        let policy = serde_yaml::from_str(&format!("schema: ceremony/policy/v1\n{mistake}")).unwrap();
-        assert!(judges.schema(&policy).is_err() && judges.program(&policy).is_err(), "{mistake}");
+        let policy =
+            serde_yaml::from_str(&format!("schema: ceremony/policy/v1\n{mistake}")).unwrap();
+        assert!(
+            judges.schema(&policy).is_err() && judges.program(&policy).is_err(),
+            "{mistake}"
+        );
     }
 }

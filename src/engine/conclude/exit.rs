@@ -52,29 +52,40 @@ pub enum Repeat {
 /// A script takes exit 0 to mean that what it asked for is done, so a `failed` receipt always comes with an error.
 pub fn repeat(receipt: &Receipt, asked: Repeat) -> Option<Error> {
     let kind = match receipt.outcome {
-        Outcome::Verified | Outcome::AppliedUnverified if asked == Repeat::Resume => return after_resume(receipt),
+        Outcome::Verified | Outcome::AppliedUnverified if asked == Repeat::Resume => {
+            return after_resume(receipt);
+        }
         Outcome::Verified | Outcome::AppliedUnverified => return None,
         Outcome::Aborted if asked == Repeat::Abort => return None,
         Outcome::Aborted => ErrorKind::Refused,
         Outcome::Failed => ErrorKind::Failed,
     };
     let outcome = word(&receipt.outcome);
-    let cause = receipt.failure.as_ref().map(|failure| format!(": {}", failure.message)).unwrap_or_default();
+    let cause = receipt
+        .failure
+        .as_ref()
+        .map(|failure| format!(": {}", failure.message))
+        .unwrap_or_default();
     let (code, message) = match asked {
-        Repeat::Resume => {
-            (Code::NothingToResume, format!("there is nothing to resume: the last ceremony has ended as {outcome}"))
-        }
-        Repeat::Abort => {
-            (Code::AlreadyEnded, format!("there is nothing to abort: the last ceremony has ended as {outcome}{cause}"))
-        }
-        Repeat::Plan | Repeat::CommandFile => {
-            (Code::AlreadyEnded, format!("this command has already ended as {outcome}{cause}"))
-        }
+        Repeat::Resume => (
+            Code::NothingToResume,
+            format!("there is nothing to resume: the last ceremony has ended as {outcome}"),
+        ),
+        Repeat::Abort => (
+            Code::AlreadyEnded,
+            format!("there is nothing to abort: the last ceremony has ended as {outcome}{cause}"),
+        ),
+        Repeat::Plan | Repeat::CommandFile => (
+            Code::AlreadyEnded,
+            format!("this command has already ended as {outcome}{cause}"),
+        ),
     };
     let Release { name, namespace } = &receipt.release;
     let hint = match asked {
         Repeat::Plan | Repeat::CommandFile => "mend the cause, and make a new plan".into(),
-        _ if receipt.kind == Kind::Retire => "mend the cause, and run the same `retire` again".into(),
+        _ if receipt.kind == Kind::Retire => {
+            "mend the cause, and run the same `retire` again".into()
+        }
         _ => format!("deploy again, or run `kubectl ceremony rollback {name} -n {namespace}`"),
     };
     Some(Error::new(kind, code, message).hint(hint))
@@ -83,7 +94,10 @@ pub fn repeat(receipt: &Receipt, asked: Repeat) -> Option<Error> {
 /// The second half of `--rollback-on-failure` may succeed, but what was asked for is not running.
 pub fn after_resume(receipt: &Receipt) -> Option<Error> {
     receipt.authorisation.declared_by?;
-    let failure = Error::failed(Code::RolledBack, "the deploy failed, and the earlier lock was restored");
+    let failure = Error::failed(
+        Code::RolledBack,
+        "the deploy failed, and the earlier lock was restored",
+    );
     Some(failure.hint("mend the cause and deploy again"))
 }
 
@@ -112,14 +126,22 @@ pub fn after_fallback(
                 failure.kind = error.kind;
                 format!("is unfinished: {error}")
             } else {
-                let command =
-                    format!("run `kubectl ceremony rollback {} -n {} --keep-removed`", release.name, release.namespace);
-                failure.hint =
-                    Some(error.hint.as_ref().map_or(command.clone(), |hint| format!("{command}, and {hint}")));
+                let command = format!(
+                    "run `kubectl ceremony rollback {} -n {} --keep-removed`",
+                    release.name, release.namespace
+                );
+                failure.hint = Some(
+                    error
+                        .hint
+                        .as_ref()
+                        .map_or(command.clone(), |hint| format!("{command}, and {hint}")),
+                );
                 format!("was refused: {error}")
             }
         }
     };
-    failure.message.push_str(&format!("\n  - the rollback to {lock} {how}"));
+    failure
+        .message
+        .push_str(&format!("\n  - the rollback to {lock} {how}"));
     failure
 }

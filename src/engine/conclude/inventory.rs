@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::{
     document::{
-        Action, Entry, Footprint, Intent, Outcome, Retirement, Settled, Sighting, State, Tombstone, Write,
+        Action, Entry, Footprint, Intent, Outcome, Retirement, Settled, Sighting, State, Tombstone,
+        Write,
         WriteOutcome::{self, ConfirmedApplied, ConfirmedNoWrite, UnknownAfterDispatch},
     },
     engine::observation::{Facts, Found},
@@ -18,31 +19,71 @@ pub struct Settlement {
     pub inventory: Vec<Entry>,
 }
 
-pub fn settle(previous: &[Entry], intent: &Intent, facts: &Facts<'_>, outcome: Outcome) -> Settlement {
+pub fn settle(
+    previous: &[Entry],
+    intent: &Intent,
+    facts: &Facts<'_>,
+    outcome: Outcome,
+) -> Settlement {
     let entries = previous.iter().chain(facts.entries.values().copied());
-    let mut inventory =
-        Inventory { facts, entries: entries.map(|entry| (entry.object.clone(), entry.clone())).collect() };
-    let mut objects: Vec<Settled> = intent.removals.iter().map(|removal| inventory.settle_removal(removal)).collect();
-    let deleted: HashSet<&ObjectId> = intent.removals.iter().map(|removal| &removal.object).collect();
+    let mut inventory = Inventory {
+        facts,
+        entries: entries
+            .map(|entry| (entry.object.clone(), entry.clone()))
+            .collect(),
+    };
+    let mut objects: Vec<Settled> = intent
+        .removals
+        .iter()
+        .map(|removal| inventory.settle_removal(removal))
+        .collect();
+    let deleted: HashSet<&ObjectId> = intent
+        .removals
+        .iter()
+        .map(|removal| &removal.object)
+        .collect();
     for tombstone in &intent.tombstones {
         inventory.settle_tombstone(tombstone, deleted.contains(&tombstone.object));
     }
     // This clears earlier releases' tombstones as well as the intent's.
-    inventory.entries.retain(|id, entry| !(entry.state == State::Retiring && facts.proved_absent.contains(id)));
-    objects.extend(intent.writes.iter().map(|write| inventory.settle_write(write)));
+    inventory
+        .entries
+        .retain(|id, entry| !(entry.state == State::Retiring && facts.proved_absent.contains(id)));
+    objects.extend(
+        intent
+            .writes
+            .iter()
+            .map(|write| inventory.settle_write(write)),
+    );
 
     // A Job that completed has finished even if the ceremony went on to fail.
-    for job in facts.rollouts.unwrap_or_default().iter().filter(|evidence| readiness::job_finished(evidence)) {
+    for job in facts
+        .rollouts
+        .unwrap_or_default()
+        .iter()
+        .filter(|evidence| readiness::job_finished(evidence))
+    {
         inventory.mark(&job.object, State::Finished);
     }
     if outcome.is_success() {
-        inventory.entries.extend(intent.restored.iter().map(|entry| (entry.object.clone(), entry.clone())));
-        intent.kept.iter().for_each(|id| inventory.mark(id, State::Kept));
+        inventory.entries.extend(
+            intent
+                .restored
+                .iter()
+                .map(|entry| (entry.object.clone(), entry.clone())),
+        );
+        intent
+            .kept
+            .iter()
+            .for_each(|id| inventory.mark(id, State::Kept));
         for id in &intent.dropped {
             inventory.entries.remove(id);
         }
     }
-    Settlement { objects, inventory: inventory.entries.into_values().collect() }
+    Settlement {
+        objects,
+        inventory: inventory.entries.into_values().collect(),
+    }
 }
 
 struct Inventory<'a> {
@@ -68,7 +109,12 @@ impl<'a> Inventory<'a> {
     /// That an object is gone does not show who deleted it, so only the server's answer confirms a delete.
     fn settle_removal(&mut self, removal: &Retirement) -> Settled {
         let id = &removal.object;
-        let mut outcome = self.facts.removals.get(id).copied().unwrap_or(ConfirmedNoWrite);
+        let mut outcome = self
+            .facts
+            .removals
+            .get(id)
+            .copied()
+            .unwrap_or(ConfirmedNoWrite);
         let survivor = self.survivor(id, &removal.uid);
         if removal.action == Action::Orphan {
             if outcome == UnknownAfterDispatch {
@@ -86,7 +132,12 @@ impl<'a> Inventory<'a> {
         } else if outcome == UnknownAfterDispatch && survivor.is_some_and(|now| !now.terminating) {
             outcome = ConfirmedNoWrite;
         }
-        Settled { object: id.clone(), action: removal.action, outcome, uid: Some(removal.uid.clone()) }
+        Settled {
+            object: id.clone(),
+            action: removal.action,
+            outcome,
+            uid: Some(removal.uid.clone()),
+        }
     }
 
     /// Puts the tombstone into the inventory, unless its delete is known not to have happened.
@@ -95,34 +146,62 @@ impl<'a> Inventory<'a> {
         let sent = facts.removals.get(id).copied();
         let survivor = self.survivor(id, &tombstone.uid);
         // Under another uid the release has created the object again, which clears the tombstone.
-        let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.uid == tombstone.uid) else { return };
+        let Some(entry) = self
+            .entries
+            .get_mut(id)
+            .filter(|entry| entry.uid == tombstone.uid)
+        else {
+            return;
+        };
         let is_proved = facts.proved_absent.contains(id);
-        if !is_proved && survivor.is_some_and(|now| !now.terminating) && sent != Some(ConfirmedApplied) {
+        if !is_proved
+            && survivor.is_some_and(|now| !now.terminating)
+            && sent != Some(ConfirmedApplied)
+        {
             if entry.state == State::Retiring {
                 entry.state = State::Active;
             }
             return;
         }
-        let is_going = is_proved || survivor.is_some() || matches!(facts.last_seen.get(id), Some(Found::Absent));
+        let is_going = is_proved
+            || survivor.is_some()
+            || matches!(facts.last_seen.get(id), Some(Found::Absent));
         if had_a_delete && sent.is_none() && !is_going && entry.state != State::Retiring {
             return;
         }
         let mut proof = tombstone.proof.clone();
         let late = facts.dependants.get(id).into_iter().flatten().copied();
-        proof.dependants.extend(late.filter(|seen| !tombstone.contains(&seen.object)).cloned());
+        proof.dependants.extend(
+            late.filter(|seen| !tombstone.contains(&seen.object))
+                .cloned(),
+        );
         entry.state = State::Retiring;
         entry.proof = Some(Box::new(proof));
     }
 
     fn settle_write(&mut self, write: &Write) -> Settled {
         let id = &write.object;
-        let mut outcome = self.facts.writes.get(id).copied().unwrap_or(ConfirmedNoWrite);
+        let mut outcome = self
+            .facts
+            .writes
+            .get(id)
+            .copied()
+            .unwrap_or(ConfirmedNoWrite);
         if outcome == UnknownAfterDispatch {
             outcome = self.settle_doubt(write);
         }
         let is_there = !write.action.creates() || outcome == ConfirmedApplied;
-        let uid = if is_there { self.entries.get(id).map(|entry| entry.uid.clone()) } else { None };
-        Settled { object: id.clone(), action: write.action, outcome, uid }
+        let uid = if is_there {
+            self.entries.get(id).map(|entry| entry.uid.clone())
+        } else {
+            None
+        };
+        Settled {
+            object: id.clone(),
+            action: write.action,
+            outcome,
+            uid,
+        }
     }
 
     /// Judges a write that may have been sent by the object as it was last seen.
@@ -139,7 +218,10 @@ impl<'a> Inventory<'a> {
             Some(Found::Unserved) | None => return UnknownAfterDispatch,
         };
         let outcome = release::settle_write(write, Some(now));
-        let is_listed = self.entries.get(id).is_some_and(|entry| entry.uid == now.uid);
+        let is_listed = self
+            .entries
+            .get(id)
+            .is_some_and(|entry| entry.uid == now.uid);
         if !now.managed && !is_listed {
             self.drop_unless_tombstone(id);
         } else if outcome != ConfirmedNoWrite || !is_listed {
@@ -154,7 +236,11 @@ impl<'a> Inventory<'a> {
     }
 
     fn drop_unless_tombstone(&mut self, id: &ObjectId) {
-        if self.entries.get(id).is_some_and(|entry| entry.state != State::Retiring) {
+        if self
+            .entries
+            .get(id)
+            .is_some_and(|entry| entry.state != State::Retiring)
+        {
             self.entries.remove(id);
         }
     }
@@ -169,11 +255,22 @@ pub fn lingering(
     facts: &Facts<'_>,
 ) -> Vec<Sighting> {
     let listed: HashSet<&ObjectId> = after.iter().map(|entry| &entry.object).collect();
-    let waived: HashSet<&ObjectId> = intent.dropped.iter().chain(facts.orphaned.iter().copied()).collect();
-    let let_go = before.iter().filter(|entry| waived.contains(&entry.object) && !listed.contains(&entry.object));
+    let waived: HashSet<&ObjectId> = intent
+        .dropped
+        .iter()
+        .chain(facts.orphaned.iter().copied())
+        .collect();
+    let let_go = before
+        .iter()
+        .filter(|entry| waived.contains(&entry.object) && !listed.contains(&entry.object));
     let waived: BTreeSet<&Sighting> = let_go.flat_map(remembered_dependants).collect();
-    let all = earlier.iter().filter(|seen| !waived.contains(seen)).chain(after.iter().flat_map(remembered_dependants));
-    let left: BTreeSet<&Sighting> = all.filter(|seen| !facts.dependants_gone.contains(seen.uid.as_str())).collect();
+    let all = earlier
+        .iter()
+        .filter(|seen| !waived.contains(seen))
+        .chain(after.iter().flat_map(remembered_dependants));
+    let left: BTreeSet<&Sighting> = all
+        .filter(|seen| !facts.dependants_gone.contains(seen.uid.as_str()))
+        .collect();
     left.into_iter().cloned().collect()
 }
 

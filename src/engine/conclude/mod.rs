@@ -9,7 +9,9 @@ mod restore;
 #[cfg(test)]
 mod tests;
 
-pub use exit::{Repeat, after_fallback, after_resume, allows_no_receipt, calls_for_fallback, repeat, unfinished};
+pub use exit::{
+    Repeat, after_fallback, after_resume, allows_no_receipt, calls_for_fallback, repeat, unfinished,
+};
 pub use outcome::{Ended, unproved_rollouts};
 pub use receipt::{Circumstances, Concluded, Previous, conclude};
 pub use restore::after_restore;

@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     document::{
-        Document, Entry, Failure, Intent, Interruption, Outcome, Receipt, ReleaseStatus, Remarks, Target, step::Step,
+        Document, Entry, Failure, Intent, Interruption, Outcome, Receipt, ReleaseStatus, Remarks,
+        Target, step::Step,
     },
     engine::observation::{Facts, Observation},
     model::{Code, Digest, Error},
@@ -49,13 +50,27 @@ pub fn conclude(
     circumstances: Circumstances,
 ) -> Concluded {
     let facts = Facts::of(observations);
-    let Judgement { outcome, error, unproved } = outcome::judge(previous.outcome, intent, &facts, ended);
-    let Settlement { objects, inventory } = inventory::settle(&previous.inventory, intent, &facts, outcome);
+    let Judgement {
+        outcome,
+        error,
+        unproved,
+    } = outcome::judge(previous.outcome, intent, &facts, ended);
+    let Settlement { objects, inventory } =
+        inventory::settle(&previous.inventory, intent, &facts, outcome);
     let mut status = ReleaseStatus {
-        lingering: inventory::lingering(&previous.status.lingering, &previous.inventory, &inventory, intent, &facts),
+        lingering: inventory::lingering(
+            &previous.status.lingering,
+            &previous.inventory,
+            &inventory,
+            intent,
+            &facts,
+        ),
         ..release::next_status(previous.status.clone(), intent, outcome)
     };
-    if error.as_ref().is_some_and(|error| error.code == Code::NotRetired) {
+    if error
+        .as_ref()
+        .is_some_and(|error| error.code == Code::NotRetired)
+    {
         // The lock is what runs now, and the `retire` that makes up for its deletes has to go by its policy.
         status.policy.clone_from(&intent.policy);
     }
@@ -68,7 +83,10 @@ pub fn conclude(
         ceremony: intent.ceremony.clone(),
         kind: intent.kind,
         outcome,
-        failure: error.as_ref().map(|error| Failure { code: error.code.to_string(), message: error.message.clone() }),
+        failure: error.as_ref().map(|error| Failure {
+            code: error.code.to_string(),
+            message: error.message.clone(),
+        }),
         unproved,
         actor: circumstances.actor,
         remarks: circumstances.remarks.or(intent.remarks.clone()),

@@ -24,9 +24,14 @@ enum Fit {
 pub fn after_restore(candidates: &[Entry], live: &HashMap<&ObjectId, Option<Entry>>) -> Vec<Entry> {
     let mut best: BTreeMap<&ObjectId, (Fit, &Entry)> = BTreeMap::new();
     for entry in candidates {
-        let Some(fit) = fit(entry, live.get(&entry.object)) else { continue };
+        let Some(fit) = fit(entry, live.get(&entry.object)) else {
+            continue;
+        };
         // Of two that fit alike, the older is nearer to the state that was restored.
-        if best.get(&entry.object).is_none_or(|(so_far, _)| fit >= *so_far) {
+        if best
+            .get(&entry.object)
+            .is_none_or(|(so_far, _)| fit >= *so_far)
+        {
             best.insert(&entry.object, (fit, entry));
         }
     }
@@ -34,7 +39,9 @@ pub fn after_restore(candidates: &[Entry], live: &HashMap<&ObjectId, Option<Entr
 }
 
 fn fit(entry: &Entry, live: Option<&Option<Entry>>) -> Option<Fit> {
-    let Some(live) = live else { return Some(Fit::Unchecked) };
+    let Some(live) = live else {
+        return Some(Fit::Unchecked);
+    };
     let Some(now) = live.as_ref().filter(|now| now.uid == entry.uid) else {
         // It is gone, or someone else's. Only a tombstone, or a Job that has run, is worth keeping then.
         return matches!(entry.state, State::Retiring | State::Finished).then_some(Fit::Unchecked);
@@ -76,8 +83,14 @@ mod tests {
             entry("kept", "k", "1", "kept"),
             entry("retired", "r", "1", "retiring"),
         ];
-        let mut live: HashMap<_, _> = restored.iter().map(|entry| (&entry.object, Some(entry.clone()))).collect();
+        let mut live: HashMap<_, _> = restored
+            .iter()
+            .map(|entry| (&entry.object, Some(entry.clone())))
+            .collect();
         live.insert(&lost[0].object, None);
-        assert_eq!(after_restore(&[&lost[..], &restored].concat(), &live), restored);
+        assert_eq!(
+            after_restore(&[&lost[..], &restored].concat(), &live),
+            restored
+        );
     }
 }

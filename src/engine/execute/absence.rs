@@ -32,16 +32,29 @@ struct Wait {
 
 impl Wait {
     /// Pauses after a sweep that was not clean. `false` means that the sweep began with the time already up.
-    fn goes_on(&mut self, run: &Run<'_>, swept: &Swept, began: Instant, longest_pause: Duration) -> Result<bool> {
+    fn goes_on(
+        &mut self,
+        run: &Run<'_>,
+        swept: &Swept,
+        began: Instant,
+        longest_pause: Duration,
+    ) -> Result<bool> {
         let (ceremony, clock) = (run.ceremony, &run.ceremony.session.cluster.clock);
-        let deadline = *self.deadline.get_or_insert(clock.now() + ceremony.options.timeout);
+        let deadline = *self
+            .deadline
+            .get_or_insert(clock.now() + ceremony.options.timeout);
         if began >= deadline {
             return Ok(false);
         }
         self.pause = (self.pause * 2).max(FIRST_PAUSE).min(longest_pause);
         if swept.obstacles.first() != self.announced.as_ref() {
             self.announced = swept.obstacles.first().cloned();
-            self.announced.iter().for_each(|obstacle| ceremony.session.observer.note(&format!("waiting: {obstacle}")));
+            self.announced.iter().for_each(|obstacle| {
+                ceremony
+                    .session
+                    .observer
+                    .note(&format!("waiting: {obstacle}"))
+            });
         }
         ceremony.pause(self.pause.min(clock.until(deadline)))?;
         Ok(true)
@@ -68,7 +81,13 @@ pub fn await_gone(run: &mut Run<'_>, objects: &[ObjectId]) -> Result<()> {
 pub fn prove(run: &mut Run<'_>, objects: &[ObjectId], depth: Depth) -> Result<()> {
     let (ceremony, interval) = (run.ceremony, run.sweeper(objects).interval());
     ceremony.session.observer.note("proving absence");
-    let (mut wait, mut last_was_clean) = (Wait { pause: FIRST_PAUSE * 2, ..Wait::default() }, false);
+    let (mut wait, mut last_was_clean) = (
+        Wait {
+            pause: FIRST_PAUSE * 2,
+            ..Wait::default()
+        },
+        false,
+    );
     loop {
         let began = ceremony.session.cluster.clock.now();
         let swept = sweep(run, objects, depth)?;
@@ -104,7 +123,10 @@ pub fn try_to_prove(run: &mut Run<'_>, objects: &[ObjectId]) -> Result<()> {
             Err(error) if conclude::allows_no_receipt(&error) => return Err(error),
             Err(error) => error.message,
         };
-        ceremony.session.observer.warn(&format!("an earlier retirement stays unproved: {obstacle}"));
+        ceremony
+            .session
+            .observer
+            .warn(&format!("an earlier retirement stays unproved: {obstacle}"));
         return Ok(());
     }
     for (sweep, swept) in clean {
@@ -116,37 +138,58 @@ pub fn try_to_prove(run: &mut Run<'_>, objects: &[ObjectId]) -> Result<()> {
 fn sweep(run: &mut Run<'_>, objects: &[ObjectId], depth: Depth) -> Result<Swept> {
     let mut swept = run.sweeper(objects).sweep(depth)?;
     run.found_dependants(std::mem::take(&mut swept.new_dependants));
-    run.observations.extend(swept.returned.drain(..).map(Observation::CameBack));
+    run.observations
+        .extend(swept.returned.drain(..).map(Observation::CameBack));
     Ok(swept)
 }
 
 fn summary(objects: &[ObjectId], swept: &Swept) -> Sweep {
     let examples = swept.obstacles.iter().take(EXAMPLES).cloned().collect();
-    Sweep { at: Timestamp::now(), objects: objects.len(), obstacles: swept.obstacles.len(), examples }
+    Sweep {
+        at: Timestamp::now(),
+        objects: objects.len(),
+        obstacles: swept.obstacles.len(),
+        examples,
+    }
 }
 
 fn record(run: &mut Run<'_>, sweep: Sweep, interval: Duration, swept: &Swept) -> Result<()> {
-    run.observe(Observation::Swept { sweep: sweep.clone(), interval, unlisted: swept.unlisted.clone() });
+    run.observe(Observation::Swept {
+        sweep: sweep.clone(),
+        interval,
+        unlisted: swept.unlisted.clone(),
+    });
     run.ceremony.log([Event::Sweep { sweep }])
 }
 
 fn proved(run: &mut Run<'_>, objects: &[ObjectId]) -> Result<()> {
     let (session, intent) = (run.ceremony.session, &run.ceremony.intent);
     let mut gone: HashSet<&ObjectId> = objects.iter().collect();
-    let returned = run.observations.iter().find_map(|observation| match observation {
-        Observation::CameBack(seen) if gone.contains(&seen.object) => Some(&seen.object),
-        _ => None,
-    });
+    let returned = run
+        .observations
+        .iter()
+        .find_map(|observation| match observation {
+            Observation::CameBack(seen) if gone.contains(&seen.object) => Some(&seen.object),
+            _ => None,
+        });
     if let Some(id) = returned {
-        session.observer.warn(&format!("{id} came back once and then went again"));
+        session
+            .observer
+            .warn(&format!("{id} came back once and then went again"));
     }
     // What points at a replaced object will find the new one.
     for write in &intent.writes {
         gone.remove(&write.object);
     }
     let pointing = referrers::find(&session.cluster, &gone)?;
-    let referrers = pointing.iter().map(|(referrer, target)| format!("{referrer} still points at {target}")).collect();
-    run.observe(Observation::ProvedAbsent { objects: objects.to_vec(), referrers });
+    let referrers = pointing
+        .iter()
+        .map(|(referrer, target)| format!("{referrer} still points at {target}"))
+        .collect();
+    run.observe(Observation::ProvedAbsent {
+        objects: objects.to_vec(),
+        referrers,
+    });
     Ok(())
 }
 

@@ -18,14 +18,27 @@ pub fn await_checks(run: &mut Run<'_>, checks: &[Assertion], deadline: Instant) 
     loop {
         let findings = assertions::evaluate(session, &ceremony.intent.release, checks)?;
         let has = |state| findings.iter().any(|finding| finding.state == state);
-        if has(FindingState::Violated) || !has(FindingState::Pending) || session.cluster.clock.now() >= deadline {
-            let broken = findings.iter().filter(|finding| finding.state != FindingState::Holds).map(failure).collect();
+        if has(FindingState::Violated)
+            || !has(FindingState::Pending)
+            || session.cluster.clock.now() >= deadline
+        {
+            let broken = findings
+                .iter()
+                .filter(|finding| finding.state != FindingState::Holds)
+                .map(failure)
+                .collect();
             run.observe(Observation::Checks(findings));
             return Error::all(broken);
         }
-        for finding in findings.iter().filter(|finding| finding.state == FindingState::Pending) {
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.state == FindingState::Pending)
+        {
             if announced.insert(finding.assertion.clone()) {
-                session.observer.note(&format!("waiting until {}: {}", finding.assertion, finding.detail));
+                session.observer.note(&format!(
+                    "waiting until {}: {}",
+                    finding.assertion, finding.detail
+                ));
             }
         }
         ceremony.pause(Duration::from_secs(1))?;
@@ -33,6 +46,12 @@ pub fn await_checks(run: &mut Run<'_>, checks: &[Assertion], deadline: Instant) 
 }
 
 fn failure(finding: &Finding) -> Error {
-    Error::failed(Code::CheckFailed, format!("the policy checks that {}: {}", finding.assertion, finding.detail))
-        .hint("mend the release and deploy again, or run `kubectl ceremony rollback`")
+    Error::failed(
+        Code::CheckFailed,
+        format!(
+            "the policy checks that {}: {}",
+            finding.assertion, finding.detail
+        ),
+    )
+    .hint("mend the release and deploy again, or run `kubectl ceremony rollback`")
 }

@@ -46,38 +46,86 @@ pub struct Doubt {
 pub fn dispatch(ceremony: &Ceremony<'_>, members: Vec<Member<'_>>) -> Vec<Sent> {
     let cluster = &ceremony.session.cluster;
     let children = cluster.writers();
-    side_by_side(&batches(members, children, cluster.round_trip()), children, |_, batch| {
-        let objects: Vec<ObjectId> = batch.iter().map(|member| member.item.id().clone()).collect();
-        Sent { result: send(ceremony, batch, &objects), objects }
-    })
+    side_by_side(
+        &batches(members, children, cluster.round_trip()),
+        children,
+        |_, batch| {
+            let objects: Vec<ObjectId> = batch
+                .iter()
+                .map(|member| member.item.id().clone())
+                .collect();
+            Sent {
+                result: send(ceremony, batch, &objects),
+                objects,
+            }
+        },
+    )
 }
 
 fn send(ceremony: &Ceremony<'_>, batch: &[Member<'_>], ids: &[ObjectId]) -> Result<Reply> {
     let objects = batch.iter().map(|Member { item, intended }| {
-        (diff::without_paths(&item.to_send(), &intended.yielded), intended.precondition.clone())
+        (
+            diff::without_paths(&item.to_send(), &intended.yielded),
+            intended.precondition.clone(),
+        )
     });
     let force = batch.iter().any(Member::is_forced);
     let permit = ceremony.confirm()?;
-    ceremony.log([Event::WriteOutcomeUnknown { objects: ids.to_vec() }])?;
-    let returned = match ceremony.session.cluster.apply(permit, objects, &ceremony.manager, force) {
+    ceremony.log([Event::WriteOutcomeUnknown {
+        objects: ids.to_vec(),
+    }])?;
+    let returned = match ceremony
+        .session
+        .cluster
+        .apply(permit, objects, &ceremony.manager, force)
+    {
         Ok(Dispatched::Accepted(returned)) => returned,
-        Ok(Dispatched::Doubtful { complaint, answered, refused }) => {
-            return Ok(Reply { landed: Vec::new(), doubt: Some(Doubt { complaint, answered, refused }) });
+        Ok(Dispatched::Doubtful {
+            complaint,
+            answered,
+            refused,
+        }) => {
+            return Ok(Reply {
+                landed: Vec::new(),
+                doubt: Some(Doubt {
+                    complaint,
+                    answered,
+                    refused,
+                }),
+            });
         }
-        Err(never_sent) => return ceremony.log([Event::NoWrite { objects: ids.to_vec() }]).and(Err(never_sent)),
+        Err(never_sent) => {
+            return ceremony
+                .log([Event::NoWrite {
+                    objects: ids.to_vec(),
+                }])
+                .and(Err(never_sent));
+        }
     };
-    let mut awaited: HashMap<&ObjectId, &Item<'_>> =
-        batch.iter().map(|member| (member.item.id(), member.item)).collect();
+    let mut awaited: HashMap<&ObjectId, &Item<'_>> = batch
+        .iter()
+        .map(|member| (member.item.id(), member.item))
+        .collect();
     let mut reply = Reply::default();
     for object in returned.iter().map(Packed::unpack) {
-        reply
-            .landed
-            .extend(awaited.remove(&ObjectId::of(&object)).map(|item| Landed::of(item, &object, &ceremony.manager)));
+        reply.landed.extend(
+            awaited
+                .remove(&ObjectId::of(&object))
+                .map(|item| Landed::of(item, &object, &ceremony.manager)),
+        );
     }
     if !awaited.is_empty() {
-        reply.doubt = Some(Doubt { complaint: "kubectl did not return it".into(), answered: false, refused: false });
+        reply.doubt = Some(Doubt {
+            complaint: "kubectl did not return it".into(),
+            answered: false,
+            refused: false,
+        });
     }
-    let objects = reply.landed.iter().map(|landed| landed.entry.object.clone()).collect();
+    let objects = reply
+        .landed
+        .iter()
+        .map(|landed| landed.entry.object.clone())
+        .collect();
     ceremony.log([Event::AppliedPendingVerification { objects }])?;
     Ok(reply)
 }
@@ -90,11 +138,17 @@ impl Member<'_> {
 
 /// With n children, a stage takes n times `CHILD` to start them and an nth of its writes' time: the least is at the
 /// square root of their ratio.
-fn batches(members: Vec<Member<'_>>, children: usize, round_trip: Duration) -> Vec<Vec<Member<'_>>> {
+fn batches(
+    members: Vec<Member<'_>>,
+    children: usize,
+    round_trip: Duration,
+) -> Vec<Vec<Member<'_>>> {
     const CHILD: Duration = Duration::from_millis(200);
     const WRITE: Duration = Duration::from_millis(5);
     // A self-deleting Job goes alone, so that kubectl's exit status speaks of that Job and nothing else.
-    let (alone, together): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| member.item.is_ephemeral());
+    let (alone, together): (Vec<_>, Vec<_>) = members
+        .into_iter()
+        .partition(|member| member.item.is_ephemeral());
     let (forced, plain): (Vec<_>, Vec<_>) = together.into_iter().partition(Member::is_forced);
     let mut batches: Vec<Vec<Member<'_>>> = alone.into_iter().map(|member| vec![member]).collect();
     for group in [forced, plain] {
@@ -102,7 +156,10 @@ fn batches(members: Vec<Member<'_>>, children: usize, round_trip: Duration) -> V
         let cost = |member: &Member<'_>| {
             (round_trip + WRITE).as_micros() as u64 + member.item.source().to_string().len() as u64
         };
-        let costed: Vec<(u64, Member<'_>)> = group.into_iter().map(|member| (cost(&member), member)).collect();
+        let costed: Vec<(u64, Member<'_>)> = group
+            .into_iter()
+            .map(|member| (cost(&member), member))
+            .collect();
         let total: u64 = costed.iter().map(|(cost, _)| cost).sum();
         let best = (total / CHILD.as_micros() as u64).isqrt() as usize;
         let count = best.min(children).max(costed.len().div_ceil(LARGEST_BATCH));

@@ -42,7 +42,9 @@ impl Landed {
 
     /// Same uid, same content, our field manager, and not terminating.
     fn check(&self, item: &Item<'_>, live: Option<&Value>, manager: &str) -> Result<()> {
-        let altered = live.filter(|live| exact(item, live, manager) != self.exact).map(|_| Drift::Changed);
+        let altered = live
+            .filter(|live| exact(item, live, manager) != self.exact)
+            .map(|_| Drift::Changed);
         let what = match diff::drift(&self.entry, live, manager).or(altered) {
             None => return Ok(()),
             Some(Drift::Missing | Drift::Terminating) if item.is_ephemeral() => return Ok(()),
@@ -50,28 +52,44 @@ impl Landed {
             Some(Drift::Terminating) => "is being deleted".into(),
             Some(Drift::Recreated) => "was deleted and made again".into(),
             Some(Drift::Changed) => {
-                let others = live.map(|live| diff::other_managers(live, manager)).unwrap_or_default();
+                let others = live
+                    .map(|live| diff::other_managers(live, manager))
+                    .unwrap_or_default();
                 format!("was changed (other managers: {})", others.join(", "))
             }
         };
-        Err(Error::failed(Code::ReadBackDiffers, format!("{} {what} right after it was written", item.id()))
-            .hint("something else manages it: stop that, or leave its fields out of the manifests"))
+        Err(Error::failed(
+            Code::ReadBackDiffers,
+            format!("{} {what} right after it was written", item.id()),
+        )
+        .hint("something else manages it: stop that, or leave its fields out of the manifests"))
     }
 }
 
 fn exact(item: &Item<'_>, live: &Value, manager: &str) -> Option<Digest> {
-    item.id().is_secret().then(|| Digest::of_json(&diff::owned_content(live, manager).into()))
+    item.id()
+        .is_secret()
+        .then(|| Digest::of_json(&diff::owned_content(live, manager).into()))
 }
 
 pub fn read_back(run: &mut Run<'_>, written: &[Written<'_>]) -> Result<()> {
     let ceremony = run.ceremony;
-    let landed: Vec<(&Item<'_>, &Landed)> =
-        written.iter().filter_map(|it| Some((it.task.item, it.landed.as_ref()?))).collect();
+    let landed: Vec<(&Item<'_>, &Landed)> = written
+        .iter()
+        .filter_map(|it| Some((it.task.item, it.landed.as_ref()?)))
+        .collect();
     let addresses: Vec<&Address> = landed.iter().map(|(item, _)| &item.address).collect();
-    let results = ceremony.session.cluster.read_each(&addresses, |index, live| {
-        let (item, landed) = landed[index];
-        landed.check(item, live.map_err(|fault| item.error(&fault))?.as_ref(), &ceremony.manager)
-    });
+    let results = ceremony
+        .session
+        .cluster
+        .read_each(&addresses, |index, live| {
+            let (item, landed) = landed[index];
+            landed.check(
+                item,
+                live.map_err(|fault| item.error(&fault))?.as_ref(),
+                &ceremony.manager,
+            )
+        });
     let mut problems = Vec::new();
     for (address, result) in addresses.iter().zip(results) {
         match result {

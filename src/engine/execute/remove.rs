@@ -41,10 +41,16 @@ enum Look {
     Swapped(Sighting),
 }
 
-fn targets<'a>(ceremony: &Ceremony<'_>, removals: &[&'a Retirement]) -> Result<Vec<Result<Target<'a>>>> {
+fn targets<'a>(
+    ceremony: &Ceremony<'_>,
+    removals: &[&'a Retirement],
+) -> Result<Vec<Result<Target<'a>>>> {
     let discovery = ceremony.session.cluster.discovery()?;
     let target = |removal: &&'a Retirement| {
-        Ok(Target { removal, address: discovery.address(&removal.object, &removal.api_version)? })
+        Ok(Target {
+            removal,
+            address: discovery.address(&removal.object, &removal.api_version)?,
+        })
     };
     Ok(removals.iter().map(target).collect())
 }
@@ -53,9 +59,16 @@ pub fn orphan(run: &mut Run<'_>, removals: &[&Retirement]) -> Result<()> {
     let (ceremony, cluster) = (run.ceremony, &run.ceremony.session.cluster);
     let mut targets = targets(ceremony, removals)?;
     // There is nothing to let go of in a kind that is no longer served.
-    targets.retain(|target| !target.as_ref().is_err_and(|error| error.code == Code::UnknownKind));
+    targets.retain(|target| {
+        !target
+            .as_ref()
+            .is_err_and(|error| error.code == Code::UnknownKind)
+    });
     let targets: Vec<Target<'_>> = targets.into_iter().collect::<Result<_>>()?;
-    ceremony.session.observer.note(&format!("letting go of {} object(s)", removals.len()));
+    ceremony
+        .session
+        .observer
+        .note(&format!("letting go of {} object(s)", removals.len()));
     if !targets.is_empty() {
         let editor = cluster.ownership_editor(targets.iter().map(|target| &target.address))?;
         let look = |target: &Target<'_>| match cluster.read(&target.address)? {
@@ -64,45 +77,91 @@ pub fn orphan(run: &mut Run<'_>, removals: &[&Retirement]) -> Result<()> {
                     Ok(Look::Due(live))
                 } else {
                     // Restored from a backup: forgetting it would leave the release's field manager on it.
-                    Ok(Look::Swapped(Neighbour::of(&live, &ceremony.manager).sighting))
+                    Ok(Look::Swapped(
+                        Neighbour::of(&live, &ceremony.manager).sighting,
+                    ))
                 }
             }
             _ => Ok(Look::NothingToDo),
         };
         let let_go = |permit, address: &Address, live: &Value| {
-            editor.set_managers(permit, address, live, diff::orphan_managers(live, &ceremony.manager)).map(drop)
+            editor
+                .set_managers(
+                    permit,
+                    address,
+                    live,
+                    diff::orphan_managers(live, &ceremony.manager),
+                )
+                .map(drop)
         };
         in_rounds(run, &targets, &look, &let_go)?;
     }
-    run.observations.extend(removals.iter().map(|removal| Observation::Orphaned(removal.object.clone())));
+    run.observations.extend(
+        removals
+            .iter()
+            .map(|removal| Observation::Orphaned(removal.object.clone())),
+    );
     Ok(())
 }
 
 pub fn open_deleter(ceremony: &Ceremony<'_>, removals: &[&Retirement]) -> Result<Deleter> {
-    let targets: Vec<Target<'_>> = targets(ceremony, removals)?.into_iter().collect::<Result<_>>()?;
-    ceremony.session.cluster.deleter(targets.iter().map(|target| &target.address))
+    let targets: Vec<Target<'_>> = targets(ceremony, removals)?
+        .into_iter()
+        .collect::<Result<_>>()?;
+    ceremony
+        .session
+        .cluster
+        .deleter(targets.iter().map(|target| &target.address))
 }
 
 pub fn delete(run: &mut Run<'_>, deleter: &Deleter, removals: &[&Retirement]) -> Result<()> {
     let ceremony = run.ceremony;
-    let targets: Vec<Target<'_>> = targets(ceremony, removals)?.into_iter().collect::<Result<_>>()?;
-    ceremony.session.observer.note(&format!("deleting {} object(s)", targets.len()));
-    let entries: HashMap<&ObjectId, &Entry> =
-        ceremony.previous.inventory.iter().map(|entry| (&entry.object, entry)).collect();
+    let targets: Vec<Target<'_>> = targets(ceremony, removals)?
+        .into_iter()
+        .collect::<Result<_>>()?;
+    ceremony
+        .session
+        .observer
+        .note(&format!("deleting {} object(s)", targets.len()));
+    let entries: HashMap<&ObjectId, &Entry> = ceremony
+        .previous
+        .inventory
+        .iter()
+        .map(|entry| (&entry.object, entry))
+        .collect();
     let look = |target: &Target<'_>| {
-        let live = deleter.read(&target.address).map_err(|fault| Error::from(fault).about(&target.address.id))?;
-        let Some(live) = live else { return Ok(Look::NothingToDo) };
+        let live = deleter
+            .read(&target.address)
+            .map_err(|fault| Error::from(fault).about(&target.address.id))?;
+        let Some(live) = live else {
+            return Ok(Look::NothingToDo);
+        };
         let id = &target.address.id;
-        let entry = entries.get(id).filter(|entry| entry.uid == target.removal.uid);
-        let entry = entry.ok_or_else(|| went_stale(format!("{id} is not in the inventory, so it is not deleted")))?;
+        let entry = entries
+            .get(id)
+            .filter(|entry| entry.uid == target.removal.uid);
+        let entry = entry.ok_or_else(|| {
+            went_stale(format!(
+                "{id} is not in the inventory, so it is not deleted"
+            ))
+        })?;
         compare_with_review(ceremony, target.removal, entry, live)
     };
-    in_rounds(run, &targets, &look, &|permit, address, live| deleter.delete(permit, address, live))
+    in_rounds(run, &targets, &look, &|permit, address, live| {
+        deleter.delete(permit, address, live)
+    })
 }
 
-fn compare_with_review(ceremony: &Ceremony<'_>, removal: &Retirement, entry: &Entry, live: Value) -> Result<Look> {
+fn compare_with_review(
+    ceremony: &Ceremony<'_>,
+    removal: &Retirement,
+    entry: &Entry,
+    live: Value,
+) -> Result<Look> {
     if live.uid() != removal.uid {
-        return Ok(Look::Swapped(Neighbour::of(&live, &ceremony.manager).sighting));
+        return Ok(Look::Swapped(
+            Neighbour::of(&live, &ceremony.manager).sighting,
+        ));
     }
     if live.is_terminating() {
         return Ok(Look::NothingToDo);
@@ -113,9 +172,14 @@ fn compare_with_review(ceremony: &Ceremony<'_>, removal: &Retirement, entry: &En
             "{id} has been taken over by {rival} since it was reviewed, so it is not deleted"
         )));
     }
-    let same_secret = removal.resource_version.as_ref().is_none_or(|version| version == live.resource_version());
+    let same_secret = removal
+        .resource_version
+        .as_ref()
+        .is_none_or(|version| version == live.resource_version());
     if release::reviewed_content(&live) != removal.content || !same_secret {
-        return Err(went_stale(format!("{id} has changed since it was reviewed, so it is not deleted")));
+        return Err(went_stale(format!(
+            "{id} has changed since it was reviewed, so it is not deleted"
+        )));
     }
     Ok(Look::Due(live))
 }
@@ -132,22 +196,46 @@ pub fn check_surroundings(run: &mut Run<'_>, plan: &Plan, removals: &[&Retiremen
 
     let all = &ceremony.intent.removals;
     let named: HashSet<&str> = all.iter().map(|removal| removal.uid.as_str()).collect();
-    let shown: HashSet<&str> = all.iter().flat_map(Retirement::takes_along).map(|seen| seen.uid.as_str()).collect();
+    let shown: HashSet<&str> = all
+        .iter()
+        .flat_map(Retirement::takes_along)
+        .map(|seen| seen.uid.as_str())
+        .collect();
     let discovery = cluster.discovery()?;
-    let protections = Protections { plan, discovery: &discovery };
-    for (root, found) in snapshot.dependants(&removals.iter().map(|removal| removal.uid.as_str()).collect()) {
+    let protections = Protections {
+        plan,
+        discovery: &discovery,
+    };
+    for (root, found) in snapshot.dependants(
+        &removals
+            .iter()
+            .map(|removal| removal.uid.as_str())
+            .collect(),
+    ) {
         let seen = &found.sighting;
         if named.contains(&*seen.uid) || seen.derived && found.release.is_none() {
             continue;
         }
         if !shown.contains(&*seen.uid) {
-            return Err(went_stale(format!("{} would be deleted too, and the plan did not show it", seen.object)));
+            return Err(went_stale(format!(
+                "{} would be deleted too, and the plan did not show it",
+                seen.object
+            )));
         }
-        if let Some(other) = found.release.as_ref().filter(|release| **release != plan.release.to_string()) {
-            return Err(went_stale(format!("{} would be deleted too, and is now release {other}'s", seen.object)));
+        if let Some(other) = found
+            .release
+            .as_ref()
+            .filter(|release| **release != plan.release.to_string())
+        {
+            return Err(went_stale(format!(
+                "{} would be deleted too, and is now release {other}'s",
+                seen.object
+            )));
         }
         let owner = removals.iter().find(|removal| removal.uid == root);
-        if let Some(refusal) = owner.and_then(|owner| protections.of_dependant(found, &owner.object)) {
+        if let Some(refusal) =
+            owner.and_then(|owner| protections.of_dependant(found, &owner.object))
+        {
             return Err(refusal);
         }
     }
@@ -160,7 +248,12 @@ type LookAgain<'a> = dyn Fn(&Target<'_>) -> Result<Look> + Sync + 'a;
 type Act<'a> = dyn Fn(Permit, &Address, &Value) -> Result<(), Fault> + Sync + 'a;
 
 /// Every try, retries included, reads the object, confirms the head, journals, and only then acts.
-fn in_rounds(run: &mut Run<'_>, targets: &[Target<'_>], look: &LookAgain<'_>, act: &Act<'_>) -> Result<()> {
+fn in_rounds(
+    run: &mut Run<'_>,
+    targets: &[Target<'_>],
+    look: &LookAgain<'_>,
+    act: &Act<'_>,
+) -> Result<()> {
     let ceremony = run.ceremony;
     for chunk in targets.chunks(CHUNK) {
         let mut open: Vec<&Target<'_>> = chunk.iter().collect();
@@ -168,9 +261,17 @@ fn in_rounds(run: &mut Run<'_>, targets: &[Target<'_>], look: &LookAgain<'_>, ac
         loop {
             let due = still_due(run, &open, look)?;
             let failed = act_on(run, &due, act)?;
-            let error = |(target, fault): &(&Target<'_>, Fault)| fault.error().about(&target.address.id);
-            let may_pass = |fault: &Fault| fault.is_transient() || fault.has_code(409) || fault.has_code(404);
-            Error::all(failed.iter().filter(|(_, fault)| !may_pass(fault)).map(error).collect())?;
+            let error =
+                |(target, fault): &(&Target<'_>, Fault)| fault.error().about(&target.address.id);
+            let may_pass =
+                |fault: &Fault| fault.is_transient() || fault.has_code(409) || fault.has_code(404);
+            Error::all(
+                failed
+                    .iter()
+                    .filter(|(_, fault)| !may_pass(fault))
+                    .map(error)
+                    .collect(),
+            )?;
             let Some(first) = failed.first() else { break };
             ceremony.pause(backoff.next_pause().ok_or_else(|| error(first))?)?;
             open = failed.iter().map(|(target, _)| *target).collect();
@@ -188,13 +289,20 @@ fn still_due<'t>(
     let cluster = &run.ceremony.session.cluster;
     cluster.check_stop()?;
     let mut due = Vec::new();
-    for (target, look) in open.iter().zip(side_by_side(open, cluster.concurrency, |_, target| look(target))) {
+    for (target, look) in open
+        .iter()
+        .zip(side_by_side(open, cluster.concurrency, |_, target| {
+            look(target)
+        }))
+    {
         match look? {
             Look::Due(live) => due.push((*target, live)),
             Look::NothingToDo => {}
             Look::Swapped(seen) => {
-                let error =
-                    went_stale(format!("{}: that is not the planned object, so it is left alone", seen.came_back()));
+                let error = went_stale(format!(
+                    "{}: that is not the planned object, so it is left alone",
+                    seen.came_back()
+                ));
                 run.observe(Observation::CameBack(seen));
                 return Err(error);
             }
@@ -215,10 +323,16 @@ fn act_on<'t>(
     let (ceremony, cluster) = (run.ceremony, &run.ceremony.session.cluster);
     let permit = ceremony.confirm()?;
     ceremony.log([Event::WriteOutcomeUnknown {
-        objects: due.iter().map(|(target, _)| target.address.id.clone()).collect(),
+        objects: due
+            .iter()
+            .map(|(target, _)| target.address.id.clone())
+            .collect(),
     }])?;
     let answers = side_by_side(due, cluster.concurrency, |_, (target, live)| {
-        cluster.check_stop().ok().map(|()| act(permit, &target.address, live))
+        cluster
+            .check_stop()
+            .ok()
+            .map(|()| act(permit, &target.address, live))
     });
     let (mut accepted, mut failed): (Vec<ObjectId>, _) = (Vec::new(), Vec::new());
     for ((target, _), answer) in due.iter().zip(answers) {

@@ -62,14 +62,34 @@ impl<'a> Rollout<'a> {
     /// A Job may end and delete itself within a second, so it is watched from before it is sent.
     pub fn watch_jobs<'i>(&mut self, ids: impl Iterator<Item = &'i ObjectId>) -> Result<()> {
         let feeds: BTreeSet<Feed> = ids.filter(|id| id.is_job()).map(Feed::of).collect();
-        if feeds.is_empty() { Ok(()) } else { self.watches.follow(feeds) }
+        if feeds.is_empty() {
+            Ok(())
+        } else {
+            self.watches.follow(feeds)
+        }
     }
 
     pub fn expect_unchanged(&mut self, steady: &Steady) {
-        let Some(reading) = steady.reading.clone() else { return };
-        let before = Reading { ceremony: self.ceremony.intent.ceremony.clone(), ..reading };
-        let (id, uid, generation) = (steady.entry.object.clone(), steady.entry.uid.clone(), before.generation);
-        self.expect(Subject { id, uid, generation, before: Some(before), spec_changed: false, written: false });
+        let Some(reading) = steady.reading.clone() else {
+            return;
+        };
+        let before = Reading {
+            ceremony: self.ceremony.intent.ceremony.clone(),
+            ..reading
+        };
+        let (id, uid, generation) = (
+            steady.entry.object.clone(),
+            steady.entry.uid.clone(),
+            before.generation,
+        );
+        self.expect(Subject {
+            id,
+            uid,
+            generation,
+            before: Some(before),
+            spec_changed: false,
+            written: false,
+        });
     }
 
     pub fn expect_written(&mut self, Written { task, landed }: &Written<'_>) {
@@ -85,17 +105,43 @@ impl<'a> Rollout<'a> {
                 written: true,
             });
         };
-        let Some(returned) = landed.reading.clone() else { return };
+        let Some(returned) = landed.reading.clone() else {
+            return;
+        };
         self.tracker.wrote(&returned);
         let (uid, generation) = (returned.uid.clone(), returned.generation);
         let ceremony = self.ceremony.intent.ceremony.clone();
-        self.returned.insert(id.clone(), Reading { ceremony, sequence: self.sequence, ..returned });
-        let before = if task.write.action == Action::Replace { None } else { task.write.reading.clone() };
+        self.returned.insert(
+            id.clone(),
+            Reading {
+                ceremony,
+                sequence: self.sequence,
+                ..returned
+            },
+        );
+        let before = if task.write.action == Action::Replace {
+            None
+        } else {
+            task.write.reading.clone()
+        };
         // A custom resource may keep its settings outside `spec`. A workload's generation also counts annotations.
-        let spec_changed =
-            before.as_ref().is_none_or(|was| was.template_digest.is_none() && was.generation < generation)
-                || generation > 0 && task.reviewed.diff.iter().any(|field| field.path.starts_with(".spec"));
-        self.expect(Subject { id, uid, before, generation, spec_changed, written: true });
+        let spec_changed = before
+            .as_ref()
+            .is_none_or(|was| was.template_digest.is_none() && was.generation < generation)
+            || generation > 0
+                && task
+                    .reviewed
+                    .diff
+                    .iter()
+                    .any(|field| field.path.starts_with(".spec"));
+        self.expect(Subject {
+            id,
+            uid,
+            before,
+            generation,
+            spec_changed,
+            written: true,
+        });
     }
 
     fn expect(&mut self, subject: Subject) {
@@ -106,9 +152,17 @@ impl<'a> Rollout<'a> {
     pub fn await_wave(&mut self, objects: &[ObjectId]) -> Result<()> {
         self.await_all(objects)?;
         let is_needed = |evidence: &&Evidence| evidence.object.is_job() || evidence.lacks_pods();
-        let unproved = self.evidence().iter().filter(is_needed).filter(|evidence| evidence.verdict != Verdict::Ready);
+        let unproved = self
+            .evidence()
+            .iter()
+            .filter(is_needed)
+            .filter(|evidence| evidence.verdict != Verdict::Ready);
         let suffix = "; what is ordered after it was not written";
-        Error::all(unproved.map(|evidence| self.failure(Code::RolloutFailed, evidence, suffix)).collect())
+        Error::all(
+            unproved
+                .map(|evidence| self.failure(Code::RolloutFailed, evidence, suffix))
+                .collect(),
+        )
     }
 
     /// Returns the deadline, which the policy's checks share.
@@ -127,11 +181,17 @@ impl<'a> Rollout<'a> {
             }
             self.sequence += 1;
             let judging = clock.now();
-            let mut evidence = self.tracker.judge(clock.since(self.started), self.sequence, Timestamp::now());
+            let mut evidence =
+                self.tracker
+                    .judge(clock.since(self.started), self.sequence, Timestamp::now());
             inspect::redact(&session.cluster, &mut evidence);
             session.observer.rollouts(&evidence);
             self.evidence = Some(evidence);
-            let has = |verdict| self.evidence().iter().any(|evidence| evidence.verdict == verdict);
+            let has = |verdict| {
+                self.evidence()
+                    .iter()
+                    .any(|evidence| evidence.verdict == verdict)
+            };
             if has(Verdict::Violated) {
                 self.fail_with(Verdict::Violated)?;
             }
@@ -142,25 +202,43 @@ impl<'a> Rollout<'a> {
                 self.fail_with(Verdict::Pending)?;
             }
             // Events of a large release are gathered, so that judging them does not take the whole machine.
-            self.ceremony.pause((clock.since(judging) * 8).max(Duration::from_millis(10)))?;
+            self.ceremony
+                .pause((clock.since(judging) * 8).max(Duration::from_millis(10)))?;
             wait = ROUND;
         }
     }
 
     /// Explains the rollouts that have this verdict, and reports them.
     fn fail_with(&self, verdict: Verdict) -> Result<()> {
-        let failed: Vec<&Evidence> = self.evidence().iter().filter(|evidence| evidence.verdict == verdict).collect();
+        let failed: Vec<&Evidence> = self
+            .evidence()
+            .iter()
+            .filter(|evidence| evidence.verdict == verdict)
+            .collect();
         diagnose::explain(self.ceremony.session, &failed);
         let late = format!(" (gave up after {:?})", self.ceremony.options.timeout);
-        let (code, suffix) =
-            if verdict == Verdict::Violated { (Code::RolloutFailed, "") } else { (Code::RolloutTimeout, &*late) };
-        Error::all(failed.iter().map(|evidence| self.failure(code, evidence, suffix)).collect())
+        let (code, suffix) = if verdict == Verdict::Violated {
+            (Code::RolloutFailed, "")
+        } else {
+            (Code::RolloutTimeout, &*late)
+        };
+        Error::all(
+            failed
+                .iter()
+                .map(|evidence| self.failure(code, evidence, suffix))
+                .collect(),
+        )
     }
 
     pub fn skip(&mut self, objects: &[ObjectId]) {
         let evidence = self.evidence.get_or_insert_default();
         for subject in objects.iter().filter_map(|id| self.expected.remove(id)) {
-            let unwritten = || subject.before.clone().map(|before| Reading { sequence: self.sequence, ..before });
+            let unwritten = || {
+                subject.before.clone().map(|before| Reading {
+                    sequence: self.sequence,
+                    ..before
+                })
+            };
             let after = self.returned.remove(&subject.id).or_else(unwritten);
             evidence.extend(after.map(|after| readiness::not_awaited(&subject, after)));
         }
@@ -168,14 +246,37 @@ impl<'a> Rollout<'a> {
 
     fn failure(&self, code: Code, evidence: &Evidence, suffix: &str) -> Error {
         let Release { name, namespace } = &self.ceremony.intent.release;
-        let or_wait = if code == Code::RolloutTimeout { " or raise --timeout," } else { "" };
+        let or_wait = if code == Code::RolloutTimeout {
+            " or raise --timeout,"
+        } else {
+            ""
+        };
         let mut hint = format!("mend the cause{or_wait} and deploy again");
-        if evidence.blockers.iter().any(|blocker| blocker.code == BlockerCode::JobFailed) {
-            hint += &format!(", with --replace job/{} if the failed Job is still there", evidence.object.name);
+        if evidence
+            .blockers
+            .iter()
+            .any(|blocker| blocker.code == BlockerCode::JobFailed)
+        {
+            hint += &format!(
+                ", with --replace job/{} if the failed Job is still there",
+                evidence.object.name
+            );
         }
-        if self.ceremony.previous.status.success_before(self.ceremony.intent.lock.as_ref()).is_some() {
-            hint += &format!("; `kubectl ceremony rollback {name} -n {namespace}` restores the last success");
+        if self
+            .ceremony
+            .previous
+            .status
+            .success_before(self.ceremony.intent.lock.as_ref())
+            .is_some()
+        {
+            hint += &format!(
+                "; `kubectl ceremony rollback {name} -n {namespace}` restores the last success"
+            );
         }
-        Error::failed(code, format!("{}: {}{suffix}", evidence.object, evidence.summary)).hint(hint)
+        Error::failed(
+            code,
+            format!("{}: {}{suffix}", evidence.object, evidence.summary),
+        )
+        .hint(hint)
     }
 }

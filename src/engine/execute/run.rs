@@ -17,14 +17,28 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(ceremony: &'a Ceremony<'a>, earlier_tombstones: Vec<Tombstone>) -> Self {
-        let all = ceremony.intent.tombstones.iter().cloned().chain(earlier_tombstones);
-        let mut tombstones: BTreeMap<_, _> = all.map(|tombstone| (tombstone.object.clone(), tombstone)).collect();
+        let all = ceremony
+            .intent
+            .tombstones
+            .iter()
+            .cloned()
+            .chain(earlier_tombstones);
+        let mut tombstones: BTreeMap<_, _> = all
+            .map(|tombstone| (tombstone.object.clone(), tombstone))
+            .collect();
         for removal in &ceremony.intent.removals {
             if let Some(tombstone) = tombstones.get_mut(&removal.object) {
-                tombstone.proof.dependants.extend(removal.contents.iter().cloned());
+                tombstone
+                    .proof
+                    .dependants
+                    .extend(removal.contents.iter().cloned());
             }
         }
-        Self { ceremony, observations: Vec::new(), tombstones }
+        Self {
+            ceremony,
+            observations: Vec::new(),
+            tombstones,
+        }
     }
 
     pub fn observe(&mut self, observation: Observation) {
@@ -41,12 +55,29 @@ impl<'a> Run<'a> {
     }
 
     pub fn sweeper<'i>(&self, objects: impl IntoIterator<Item = &'i ObjectId>) -> Sweeper<'_> {
-        let seen = self.observations.iter().filter_map(|observation| match observation {
-            Observation::Unchanged(entry) | Observation::Written(entry) => Some(entry),
-            _ => None,
-        });
-        let inventory: Vec<&Entry> = self.ceremony.previous.inventory.iter().chain(seen).collect();
-        let tombstones = objects.into_iter().filter_map(|id| self.tombstones.get(id)).collect();
-        Sweeper { session: self.ceremony.session, manager: &self.ceremony.manager, tombstones, inventory }
+        let seen = self
+            .observations
+            .iter()
+            .filter_map(|observation| match observation {
+                Observation::Unchanged(entry) | Observation::Written(entry) => Some(entry),
+                _ => None,
+            });
+        let inventory: Vec<&Entry> = self
+            .ceremony
+            .previous
+            .inventory
+            .iter()
+            .chain(seen)
+            .collect();
+        let tombstones = objects
+            .into_iter()
+            .filter_map(|id| self.tombstones.get(id))
+            .collect();
+        Sweeper {
+            session: self.ceremony.session,
+            manager: &self.ceremony.manager,
+            tombstones,
+            inventory,
+        }
     }
 }

@@ -45,7 +45,10 @@ pub fn settle(ceremony: &Ceremony<'_>, observations: &[Observation]) -> Result<V
                 Lookup::Failed(fault @ Fault::Unreachable(_)) => return Err(Error::from(fault)),
                 Lookup::Unserved(_) | Lookup::Failed(_) => return Ok(None),
             };
-            Ok(Some(Observation::LastSeen { object: (*id).clone(), found }))
+            Ok(Some(Observation::LastSeen {
+                object: (*id).clone(),
+                found,
+            }))
         })?;
         for answer in answers {
             seen.extend(answer?);
@@ -55,23 +58,56 @@ pub fn settle(ceremony: &Ceremony<'_>, observations: &[Observation]) -> Result<V
     for left in sweep::still_there(cluster, remembered.iter().cloned().collect())? {
         remembered.remove(&left);
     }
-    seen.extend(remembered.into_iter().map(|gone| Observation::DependantGone(gone.uid)));
+    seen.extend(
+        remembered
+            .into_iter()
+            .map(|gone| Observation::DependantGone(gone.uid)),
+    );
     Ok(seen)
 }
 
-fn in_doubt<'a>(ceremony: &'a Ceremony<'_>, facts: &Facts<'_>) -> BTreeMap<&'a ObjectId, InDoubt<'a>> {
+fn in_doubt<'a>(
+    ceremony: &'a Ceremony<'_>,
+    facts: &Facts<'_>,
+) -> BTreeMap<&'a ObjectId, InDoubt<'a>> {
     let (intent, mut objects) = (&ceremony.intent, BTreeMap::new());
-    for tombstone in intent.tombstones.iter().filter(|it| !facts.proved_absent.contains(&it.object)) {
-        objects.insert(&tombstone.object, InDoubt { api_version: &tombstone.api_version, locked: None });
+    for tombstone in intent
+        .tombstones
+        .iter()
+        .filter(|it| !facts.proved_absent.contains(&it.object))
+    {
+        objects.insert(
+            &tombstone.object,
+            InDoubt {
+                api_version: &tombstone.api_version,
+                locked: None,
+            },
+        );
     }
-    for removal in intent.removals.iter().filter(|removal| removal.action == Action::Orphan) {
+    for removal in intent
+        .removals
+        .iter()
+        .filter(|removal| removal.action == Action::Orphan)
+    {
         if !facts.orphaned.contains(&removal.object) {
-            objects.insert(&removal.object, InDoubt { api_version: &removal.api_version, locked: None });
+            objects.insert(
+                &removal.object,
+                InDoubt {
+                    api_version: &removal.api_version,
+                    locked: None,
+                },
+            );
         }
     }
     for write in &intent.writes {
         if facts.writes.get(&write.object) == Some(&WriteOutcome::UnknownAfterDispatch) {
-            objects.insert(&write.object, InDoubt { api_version: &write.api_version, locked: Some(&write.locked) });
+            objects.insert(
+                &write.object,
+                InDoubt {
+                    api_version: &write.api_version,
+                    locked: Some(&write.locked),
+                },
+            );
         }
     }
     objects
@@ -80,11 +116,27 @@ fn in_doubt<'a>(ceremony: &'a Ceremony<'_>, facts: &Facts<'_>) -> BTreeMap<&'a O
 /// The dependants of every retirement that is not proved, this ceremony's or an earlier one's.
 fn remembered_dependants(ceremony: &Ceremony<'_>, facts: &Facts<'_>) -> BTreeSet<Sighting> {
     let mut all: BTreeSet<Sighting> = ceremony.previous.status.lingering.iter().cloned().collect();
-    let earlier = ceremony.previous.inventory.iter().filter_map(|entry| entry.tombstone());
-    let open = ceremony.intent.tombstones.iter().filter(|it| !facts.proved_absent.contains(&it.object));
+    let earlier = ceremony
+        .previous
+        .inventory
+        .iter()
+        .filter_map(|entry| entry.tombstone());
+    let open = ceremony
+        .intent
+        .tombstones
+        .iter()
+        .filter(|it| !facts.proved_absent.contains(&it.object));
     for tombstone in earlier.chain(open.cloned()) {
-        let late = facts.dependants.get(&tombstone.object).into_iter().flatten().copied();
-        all.extend(late.filter(|seen| !tombstone.contains(&seen.object)).cloned());
+        let late = facts
+            .dependants
+            .get(&tombstone.object)
+            .into_iter()
+            .flatten()
+            .copied();
+        all.extend(
+            late.filter(|seen| !tombstone.contains(&seen.object))
+                .cloned(),
+        );
         all.extend(tombstone.proof.dependants);
     }
     all

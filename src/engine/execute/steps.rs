@@ -30,7 +30,11 @@ pub struct Execution {
 }
 
 pub fn execute<'a>(ceremony: &'a Ceremony<'a>, change_set: ChangeSet<'a>) -> Execution {
-    let ChangeSet { unchanged, earlier_tombstones, steps } = change_set;
+    let ChangeSet {
+        unchanged,
+        earlier_tombstones,
+        steps,
+    } = change_set;
     let mut executor = Executor {
         run: Run::new(ceremony, earlier_tombstones),
         rollout: Rollout::new(ceremony),
@@ -42,9 +46,15 @@ pub fn execute<'a>(ceremony: &'a Ceremony<'a>, change_set: ChangeSet<'a>) -> Exe
         executor.run.observe(Observation::Unchanged(steady.entry));
     }
     let result = steps.into_iter().try_for_each(|step| executor.take(step));
-    let Executor { mut run, rollout, .. } = executor;
-    run.observations.extend(rollout.into_evidence().map(Observation::Rollouts));
-    Execution { observations: run.observations, result }
+    let Executor {
+        mut run, rollout, ..
+    } = executor;
+    run.observations
+        .extend(rollout.into_evidence().map(Observation::Rollouts));
+    Execution {
+        observations: run.observations,
+        result,
+    }
 }
 
 struct Executor<'a> {
@@ -62,9 +72,14 @@ impl<'a> Executor<'a> {
             Step::Write { assessor, tasks } => {
                 self.deleter = None;
                 rollout.watch_jobs(tasks.iter().map(|task| task.item.id()))?;
-                run.ceremony.session.observer.note(&format!("writing {}", count_by_kind(&tasks)));
+                run.ceremony
+                    .session
+                    .observer
+                    .note(&format!("writing {}", count_by_kind(&tasks)));
                 let written = write::write_stage(run, assessor, tasks)?;
-                written.iter().for_each(|written| rollout.expect_written(written));
+                written
+                    .iter()
+                    .for_each(|written| rollout.expect_written(written));
                 self.unread.extend(written);
                 Ok(())
             }
@@ -79,19 +94,26 @@ impl<'a> Executor<'a> {
                 rollout.skip(&objects);
                 Ok(())
             }
-            Step::RequireProvedRollout(plan) => match conclude::unproved_rollouts(rollout.evidence()).as_slice() {
-                [] => Ok(()),
-                unproved => Err(not_retired(plan, unproved)),
-            },
+            Step::RequireProvedRollout(plan) => {
+                match conclude::unproved_rollouts(rollout.evidence()).as_slice() {
+                    [] => Ok(()),
+                    unproved => Err(not_retired(plan, unproved)),
+                }
+            }
             Step::Orphan(removals) => remove::orphan(run, &removals),
             Step::AllowDeletes(removals) => {
                 self.deleter = Some(remove::open_deleter(run.ceremony, &removals)?);
                 Ok(())
             }
-            Step::CheckSurroundings { plan, removals } => remove::check_surroundings(run, plan, &removals),
+            Step::CheckSurroundings { plan, removals } => {
+                remove::check_surroundings(run, plan, &removals)
+            }
             Step::Delete(removals) => match &self.deleter {
                 Some(deleter) => remove::delete(run, deleter, &removals),
-                None => Err(Error::failed(Code::Incomplete, "no step has allowed these deletes")),
+                None => Err(Error::failed(
+                    Code::Incomplete,
+                    "no step has allowed these deletes",
+                )),
             },
             Step::AwaitGone(objects) => absence::await_gone(run, &objects),
             Step::ProveAbsent { objects, depth } => absence::prove(run, &objects, depth),
@@ -102,25 +124,44 @@ impl<'a> Executor<'a> {
 
 fn count_by_kind(tasks: &[Task<'_>]) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
-    tasks.iter().for_each(|task| *counts.entry(&task.item.id().kind).or_default() += 1);
-    counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect::<Vec<_>>().join(", ")
+    tasks
+        .iter()
+        .for_each(|task| *counts.entry(&task.item.id().kind).or_default() += 1);
+    counts
+        .iter()
+        .map(|(kind, count)| format!("{count} {kind}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Through discovery, which even a user who may not read CRDs can ask, and which is what kubectl goes by.
 fn await_served(ceremony: &Ceremony<'_>, kinds: &[Resource]) -> Result<()> {
     let cluster = &ceremony.session.cluster;
-    let mut backoff =
-        cluster.clock.backoff(ceremony.options.timeout.clamp(Duration::from_secs(10), Duration::from_secs(60)));
+    let mut backoff = cluster.clock.backoff(
+        ceremony
+            .options
+            .timeout
+            .clamp(Duration::from_secs(10), Duration::from_secs(60)),
+    );
     loop {
         let discovery = cluster.rediscover()?;
         let is_served = |kind: &Resource| {
-            discovery.exact(&kind.api_version(), &kind.kind).is_some_and(|served| served.plural == kind.plural)
+            discovery
+                .exact(&kind.api_version(), &kind.kind)
+                .is_some_and(|served| served.plural == kind.plural)
         };
-        let Some(missing) = kinds.iter().find(|kind| !is_served(kind)) else { return Ok(()) };
+        let Some(missing) = kinds.iter().find(|kind| !is_served(kind)) else {
+            return Ok(());
+        };
         let Some(pause) = backoff.next_pause() else {
             let (name, version) = (missing.full_name(), &missing.version);
-            return Err(Error::failed(Code::RolloutTimeout, format!("CRD {name} is not being served at {version}"))
-                .hint(format!("`kubectl describe crd {name}` shows its conditions")));
+            return Err(Error::failed(
+                Code::RolloutTimeout,
+                format!("CRD {name} is not being served at {version}"),
+            )
+            .hint(format!(
+                "`kubectl describe crd {name}` shows its conditions"
+            )));
         };
         ceremony.pause(pause.min(Duration::from_millis(250)))?;
     }
@@ -133,7 +174,10 @@ fn not_retired(plan: &Plan, unproved: &[String]) -> Error {
         command += &format!(" {}", quoted(removal.object.to_string().as_ref()));
     }
     for allowed in &plan.choices.allow_protected {
-        command += &format!(" --allow-protected {}", quoted(allowed.to_string().as_ref()));
+        command += &format!(
+            " --allow-protected {}",
+            quoted(allowed.to_string().as_ref())
+        );
     }
     if plan.choices.force_conflicts {
         command += " --force-conflicts";
@@ -143,5 +187,7 @@ fn not_retired(plan: &Plan, unproved: &[String]) -> Error {
         plan.retirements.len(),
         unproved.join("\n  - ")
     );
-    Error::failed(Code::NotRetired, message).hint(format!("once you have seen that the release works, run `{command}`"))
+    Error::failed(Code::NotRetired, message).hint(format!(
+        "once you have seen that the release works, run `{command}`"
+    ))
 }

@@ -60,7 +60,14 @@ pub fn write_stage<'a>(
 ) -> Result<Vec<Written<'a>>> {
     let (ceremony, clock) = (run.ceremony, &run.ceremony.session.cluster.clock);
     let (started, mut backoff) = (clock.now(), clock.backoff(PATIENCE));
-    let mut writer = Writer { run, assessor, open: tasks, done: Vec::new(), complaint: None, refusals: 0 };
+    let mut writer = Writer {
+        run,
+        assessor,
+        open: tasks,
+        done: Vec::new(),
+        complaint: None,
+        refusals: 0,
+    };
     loop {
         let blocked = writer.look_again(clock.since(started) < SUPPLY_LAG)?;
         if writer.open.is_empty() {
@@ -82,10 +89,22 @@ impl<'a> Writer<'_, 'a> {
     /// A dry run can pass where the write does not: with a quota that the batch fills, or a webhook that tells them apart.
     fn gave_up(&self, mut problems: Vec<Error>) -> Error {
         let complaint = self.complaint.as_deref().unwrap_or_default();
-        let unwritten =
-            |task: &Task<'_>| Error::failed(Code::Rejected, format!("{} was not written: {complaint}", task.item.id()));
-        problems.extend(self.open.iter().filter(|task| task.ready.is_some()).take(10).map(unwritten));
-        Error::all(problems).err().unwrap_or_else(|| Error::failed(Code::Rejected, complaint))
+        let unwritten = |task: &Task<'_>| {
+            Error::failed(
+                Code::Rejected,
+                format!("{} was not written: {complaint}", task.item.id()),
+            )
+        };
+        problems.extend(
+            self.open
+                .iter()
+                .filter(|task| task.ready.is_some())
+                .take(10)
+                .map(unwritten),
+        );
+        Error::all(problems)
+            .err()
+            .unwrap_or_else(|| Error::failed(Code::Rejected, complaint))
     }
 
     fn finish(&mut self, task: Task<'a>, landed: Option<Landed>) {
@@ -99,17 +118,21 @@ impl<'a> Writer<'_, 'a> {
     /// Reads and dry-runs each task that is not ready, finishes those that have landed, and returns what blocks others.
     fn look_again(&mut self, supplies_may_lag: bool) -> Result<Vec<Error>> {
         let ceremony = self.run.ceremony;
-        let (ready, unready): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut self.open).into_iter().partition(|task| task.ready.is_some());
+        let (ready, unready): (Vec<_>, Vec<_>) = std::mem::take(&mut self.open)
+            .into_iter()
+            .partition(|task| task.ready.is_some());
         self.open = ready;
         let addresses: Vec<&Address> = unready.iter().map(|task| &task.item.address).collect();
-        let results = ceremony.session.cluster.read_each(&addresses, |index, live| match live {
-            Ok(live) => self.examine(&unready[index], live, supplies_may_lag),
-            Err(fault) if fault.has_code(404) && supplies_may_lag => {
-                Ok(Examined::Blocked(unready[index].item.error(&fault)))
-            }
-            Err(fault) => Err(unready[index].item.error(&fault)),
-        });
+        let results = ceremony
+            .session
+            .cluster
+            .read_each(&addresses, |index, live| match live {
+                Ok(live) => self.examine(&unready[index], live, supplies_may_lag),
+                Err(fault) if fault.has_code(404) && supplies_may_lag => {
+                    Ok(Examined::Blocked(unready[index].item.error(&fault)))
+                }
+                Err(fault) => Err(unready[index].item.error(&fault)),
+            });
         let (mut blocked, mut problems, mut landed) = (Vec::new(), Vec::new(), Vec::new());
         for (mut task, examined) in unready.into_iter().zip(results) {
             match examined {
@@ -121,7 +144,10 @@ impl<'a> Writer<'_, 'a> {
                 Ok(Examined::Ready(intended)) => {
                     // A deferred change has now been seen by the server, and is held to that from here on.
                     if task.reviewed.deferred.is_some() {
-                        task.reviewed = Change { action: task.reviewed.action, ..intended.change.clone() };
+                        task.reviewed = Change {
+                            action: task.reviewed.action,
+                            ..intended.change.clone()
+                        };
                     }
                     task.ready = Some(*intended);
                     self.open.push(task);
@@ -137,13 +163,21 @@ impl<'a> Writer<'_, 'a> {
             ceremony.log([Event::AppliedPendingVerification { objects: landed }])?;
         }
         ceremony.session.cluster.check_stop()?;
-        match problems.iter().find(|problem| problem.code == Code::Unreachable) {
+        match problems
+            .iter()
+            .find(|problem| problem.code == Code::Unreachable)
+        {
             Some(lost) => Err(lost.clone()),
             None => Error::all(problems).map(|()| blocked),
         }
     }
 
-    fn examine(&self, task: &Task<'_>, live: Option<Value>, supplies_may_lag: bool) -> Result<Examined> {
+    fn examine(
+        &self,
+        task: &Task<'_>,
+        live: Option<Value>,
+        supplies_may_lag: bool,
+    ) -> Result<Examined> {
         let (item, write, manager) = (task.item, task.write, &self.run.ceremony.manager);
         let stale = |why: &str| went_stale(format!("{} {why}", item.id()));
         let now = live.as_ref().map(|live| diff::footprint(live, manager));
@@ -160,27 +194,36 @@ impl<'a> Writer<'_, 'a> {
             }
             _ => {}
         }
-        let landed = live
-            .as_ref()
-            .map_or(Examined::Vanished, |live| Examined::Landed(Box::new(Landed::of(item, live, manager))));
+        let landed = live.as_ref().map_or(Examined::Vanished, |live| {
+            Examined::Landed(Box::new(Landed::of(item, live, manager)))
+        });
         // A webhook that stamps every write would make a dry run differ for ever, so our own fields decide first.
-        let before = if creates { None } else { write.before.as_ref().map(|before| before.owned) };
-        let as_expected = now
-            .as_ref()
-            .is_some_and(|now| now.managed && write.expected == Some(now.owned) && before != Some(now.owned));
+        let before = if creates {
+            None
+        } else {
+            write.before.as_ref().map(|before| before.owned)
+        };
+        let as_expected = now.as_ref().is_some_and(|now| {
+            now.managed && write.expected == Some(now.owned) && before != Some(now.owned)
+        });
         let ending = write.ephemeral && now.is_some_and(|now| now.terminating);
         if ending || as_expected && !item.id().is_secret() && write.action != Action::Adopt {
             return Ok(landed);
         }
-        if live.as_ref().is_some_and(|live| self.was_handed_on(task, live)) {
+        if live
+            .as_ref()
+            .is_some_and(|live| self.was_handed_on(task, live))
+        {
             return Ok(landed);
         }
         match self.assessor.assess(item, live)?.verdict {
             Verdict::Steady(_) => Ok(landed),
-            Verdict::Changing(intended) if continues(task, &intended) => Ok(Examined::Ready(intended)),
-            Verdict::Changing(_) => {
-                Err(stale("has changed, and writing it now would do something other than what was reviewed"))
+            Verdict::Changing(intended) if continues(task, &intended) => {
+                Ok(Examined::Ready(intended))
             }
+            Verdict::Changing(_) => Err(stale(
+                "has changed, and writing it now would do something other than what was reviewed",
+            )),
             Verdict::Rejected(fault, _) => {
                 let error = item.error(&fault);
                 let lags = supplies_may_lag && task.reviewed.deferred.is_some();
@@ -199,21 +242,36 @@ impl<'a> Writer<'_, 'a> {
     /// rest is not what the object had before.
     fn was_handed_on(&self, task: &Task<'_>, live: &Value) -> bool {
         let (item, reviewed, manager) = (task.item, &task.reviewed, &self.run.ceremony.manager);
-        let taken = diff::yielded_paths(item.source(), &item.locked, Some(&item.locked), live, manager);
+        let taken = diff::yielded_paths(
+            item.source(),
+            &item.locked,
+            Some(&item.locked),
+            live,
+            manager,
+        );
         let is_taken = |path: &str| taken.iter().any(|taken| taken.to_string() == path);
-        let shows = reviewed.content.is_some() || reviewed.diff.iter().any(|field| !is_taken(&field.path));
+        let shows =
+            reviewed.content.is_some() || reviewed.diff.iter().any(|field| !is_taken(&field.path));
         if taken.is_empty() || !shows || !reviewed.takes_over.is_empty() {
             return false;
         }
         let rest = diff::without_paths(&item.to_send(), &taken);
-        let dry = self.run.ceremony.session.cluster.dry_apply(&item.address, &rest, manager, false);
+        let dry = self
+            .run
+            .ceremony
+            .session
+            .cluster
+            .dry_apply(&item.address, &rest, manager, false);
         dry.is_ok_and(|dry| diff::content(&dry.object) == diff::content(live))
     }
 
     /// Takes the ready tasks that `is_due` picks. Each has to be read and dry-run again before anything else is sent.
     fn take_ready(&mut self, is_due: impl Fn(&Intended) -> bool) -> Vec<Member<'a>> {
         let member = |task: &mut Task<'a>| {
-            Some(Member { item: task.item, intended: task.ready.take_if(|ready| is_due(ready))? })
+            Some(Member {
+                item: task.item,
+                intended: task.ready.take_if(|ready| is_due(ready))?,
+            })
         };
         self.open.iter_mut().filter_map(member).collect()
     }
@@ -226,26 +284,39 @@ impl<'a> Writer<'_, 'a> {
             return Ok(());
         }
         let editor = cluster.ownership_editor(due.iter().map(|member| &member.item.address))?;
-        let fold = |_, Member { item, intended }: &Member<'_>| -> Result<bool> {
-            let live = cluster.read(&item.address).map_err(|fault| item.error(&fault))?;
-            let Some(live) = live.filter(|live| Precondition::of(Some(live)) == intended.precondition) else {
-                return Ok(false);
+        let fold =
+            |_, Member { item, intended }: &Member<'_>| -> Result<bool> {
+                let live = cluster
+                    .read(&item.address)
+                    .map_err(|fault| item.error(&fault))?;
+                let Some(live) =
+                    live.filter(|live| Precondition::of(Some(live)) == intended.precondition)
+                else {
+                    return Ok(false);
+                };
+                let (permit, old_managers) = (ceremony.confirm()?, &intended.change.takes_over);
+                ceremony.log([Event::WriteOutcomeUnknown {
+                    objects: vec![item.id().clone()],
+                }])?;
+                match editor.set_managers(
+                    permit,
+                    &item.address,
+                    &live,
+                    diff::fold_managers(&live, old_managers, &ceremony.manager),
+                ) {
+                    Ok(folded) => Ok(!diff::managers(&folded)
+                        .any(|entry| diff::is_folded_away(entry, old_managers))),
+                    Err(fault) if fault.is_transient() || fault.has_code(409) => Ok(false),
+                    Err(fault) => Err(item.error(&fault)),
+                }
             };
-            let (permit, old_managers) = (ceremony.confirm()?, &intended.change.takes_over);
-            ceremony.log([Event::WriteOutcomeUnknown { objects: vec![item.id().clone()] }])?;
-            match editor.set_managers(
-                permit,
-                &item.address,
-                &live,
-                diff::fold_managers(&live, old_managers, &ceremony.manager),
-            ) {
-                Ok(folded) => Ok(!diff::managers(&folded).any(|entry| diff::is_folded_away(entry, old_managers))),
-                Err(fault) if fault.is_transient() || fault.has_code(409) => Ok(false),
-                Err(fault) => Err(item.error(&fault)),
-            }
-        };
-        self.run.observations.extend(due.iter().map(|member| Observation::WriteInDoubt(member.item.id().clone())));
-        let folded = side_by_side(&due, cluster.concurrency, fold).into_iter().collect::<Result<Vec<bool>>>()?;
+        self.run.observations.extend(
+            due.iter()
+                .map(|member| Observation::WriteInDoubt(member.item.id().clone())),
+        );
+        let folded = side_by_side(&due, cluster.concurrency, fold)
+            .into_iter()
+            .collect::<Result<Vec<bool>>>()?;
         if folded.contains(&false) {
             self.complaint = Some("its fields could not be taken over".into());
         }
@@ -254,10 +325,13 @@ impl<'a> Writer<'_, 'a> {
 
     fn send(&mut self) -> Result<()> {
         let members = self.take_ready(|_| true);
-        let (mut landed, mut unanswered, mut errors) = (HashMap::new(), HashSet::<ObjectId>::new(), Vec::new());
+        let (mut landed, mut unanswered, mut errors) =
+            (HashMap::new(), HashSet::<ObjectId>::new(), Vec::new());
         let mut was_refused = false;
         for Sent { objects, result } in dispatch(self.run.ceremony, members) {
-            self.run.observations.extend(objects.iter().cloned().map(Observation::WriteInDoubt));
+            self.run
+                .observations
+                .extend(objects.iter().cloned().map(Observation::WriteInDoubt));
             let reply = match result {
                 Ok(reply) => reply,
                 Err(error) => {
@@ -265,7 +339,12 @@ impl<'a> Writer<'_, 'a> {
                     continue;
                 }
             };
-            landed.extend(reply.landed.into_iter().map(|it| (it.entry.object.clone(), it)));
+            landed.extend(
+                reply
+                    .landed
+                    .into_iter()
+                    .map(|it| (it.entry.object.clone(), it)),
+            );
             if let Some(doubt) = reply.doubt {
                 if !doubt.answered {
                     unanswered.extend(objects);
@@ -293,8 +372,14 @@ fn continues(task: &Task<'_>, now: &Intended) -> bool {
     if reviewed.action.creates() {
         return change.action == Action::Create;
     }
-    let takes_no_more = change.takes_over.iter().all(|manager| reviewed.takes_over.contains(manager))
-        && change.forced.iter().all(|conflict| reviewed.forced.contains(conflict));
+    let takes_no_more = change
+        .takes_over
+        .iter()
+        .all(|manager| reviewed.takes_over.contains(manager))
+        && change
+            .forced
+            .iter()
+            .all(|conflict| reviewed.forced.contains(conflict));
     if reviewed.deferred.is_none() {
         return takes_no_more && change.diff == reviewed.diff;
     }

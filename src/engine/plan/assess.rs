@@ -10,8 +10,8 @@ use crate::{
     cluster::{Cluster, Fault, Precondition, RELEASE_LABEL},
     diff::{self, ClaimChange, FieldPath, FieldSet},
     document::{
-        Action, Change, Choices, Conflict, Entry, Footprint, Lock, Predecessor, Retained, State, Stored,
-        rollout::Reading,
+        Action, Change, Choices, Conflict, Entry, Footprint, Lock, Predecessor, Retained, State,
+        Stored, rollout::Reading,
     },
     engine::state::ReleaseState,
     model::{Code, Digest, Error, Json, ObjectId, Release, Result},
@@ -71,7 +71,11 @@ struct Moved;
 
 impl From<Verdict> for Assessment {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, retained: Vec::new(), warnings: Vec::new() }
+        Self {
+            verdict,
+            retained: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -82,16 +86,30 @@ pub fn first_reading(item: &Item<'_>, live: &Value) -> Option<Reading> {
 }
 
 impl<'a> Assessor<'a> {
-    pub fn new(cluster: &'a Cluster, state: &'a ReleaseState, lock: &Stored<Lock>, choices: &'a Choices) -> Self {
-        let (release, last_lock) = (&state.slot.release, state.status().lock.map(|last| last.digest));
-        lock.objects.iter().for_each(|object| cluster.secrets.learn(object));
+    pub fn new(
+        cluster: &'a Cluster,
+        state: &'a ReleaseState,
+        lock: &Stored<Lock>,
+        choices: &'a Choices,
+    ) -> Self {
+        let (release, last_lock) = (
+            &state.slot.release,
+            state.status().lock.map(|last| last.digest),
+        );
+        lock.objects
+            .iter()
+            .for_each(|object| cluster.secrets.learn(object));
         Self {
             cluster,
             release,
             manager: release.field_manager(),
             choices,
 
-            entries: state.inventory().iter().map(|entry| (&entry.object, entry)).collect(),
+            entries: state
+                .inventory()
+                .iter()
+                .map(|entry| (&entry.object, entry))
+                .collect(),
             repeated: last_lock == Some(lock.digest()),
             last_lock,
             earlier: HashMap::new(),
@@ -110,29 +128,53 @@ impl<'a> Assessor<'a> {
     pub fn assess(&self, item: &Item<'_>, mut live: Option<Value>) -> Result<Assessment> {
         for _ in 0..TRIES {
             self.cluster.check_stop()?;
-            let Some(current) = live else { return Ok(self.assess_absent(item)) };
+            let Some(current) = live else {
+                return Ok(self.assess_absent(item));
+            };
             if let Ok(assessment) = self.assess_live(item, current)? {
                 return Ok(assessment);
             }
-            live = self.cluster.read(&item.address).map_err(|fault| item.error(&fault))?;
+            live = self
+                .cluster
+                .read(&item.address)
+                .map_err(|fault| item.error(&fault))?;
         }
-        Err(Error::refused(Code::ObjectBusy, format!("{}: something keeps rewriting it", item.id()))
-            .hint("find that writer with `kubectl get --show-managed-fields`, or try again"))
+        Err(Error::refused(
+            Code::ObjectBusy,
+            format!("{}: something keeps rewriting it", item.id()),
+        )
+        .hint("find that writer with `kubectl get --show-managed-fields`, or try again"))
     }
 
     fn assess_absent(&self, item: &Item<'_>) -> Assessment {
         // A failed attempt at this lock may have stopped before its Job, and left the entry of an earlier one.
-        let has_run = |entry: &&Entry| entry.state == State::Finished && entry.locked.digest == item.locked.digest;
+        let has_run = |entry: &&Entry| {
+            entry.state == State::Finished && entry.locked.digest == item.locked.digest
+        };
         if self.repeated
             && let Some(entry) = self.entry(item.id()).filter(has_run)
         {
-            return Verdict::Steady(Box::new(Steady { entry: entry.clone(), reading: None })).into();
+            return Verdict::Steady(Box::new(Steady {
+                entry: entry.clone(),
+                reading: None,
+            }))
+            .into();
         }
-        match self.cluster.dry_apply(&item.address, &item.to_send(), &self.manager, false) {
+        match self
+            .cluster
+            .dry_apply(&item.address, &item.to_send(), &self.manager, false)
+        {
             Ok(dry) => {
                 let expected = Some(diff::footprint(&dry.object, &self.manager).owned);
-                let verdict = Verdict::Changing(Box::new(Intended { expected, ..self.creation(item) }));
-                Assessment { verdict, retained: Vec::new(), warnings: dry.warnings }
+                let verdict = Verdict::Changing(Box::new(Intended {
+                    expected,
+                    ..self.creation(item)
+                }));
+                Assessment {
+                    verdict,
+                    retained: Vec::new(),
+                    warnings: dry.warnings,
+                }
             }
             Err(fault) => Verdict::Rejected(fault, None).into(),
         }
@@ -169,20 +211,37 @@ impl<'a> Assessor<'a> {
     pub fn alteration(&self, item: &Item<'_>, live: &Value) -> Result<Intended> {
         let id = item.id();
         if live.is_terminating() {
-            let finalizers: Vec<&str> = live.list("/metadata/finalizers").iter().filter_map(Value::as_str).collect();
-            let held =
-                if finalizers.is_empty() { String::new() } else { format!(", held by {}", finalizers.join(", ")) };
-            return Err(Error::refused(Code::Terminating, format!("{id} is being deleted{held}"))
-                .hint("wait until it is gone, then plan again"));
+            let finalizers: Vec<&str> = live
+                .list("/metadata/finalizers")
+                .iter()
+                .filter_map(Value::as_str)
+                .collect();
+            let held = if finalizers.is_empty() {
+                String::new()
+            } else {
+                format!(", held by {}", finalizers.join(", "))
+            };
+            return Err(
+                Error::refused(Code::Terminating, format!("{id} is being deleted{held}"))
+                    .hint("wait until it is gone, then plan again"),
+            );
         }
         let ours = self.is_ours(id, live)?;
-        let last = if ours { self.entry(id).map(|entry| &entry.locked) } else { None };
+        let last = if ours {
+            self.entry(id).map(|entry| &entry.locked)
+        } else {
+            None
+        };
         let yielded = diff::yielded_paths(item.source(), &item.locked, last, live, &self.manager);
         let action = if ours { Action::Update } else { Action::Adopt };
         let mut change = Change::new(id.clone(), item.api_version(), action, Some(live.uid()));
         change.takes_over = match ours {
             true => diff::client_side_managers(live),
-            false => diff::adopted_managers(live, &diff::without_paths(item.source(), &yielded), &self.manager),
+            false => diff::adopted_managers(
+                live,
+                &diff::without_paths(item.source(), &yielded),
+                &self.manager,
+            ),
         };
         let before = Some(diff::footprint(live, &self.manager));
         Ok(Intended {
@@ -198,9 +257,15 @@ impl<'a> Assessor<'a> {
 
     /// `false` means that it is to be adopted.
     fn is_ours(&self, id: &ObjectId, live: &Value) -> Result<bool> {
-        if id.is("", "ConfigMap") && live.label(RELEASE_LABEL).is_some() && Release::name_in(&id.name).is_some() {
-            return Err(Error::refused(Code::ForeignObject, format!("{id} is a release's head or record"))
-                .hint("rename your ConfigMap"));
+        if id.is("", "ConfigMap")
+            && live.label(RELEASE_LABEL).is_some()
+            && Release::name_in(&id.name).is_some()
+        {
+            return Err(Error::refused(
+                Code::ForeignObject,
+                format!("{id} is a release's head or record"),
+            )
+            .hint("rename your ConfigMap"));
         }
         match diff::owning_release(live, &self.manager).map(|owner| (owner, owner.split_once('/').unwrap_or_default()))
         {
@@ -229,10 +294,16 @@ impl<'a> Assessor<'a> {
 
     fn steady(&self, item: &Item<'_>, live: &Value) -> Verdict {
         let mut entry = diff::entry(item.id(), live, &self.manager, item.locked.clone());
-        if self.entry(item.id()).is_some_and(|last| last.state == State::Finished && last.uid == entry.uid) {
+        if self
+            .entry(item.id())
+            .is_some_and(|last| last.state == State::Finished && last.uid == entry.uid)
+        {
             entry.state = State::Finished;
         }
-        Verdict::Steady(Box::new(Steady { entry, reading: first_reading(item, live) }))
+        Verdict::Steady(Box::new(Steady {
+            entry,
+            reading: first_reading(item, live),
+        }))
     }
 
     /// Locked and live content are both as the last receipt left them, so no dry run is needed.
@@ -242,7 +313,11 @@ impl<'a> Assessor<'a> {
             // No digest holds a Secret's values: its version vouches for the live ones, and the last lock for the locked.
             let vouched = match item.id().is_secret() {
                 true => {
-                    let in_last_lock = || self.earlier.get(item.id()).is_some_and(|earlier| *earlier == item.placed());
+                    let in_last_lock = || {
+                        self.earlier
+                            .get(item.id())
+                            .is_some_and(|earlier| *earlier == item.placed())
+                    };
                     entry.resource_version == live.resource_version()
                         && (same_lock || entry.locked.digest == self.last_lock && in_last_lock())
                 }
@@ -258,31 +333,60 @@ impl<'a> Assessor<'a> {
         }
         let mut intended = self.alteration(item, &live)?;
         let wanted = diff::without_paths(&item.to_send(), &intended.yielded);
-        let mut dry = self.cluster.dry_apply(&item.address, &wanted, &self.manager, false);
-        let conflicts = dry.as_ref().err().and_then(Fault::status).map(|status| status.conflicts()).unwrap_or_default();
+        let mut dry = self
+            .cluster
+            .dry_apply(&item.address, &wanted, &self.manager, false);
+        let conflicts = dry
+            .as_ref()
+            .err()
+            .and_then(Fault::status)
+            .map(|status| status.conflicts())
+            .unwrap_or_default();
         if !conflicts.is_empty() {
             intended.change.forced = self.forced(item, &intended.change, conflicts)?;
-            dry = self.cluster.dry_apply(&item.address, &wanted, &self.manager, true);
+            dry = self
+                .cluster
+                .dry_apply(&item.address, &wanted, &self.manager, true);
         }
         let dry = match dry {
             Ok(dry) => dry,
             Err(fault) => return Ok(Ok(Verdict::Rejected(fault, Some(live)).into())),
         };
-        let Some(live) = self.as_judged(item, live, &dry.object)? else { return Ok(Err(Moved)) };
+        let Some(live) = self.as_judged(item, live, &dry.object)? else {
+            return Ok(Err(Moved));
+        };
         intended.precondition = Precondition::of(Some(&live));
 
         let claims = |object| -> HashSet<String> {
-            FieldSet::managed_by(object, &self.manager).claims().iter().map(ToString::to_string).collect()
+            FieldSet::managed_by(object, &self.manager)
+                .claims()
+                .iter()
+                .map(ToString::to_string)
+                .collect()
         };
         let (held, claimed) = (claims(&live), claims(&dry.object));
         let is_same = || {
-            let (before, after) = diff::unstamped(&live, &dry.object, &diff::stamps(&live, &dry.object, &wanted));
+            let (before, after) = diff::unstamped(
+                &live,
+                &dry.object,
+                &diff::stamps(&live, &dry.object, &wanted),
+            );
             diff::content(&before) == diff::content(&after)
         };
         if intended.change.action == Action::Update && held == claimed && is_same() {
-            let retained =
-                retained::fields(&self.manager, item, self.earlier.get(item.id()), &live, &dry.object, &dry.object);
-            return Ok(Ok(Assessment { verdict: self.steady(item, &live), retained, warnings: dry.warnings }));
+            let retained = retained::fields(
+                &self.manager,
+                item,
+                self.earlier.get(item.id()),
+                &live,
+                &dry.object,
+                &dry.object,
+            );
+            return Ok(Ok(Assessment {
+                verdict: self.steady(item, &live),
+                retained,
+                warnings: dry.warnings,
+            }));
         }
         let predicted = match self.after_takeover(item, &intended.change, &dry.object) {
             Ok(predicted) => predicted,
@@ -291,17 +395,34 @@ impl<'a> Assessor<'a> {
         };
         let predicted = predicted.as_ref().unwrap_or(&dry.object);
         intended.expected = Some(diff::footprint(&dry.object, &self.manager).owned);
-        describe(&mut intended, &live, predicted, &diff::stamps(&live, predicted, &wanted));
+        describe(
+            &mut intended,
+            &live,
+            predicted,
+            &diff::stamps(&live, predicted, &wanted),
+        );
         if intended.change.action == Action::Update && intended.change.diff.is_empty() {
-            let (gained, lost) = (claimed.difference(&held).count(), held.difference(&claimed).count());
-            intended
-                .change
-                .notes
-                .push(format!("no value changes: the release takes up {gained} field(s) and lets go of {lost}"));
+            let (gained, lost) = (
+                claimed.difference(&held).count(),
+                held.difference(&claimed).count(),
+            );
+            intended.change.notes.push(format!(
+                "no value changes: the release takes up {gained} field(s) and lets go of {lost}"
+            ));
         }
-        let retained =
-            retained::fields(&self.manager, item, self.earlier.get(item.id()), &live, &dry.object, predicted);
-        Ok(Ok(Assessment { verdict: Verdict::Changing(Box::new(intended)), retained, warnings: dry.warnings }))
+        let retained = retained::fields(
+            &self.manager,
+            item,
+            self.earlier.get(item.id()),
+            &live,
+            &dry.object,
+            predicted,
+        );
+        Ok(Ok(Assessment {
+            verdict: Verdict::Changing(Box::new(intended)),
+            retained,
+            warnings: dry.warnings,
+        }))
     }
 
     /// The live object that the dry run was made against, unless more than its status has changed since `live`.
@@ -309,7 +430,10 @@ impl<'a> Assessor<'a> {
         if dry.resource_version() == live.resource_version() {
             return Ok(Some(live));
         }
-        let now = self.cluster.read(&item.address).map_err(|fault| item.error(&fault))?;
+        let now = self
+            .cluster
+            .read(&item.address)
+            .map_err(|fault| item.error(&fault))?;
         Ok(now.filter(|now| {
             let same_managers = diff::managers(now).eq(diff::managers(&live));
             now.uid() == live.uid() && same_managers && diff::content(now) == diff::content(&live)
@@ -323,19 +447,33 @@ impl<'a> Assessor<'a> {
         change: &Change,
         mut conflicts: Vec<Conflict>,
     ) -> Result<Vec<Conflict>> {
-        conflicts.retain(|conflict| change.action != Action::Adopt || !change.takes_over.contains(&conflict.manager));
+        conflicts.retain(|conflict| {
+            change.action != Action::Adopt || !change.takes_over.contains(&conflict.manager)
+        });
         if conflicts.is_empty() || self.choices.force_conflicts {
             return Ok(conflicts);
         }
-        let owned: Vec<String> =
-            conflicts.iter().map(|conflict| format!("{} is managed by {}", conflict.path, conflict.manager)).collect();
-        Err(Error::refused(Code::FieldConflict, format!("{}: {}", item.id(), owned.join("; ")))
-            .hint("add --force-conflicts to take those fields back, or leave them out of the manifests"))
+        let owned: Vec<String> = conflicts
+            .iter()
+            .map(|conflict| format!("{} is managed by {}", conflict.path, conflict.manager))
+            .collect();
+        Err(Error::refused(
+            Code::FieldConflict,
+            format!("{}: {}", item.id(), owned.join("; ")),
+        )
+        .hint(
+            "add --force-conflicts to take those fields back, or leave them out of the manifests",
+        ))
     }
 
     /// No dry run of the apply can show what a takeover removes. So that is worked out here, and the server is
     /// asked which of those fields it would fill with defaults again.
-    fn after_takeover(&self, item: &Item<'_>, change: &Change, applied: &Value) -> Result<Option<Value>, Fault> {
+    fn after_takeover(
+        &self,
+        item: &Item<'_>,
+        change: &Change,
+        applied: &Value,
+    ) -> Result<Option<Value>, Fault> {
         if change.takes_over.is_empty() {
             return Ok(None);
         }
@@ -343,7 +481,9 @@ impl<'a> Assessor<'a> {
         if pruned == *applied {
             return Ok(None);
         }
-        Ok(Some(self.cluster.dry_replace(&item.address, &pruned)?.object))
+        Ok(Some(
+            self.cluster.dry_replace(&item.address, &pruned)?.object,
+        ))
     }
 }
 
@@ -354,15 +494,22 @@ pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps
     let (before, after) = diff::unstamped(live, predicted, stamps);
     change.diff = diff::masked_diff(&before, &after);
     change.notes = diff::callouts(&change.object, live, predicted);
-    change.notes.extend(stamps.iter().map(|path| format!("the server or a webhook also sets {path}")));
-    change
-        .notes
-        .extend(intended.yielded.iter().map(|path| format!("{path} stays with the controller that manages it")));
+    change.notes.extend(
+        stamps
+            .iter()
+            .map(|path| format!("the server or a webhook also sets {path}")),
+    );
+    change.notes.extend(
+        intended
+            .yielded
+            .iter()
+            .map(|path| format!("{path} stays with the controller that manages it")),
+    );
     if change.action == Action::Adopt
         && let Some(helm) = live.annotation("meta.helm.sh/release-name")
     {
-        change
-            .notes
-            .push(format!("`helm uninstall {helm}` would still delete it: remove Helm's release Secrets instead"));
+        change.notes.push(format!(
+            "`helm uninstall {helm}` would still delete it: remove Helm's release Secrets instead"
+        ));
     }
 }

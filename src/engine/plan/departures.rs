@@ -50,35 +50,52 @@ impl Departures {
         is_written: impl Fn(&ObjectId) -> bool,
     ) -> Result<Self> {
         let (mut departures, mut left_behind) = (Self::default(), Vec::new());
-        let skipped: HashSet<&ObjectId> = plan.hooks.iter().flat_map(|hooks| &hooks.skipped).collect();
-        let entries: Vec<&Entry> = state.inventory().iter().filter(|entry| !is_written(&entry.object)).collect();
+        let skipped: HashSet<&ObjectId> =
+            plan.hooks.iter().flat_map(|hooks| &hooks.skipped).collect();
+        let entries: Vec<&Entry> = state
+            .inventory()
+            .iter()
+            .filter(|entry| !is_written(&entry.object))
+            .collect();
         for (entry, presence) in entries.iter().zip(look(session, &plan.release, &entries)?) {
             let id = &entry.object;
-            let is_taken_back = plan.choices.keep_removed && matches!(presence, Presence::Restored(_));
+            let is_taken_back =
+                plan.choices.keep_removed && matches!(presence, Presence::Restored(_));
             if is_left_behind(plan, entry) && !is_taken_back {
                 match presence {
-                    Presence::There => departures.warnings.push(format!("{id} was retired and is still terminating")),
-                    Presence::Successor(uid) if entry.tombstone().is_some_and(|it| !it.is_return(&uid)) => {
+                    Presence::There => departures
+                        .warnings
+                        .push(format!("{id} was retired and is still terminating")),
+                    Presence::Successor(uid)
+                        if entry.tombstone().is_some_and(|it| !it.is_return(&uid)) =>
+                    {
                         left_behind.push(*entry)
                     }
                     Presence::Gone => left_behind.push(*entry),
-                    _ => departures
-                        .warnings
-                        .push(format!("{id} was retired and has come back; {}", how_to_let_go(plan, id))),
+                    _ => departures.warnings.push(format!(
+                        "{id} was retired and has come back; {}",
+                        how_to_let_go(plan, id)
+                    )),
                 }
                 continue;
             }
             match presence {
                 // A Job that has run may be gone without that being drift.
-                Presence::Gone | Presence::Successor(_) if skipped.contains(id) && entry.state == State::Finished => {}
+                Presence::Gone | Presence::Successor(_)
+                    if skipped.contains(id) && entry.state == State::Finished => {}
                 Presence::Gone => departures.forgotten.push(id.clone()),
                 Presence::Successor(uid) => departures.leave_alone(plan, entry, uid),
                 Presence::There if skipped.contains(id) => {}
                 Presence::There => departures.left_the_lock(plan, entry),
                 Presence::Restored(new) if skipped.contains(id) => departures.take_back(*new),
                 Presence::Restored(new) => {
-                    if plan.choices.retire_removed && entry.state != State::Kept && !is_home(plan, id) {
-                        departures.problems.push(not_the_known_object(plan, entry, &new));
+                    if plan.choices.retire_removed
+                        && entry.state != State::Kept
+                        && !is_home(plan, id)
+                    {
+                        departures
+                            .problems
+                            .push(not_the_known_object(plan, entry, &new));
                     } else {
                         departures.left_the_lock(plan, entry);
                         departures.take_back(*new);
@@ -98,27 +115,45 @@ impl Departures {
         if choices.keep_removed {
             self.kept.push(id.clone());
         } else if choices.retire_removed && is_home(plan, id) {
-            self.warnings.push(format!("{id} is kept: it is the release's home"));
+            self.warnings
+                .push(format!("{id} is kept: it is the release's home"));
             self.kept.push(id.clone());
         } else if choices.retire_removed {
             self.leaving.push(entry.clone());
         } else {
-            let problem = Error::refused(Code::ObjectRemoved, format!("{id} is in the release but not in this lock"));
-            self.problems
-                .push(problem.hint("add --retire-removed to delete what was left out, or --keep-removed to keep it"));
+            let problem = Error::refused(
+                Code::ObjectRemoved,
+                format!("{id} is in the release but not in this lock"),
+            );
+            self.problems.push(problem.hint(
+                "add --retire-removed to delete what was left out, or --keep-removed to keep it",
+            ));
         }
     }
 
     /// Earlier releases' tombstones are taken on only if a sweep is clean now, so that they hold no deploy up.
-    fn clear_if_provable(&mut self, session: &Session<'_>, state: &ReleaseState, entries: &[&Entry]) -> Result<()> {
+    fn clear_if_provable(
+        &mut self,
+        session: &Session<'_>,
+        state: &ReleaseState,
+        entries: &[&Entry],
+    ) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
         }
         let Release { name, namespace } = &state.slot.release;
-        let tombstones: Vec<Tombstone> = entries.iter().filter_map(|entry| entry.tombstone()).collect();
+        let tombstones: Vec<Tombstone> = entries
+            .iter()
+            .filter_map(|entry| entry.tombstone())
+            .collect();
         let manager = state.slot.release.field_manager();
         let inventory = state.inventory().iter().collect();
-        let sweeper = Sweeper { session, manager: &manager, tombstones: tombstones.iter().collect(), inventory };
+        let sweeper = Sweeper {
+            session,
+            manager: &manager,
+            tombstones: tombstones.iter().collect(),
+            inventory,
+        };
         let obstacle = match sweeper.sweep(Depth::SelectorsAndProbes) {
             Ok(swept) => swept.obstacles.into_iter().next(),
             Err(error) if error.code == Code::Unreachable => return Err(error),
@@ -140,8 +175,11 @@ impl Departures {
     pub fn from_choices(session: &Session<'_>, state: &ReleaseState, plan: &Plan) -> Result<Self> {
         let (mut departures, choices, release) = (Self::default(), &plan.choices, &plan.release);
         let named = departures.named(session, state, plan)?;
-        let entries: Vec<&Entry> =
-            state.inventory().iter().filter(|entry| choices.retire_all || named.contains(&entry.object)).collect();
+        let entries: Vec<&Entry> = state
+            .inventory()
+            .iter()
+            .filter(|entry| choices.retire_all || named.contains(&entry.object))
+            .collect();
         for (entry, presence) in entries.iter().zip(look(session, release, &entries)?) {
             let id = &entry.object;
             match presence {
@@ -151,7 +189,9 @@ impl Departures {
                 _ if is_home(plan, id) && !choices.orphan => departures.spare_the_home(plan, id),
                 Presence::Successor(uid) => departures.leave_alone(plan, entry, uid),
                 Presence::There => departures.leaving.push((*entry).clone()),
-                Presence::Restored(new) => departures.problems.push(not_the_known_object(plan, entry, &new)),
+                Presence::Restored(new) => departures
+                    .problems
+                    .push(not_the_known_object(plan, entry, &new)),
             }
         }
         if choices.retire_all {
@@ -174,13 +214,21 @@ impl Departures {
         let Release { name, namespace } = &plan.release;
         for reference in &plan.choices.retire {
             let ids = state.inventory().iter().map(|entry| &entry.object);
-            let matches: Vec<&ObjectId> = ids.filter(|id| discovery.names(reference, id, namespace)).collect();
+            let matches: Vec<&ObjectId> = ids
+                .filter(|id| discovery.names(reference, id, namespace))
+                .collect();
             if matches.is_empty() && reference.name == plan.release.head_name() {
-                let problem = Error::refused(Code::Protected, format!("{reference} is the release's head"));
-                self.problems.push(problem.hint("no flag lifts this: the history hangs on it"));
+                let problem = Error::refused(
+                    Code::Protected,
+                    format!("{reference} is the release's head"),
+                );
+                self.problems
+                    .push(problem.hint("no flag lifts this: the history hangs on it"));
             } else if matches.is_empty() {
-                let problem =
-                    Error::refused(Code::NotInInventory, format!("{reference} is not in the release's inventory"));
+                let problem = Error::refused(
+                    Code::NotInInventory,
+                    format!("{reference} is not in the release's inventory"),
+                );
                 self.problems.push(problem.hint(format!(
                     "`kubectl ceremony status {name} -n {namespace} --objects` lists it; \
                      write NAMESPACE/KIND/NAME for another namespace"
@@ -193,22 +241,30 @@ impl Departures {
 
     fn spare_the_home(&mut self, plan: &Plan, id: &ObjectId) {
         if plan.choices.retire_all {
-            self.warnings.push(format!("{id} stays: it is the release's home"));
+            self.warnings
+                .push(format!("{id} stays: it is the release's home"));
         } else {
             let problem = Error::refused(Code::Protected, format!("{id} is the release's home"));
-            self.problems.push(problem.hint("no flag lifts this: the head and the history live there"));
+            self.problems
+                .push(problem.hint("no flag lifts this: the head and the history live there"));
         }
     }
 
     fn leave_alone(&mut self, plan: &Plan, entry: &Entry, uid: String) {
         let id = &entry.object;
-        if !plan.choices.orphan && entry.tombstone().is_some_and(|tombstone| tombstone.is_return(&uid)) {
+        if !plan.choices.orphan
+            && entry
+                .tombstone()
+                .is_some_and(|tombstone| tombstone.is_return(&uid))
+        {
             let let_go = how_to_let_go(plan, id);
-            self.warnings
-                .push(format!("{id} was retired and has come back (uid {uid}), which fails its proof; {let_go}"));
+            self.warnings.push(format!(
+                "{id} was retired and has come back (uid {uid}), which fails its proof; {let_go}"
+            ));
         } else {
-            self.warnings
-                .push(format!("{id} was deleted and made again by someone else (uid {uid}): it is left alone"));
+            self.warnings.push(format!(
+                "{id} was deleted and made again by someone else (uid {uid}): it is left alone"
+            ));
         }
         self.forgotten.push(id.clone());
         self.successors.insert(id.clone(), uid);
@@ -222,12 +278,19 @@ impl Departures {
     /// The entries whose objects are gone, and whose absence this plan has to prove.
     pub fn to_prove<'a>(&self, plan: &Plan, inventory: &'a [Entry]) -> Vec<&'a Entry> {
         let gone: HashSet<&ObjectId> = self.forgotten.iter().collect();
-        inventory.iter().filter(|entry| gone.contains(&entry.object) && fate(plan, entry) == Fate::Prove).collect()
+        inventory
+            .iter()
+            .filter(|entry| gone.contains(&entry.object) && fate(plan, entry) == Fate::Prove)
+            .collect()
     }
 }
 
 /// By object, the uid of someone else's that now has the name of one of `entries`.
-pub fn successors(session: &Session<'_>, release: &Release, entries: &[&Entry]) -> Result<HashMap<ObjectId, String>> {
+pub fn successors(
+    session: &Session<'_>,
+    release: &Release,
+    entries: &[&Entry],
+) -> Result<HashMap<ObjectId, String>> {
     let mut successors = HashMap::new();
     for (entry, presence) in entries.iter().zip(look(session, release, entries)?) {
         if let Presence::Successor(uid) = presence {
@@ -238,12 +301,17 @@ pub fn successors(session: &Session<'_>, release: &Release, entries: &[&Entry]) 
 }
 
 pub fn taken_back(entry: &Entry) -> String {
-    format!("{} has a new uid ({}), as after a restore: the release takes it back", entry.object, entry.uid)
+    format!(
+        "{} has a new uid ({}), as after a restore: the release takes it back",
+        entry.object, entry.uid
+    )
 }
 
 pub fn how_to_let_go(plan: &Plan, id: &ObjectId) -> String {
     let Release { name, namespace } = &plan.release;
-    format!("`kubectl ceremony retire {name} -n {namespace} --orphan {id}` lets it leave the release undeleted")
+    format!(
+        "`kubectl ceremony retire {name} -n {namespace} --orphan {id}` lets it leave the release undeleted"
+    )
 }
 
 fn not_the_known_object(plan: &Plan, known: &Entry, live: &Entry) -> Error {
@@ -265,14 +333,20 @@ fn is_home(plan: &Plan, id: &ObjectId) -> bool {
 
 fn look(session: &Session<'_>, release: &Release, entries: &[&Entry]) -> Result<Vec<Presence>> {
     let manager = release.field_manager();
-    let names = entries.iter().map(|entry| (&entry.object, &entry.api_version));
+    let names = entries
+        .iter()
+        .map(|entry| (&entry.object, &entry.api_version));
     let mut found = session.cluster.read_named(names, |index, lookup| {
         let entry = entries[index];
         match lookup {
             Lookup::Read(_, None) => Presence::Gone,
             Lookup::Read(_, Some(live)) if live.uid() != entry.uid => {
                 if diff::footprint(&live, &manager).managed {
-                    let state = if entry.state == State::Retiring { State::Active } else { entry.state };
+                    let state = if entry.state == State::Retiring {
+                        State::Active
+                    } else {
+                        entry.state
+                    };
                     let new = diff::entry(&entry.object, &live, &manager, entry.locked.clone());
                     // What the last receipt left stays the measure of drift.
                     Presence::Restored(Box::new(Entry {
@@ -289,9 +363,14 @@ fn look(session: &Session<'_>, release: &Release, entries: &[&Entry]) -> Result<
         }
     })?;
     // A kind that is not served is no proof of absence, unless the release itself retired its CRD.
-    let gone = entries.iter().zip(&found).filter(|(_, presence)| matches!(presence, Presence::Gone));
-    let crds: Vec<Tombstone> =
-        gone.filter(|(entry, _)| entry.object.is_crd()).filter_map(|(entry, _)| entry.tombstone()).collect();
+    let gone = entries
+        .iter()
+        .zip(&found)
+        .filter(|(_, presence)| matches!(presence, Presence::Gone));
+    let crds: Vec<Tombstone> = gone
+        .filter(|(entry, _)| entry.object.is_crd())
+        .filter_map(|(entry, _)| entry.tombstone())
+        .collect();
     for (entry, presence) in entries.iter().zip(&mut found) {
         if crds.iter().any(|crd| crd.contains(&entry.object)) {
             *presence = Presence::Gone;

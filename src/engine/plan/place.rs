@@ -43,7 +43,11 @@ impl Item<'_> {
 
     pub fn error(&self, fault: &Fault) -> Error {
         // One dead server is one problem, not one for each object.
-        if fault.status().is_some() { fault.error().about(self.id()) } else { fault.error() }
+        if fault.status().is_some() {
+            fault.error().about(self.id())
+        } else {
+            fault.error()
+        }
     }
 
     pub fn is_ephemeral(&self) -> bool {
@@ -65,10 +69,17 @@ pub fn in_namespace(object: &Value, namespace: &str) -> Value {
 /// An object of an unknown kind, as it was written. The rest can still be planned.
 pub type Unplaced = (ObjectId, Error);
 
-pub fn place<'a>(lock: &'a Stored<Lock>, home: &str, discovery: &Discovery) -> Result<(Vec<Item<'a>>, Vec<Unplaced>)> {
-    let crds: HashMap<(&str, &str), &Value> = (lock.objects.iter().filter(|object| ObjectId::of(object).is_crd()))
-        .map(|crd| ((crd.text("/spec/group"), crd.text("/spec/names/kind")), crd))
-        .collect();
+pub fn place<'a>(
+    lock: &'a Stored<Lock>,
+    home: &str,
+    discovery: &Discovery,
+) -> Result<(Vec<Item<'a>>, Vec<Unplaced>)> {
+    let crds: HashMap<(&str, &str), &Value> = (lock
+        .objects
+        .iter()
+        .filter(|object| ObjectId::of(object).is_crd()))
+    .map(|crd| ((crd.text("/spec/group"), crd.text("/spec/names/kind")), crd))
+    .collect();
     let (mut items, mut unplaced, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
     for source in &lock.objects {
         let (written, api_version) = (ObjectId::of(source), source.text("/apiVersion"));
@@ -79,8 +90,14 @@ pub fn place<'a>(lock: &'a Stored<Lock>, home: &str, discovery: &Discovery) -> R
             let crd = crds.get(&(&written.group, &written.kind))?;
             Resource::defined_by(crd, split_api_version(api_version).1).map(Arc::new)
         };
-        let Some(resource) = discovery.exact(api_version, &written.kind).cloned().or_else(defined) else {
-            let problem = discovery.unknown(&written.group, &written.kind).about(&written);
+        let Some(resource) = discovery
+            .exact(api_version, &written.kind)
+            .cloned()
+            .or_else(defined)
+        else {
+            let problem = discovery
+                .unknown(&written.group, &written.kind)
+                .about(&written);
             unplaced.push((written, problem));
             continue;
         };
@@ -89,7 +106,10 @@ pub fn place<'a>(lock: &'a Stored<Lock>, home: &str, discovery: &Discovery) -> R
             (true, "") => home,
             (true, own) => own,
         };
-        let id = ObjectId { namespace: namespace.into(), ..written.clone() };
+        let id = ObjectId {
+            namespace: namespace.into(),
+            ..written.clone()
+        };
         if let Some(twin) = seen.insert(id.clone(), written.clone()) {
             return Err(Error::input(
                 Code::DuplicateObject,
@@ -98,7 +118,13 @@ pub fn place<'a>(lock: &'a Stored<Lock>, home: &str, discovery: &Discovery) -> R
             .hint("keep one of them in the manifests"));
         }
         let (rank, locked) = (Rank::of(source)?, describe_locked(source, lock.digest()));
-        items.push(Item { source, address: Address { id, resource }, rank, locked, hook: Hook::of(source)? });
+        items.push(Item {
+            source,
+            address: Address { id, resource },
+            rank,
+            locked,
+            hook: Hook::of(source)?,
+        });
     }
     Ok((items, unplaced))
 }

@@ -17,7 +17,10 @@ use super::{
     survey::{self, Outlook, Survey},
 };
 use crate::{
-    document::{Action, Change, Document, Entry, Lock, Plan, ReleaseStatus, Retirement, State, Stored, Summary},
+    document::{
+        Action, Change, Document, Entry, Lock, Plan, ReleaseStatus, Retirement, State, Stored,
+        Summary,
+    },
     engine::{assertions, fork, request::Request, session::Session, state::ReleaseState},
     model::{Code, Digest, Error, ObjectId, Result},
     policy, release,
@@ -35,7 +38,11 @@ pub struct Proposal<'a> {
     pub restored: Vec<Entry>,
 }
 
-pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request<'a>) -> Result<Proposal<'a>> {
+pub fn propose<'a>(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    request: Request<'a>,
+) -> Result<Proposal<'a>> {
     let fork_warning = fork::check(session, state)?;
     release::when_free(state.head())?;
     let (cluster, status) = (&session.cluster, state.status());
@@ -43,12 +50,24 @@ pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request
     plan.warnings.extend(fork_warning);
     let (items, survey, mut departures) = match request.lock {
         Some(lock) => survey_lock(session, state, lock, &mut plan)?,
-        None => (Vec::new(), Survey::default(), Departures::from_choices(session, state, &plan)?),
+        None => (
+            Vec::new(),
+            Survey::default(),
+            Departures::from_choices(session, state, &plan)?,
+        ),
     };
     cluster.check_stop()?;
-    let Survey { mut outlooks, retained, warnings, mut problems } = survey;
-    let planned: Vec<(&Item<'_>, &Outlook)> =
-        if problems.is_empty() { items.iter().zip(&outlooks).collect() } else { Vec::new() };
+    let Survey {
+        mut outlooks,
+        retained,
+        warnings,
+        mut problems,
+    } = survey;
+    let planned: Vec<(&Item<'_>, &Outlook)> = if problems.is_empty() {
+        items.iter().zip(&outlooks).collect()
+    } else {
+        Vec::new()
+    };
     let (blind_spots, missing) = cluster.both(
         || rights::blind_spots(cluster, &planned),
         || rights::missing(cluster, &plan.release, plan.creates_namespace, &planned),
@@ -63,11 +82,16 @@ pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request
     plan.forgotten = departures.forgotten.clone();
 
     let discovery = cluster.discovery()?;
-    let protections = Protections { plan: &plan, discovery: &discovery };
+    let protections = Protections {
+        plan: &plan,
+        discovery: &discovery,
+    };
     for outlook in &mut outlooks {
         if let Outlook::Changing(intended) = outlook
             && intended.change.object.is("apps", "StatefulSet")
-            && let Some(item) = items.iter().find(|item| *item.id() == intended.change.object)
+            && let Some(item) = items
+                .iter()
+                .find(|item| *item.id() == intended.change.object)
         {
             problems.extend(claims::announce(cluster, &protections, item, intended));
         }
@@ -76,7 +100,11 @@ pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request
     let replaced: HashSet<ObjectId> = replacements.map(|change| change.object.clone()).collect();
     let going = Going {
         leaving: &departures.leaving,
-        replaced: state.inventory().iter().filter(|entry| replaced.contains(&entry.object)).collect(),
+        replaced: state
+            .inventory()
+            .iter()
+            .filter(|entry| replaced.contains(&entry.object))
+            .collect(),
         to_prove: departures.to_prove(&plan, state.inventory()),
     };
     let removals = removals::plan(session, state, &plan, &going, &items)?;
@@ -94,24 +122,45 @@ pub fn propose<'a>(session: &Session<'_>, state: &ReleaseState, request: Request
         && !plan.retirements.is_empty()
     {
         // A failed `helm template > app.yaml` leaves such a file.
-        let empty = lock.sources.iter().filter(|source| source.digest == Digest::of(b""));
+        let empty = lock
+            .sources
+            .iter()
+            .filter(|source| source.digest == Digest::of(b""));
         plan.warnings.extend(empty.map(|source| {
-            format!("{} is empty: if the command that writes it failed, these deletes are a mistake", source.name)
+            format!(
+                "{} is empty: if the command that writes it failed, these deletes are a mistake",
+                source.name
+            )
         }));
     }
     quota::check_written(cluster, state, &plan, &items)?;
     let relisted = relisted(state, &outlooks);
-    plan.warnings.extend(relisted.iter().map(|entry| taken_back(entry)));
-    plan.nothing_to_do =
-        relisted.is_empty() && departures.restored.is_empty() && is_done_already(state, &status, &plan);
+    plan.warnings
+        .extend(relisted.iter().map(|entry| taken_back(entry)));
+    plan.nothing_to_do = relisted.is_empty()
+        && departures.restored.is_empty()
+        && is_done_already(state, &status, &plan);
     note_unused_choices(session, &mut plan, &status)?;
-    Ok(Proposal { plan, items, outlooks, successors: departures.successors, restored: departures.restored })
+    Ok(Proposal {
+        plan,
+        items,
+        outlooks,
+        successors: departures.successors,
+        restored: departures.restored,
+    })
 }
 
 /// Puts the changes into the plan in the order of writing, each replacement with its delete.
-fn add_changes(plan: &mut Plan, items: &[Item<'_>], outlooks: &mut [Outlook], mut removals: Vec<Retirement>) {
+fn add_changes(
+    plan: &mut Plan,
+    items: &[Item<'_>],
+    outlooks: &mut [Outlook],
+    mut removals: Vec<Retirement>,
+) {
     for change in changes_of(outlooks).filter(|change| change.action == Action::Replace) {
-        let place = removals.iter().position(|removal| removal.object == change.object);
+        let place = removals
+            .iter()
+            .position(|removal| removal.object == change.object);
         change.replaces = place.map(|place| Box::new(removals.remove(place)));
     }
     let mut ranked = Vec::new();
@@ -127,20 +176,30 @@ fn add_changes(plan: &mut Plan, items: &[Item<'_>], outlooks: &mut [Outlook], mu
 
 /// The objects that need no write, but that the inventory does not have as the release's own under this uid.
 fn relisted<'a>(state: &ReleaseState, outlooks: &'a [Outlook]) -> Vec<&'a Entry> {
-    let listed = state.inventory().iter().filter(|entry| entry.state != State::Retiring);
+    let listed = state
+        .inventory()
+        .iter()
+        .filter(|entry| entry.state != State::Retiring);
     let known: HashSet<&str> = listed.map(|entry| entry.uid.as_str()).collect();
     let steady = outlooks.iter().filter_map(|outlook| match outlook {
         Outlook::Steady(steady) => Some(&steady.entry),
         Outlook::Changing(_) => None,
     });
-    steady.filter(|entry| !known.contains(entry.uid.as_str())).collect()
+    steady
+        .filter(|entry| !known.contains(entry.uid.as_str()))
+        .collect()
 }
 
 /// Whether the last receipt can stand for this plan's. One that failed never can, however little is left to do.
 fn is_done_already(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) -> bool {
-    let last_succeeded = state.last.as_ref().is_some_and(|last| last.outcome.is_success());
-    let is_empty =
-        plan.changes.is_empty() && plan.retirements.is_empty() && plan.kept.is_empty() && plan.forgotten.is_empty();
+    let last_succeeded = state
+        .last
+        .as_ref()
+        .is_some_and(|last| last.outcome.is_success());
+    let is_empty = plan.changes.is_empty()
+        && plan.retirements.is_empty()
+        && plan.kept.is_empty()
+        && plan.forgotten.is_empty();
     let changes_rules = plan.choices.change_rules && plan.proposed_rules() != plan.recorded_rules;
     let lock_is_proved = plan.lock.is_none() || plan.lock == status.lock && status.proved;
     last_succeeded && is_empty && !changes_rules && lock_is_proved
@@ -153,7 +212,12 @@ fn changes_of(outlooks: &mut [Outlook]) -> impl Iterator<Item = &mut Change> {
     })
 }
 
-fn empty_plan(session: &Session<'_>, state: &ReleaseState, status: &ReleaseStatus, request: Request<'_>) -> Plan {
+fn empty_plan(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    status: &ReleaseStatus,
+    request: Request<'_>,
+) -> Plan {
     Plan {
         schema: Plan::SCHEMA.into(),
         release: state.slot.release.clone(),
@@ -173,10 +237,16 @@ fn empty_plan(session: &Session<'_>, state: &ReleaseState, status: &ReleaseStatu
         kept: Vec::new(),
         forgotten: Vec::new(),
         retained: Vec::new(),
-        warnings: state.inherited.iter().flat_map(|takeover| takeover.warnings.clone()).collect(),
+        warnings: state
+            .inherited
+            .iter()
+            .flat_map(|takeover| takeover.warnings.clone())
+            .collect(),
         fallback: None,
         hooks: None,
-        policy: request.lock.map_or_else(|| status.policy.clone(), Stored::public_policy),
+        policy: request
+            .lock
+            .map_or_else(|| status.policy.clone(), Stored::public_policy),
         recorded_rules: status.rules.clone(),
     }
 }
@@ -191,7 +261,10 @@ fn survey_lock<'a>(
     if lock.name != release.name {
         return Err(Error::refused(
             Code::LockChanged,
-            format!("that lock is of release {}, not {}", lock.name, release.name),
+            format!(
+                "that lock is of release {}, not {}",
+                lock.name, release.name
+            ),
         )
         .hint("pass this release's lock"));
     }
@@ -201,7 +274,10 @@ fn survey_lock<'a>(
 
     let ids: HashSet<&ObjectId> = items.iter().map(Item::id).collect();
     let mut problems: Vec<Error> =
-        release::check_version(&status, release, &lock.reference(), plan.kind).err().into_iter().collect();
+        release::check_version(&status, release, &lock.reference(), plan.kind)
+            .err()
+            .into_iter()
+            .collect();
 
     // Someone who may not read their namespace will hear of a missing one from the dry runs.
     let homeless = state.head().is_none() && cluster.lacks_namespace(&release.namespace);
@@ -209,8 +285,11 @@ fn survey_lock<'a>(
         plan.creates_namespace = true;
         if !plan.choices.create_namespace {
             problems.push(
-                Error::refused(Code::NoNamespace, format!("namespace {} does not exist", release.namespace))
-                    .hint("add --create-namespace"),
+                Error::refused(
+                    Code::NoNamespace,
+                    format!("namespace {} does not exist", release.namespace),
+                )
+                .hint("add --create-namespace"),
             );
         }
     }
@@ -218,16 +297,29 @@ fn survey_lock<'a>(
     if let Some(last) = &status.lock {
         assessor.earlier = retained::earlier_forms(state, &session.workspace, last.digest, &items);
     }
-    let mut survey = survey::survey(&assessor, &items, plan.creates_namespace.then_some(&release.namespace))?;
+    let mut survey = survey::survey(
+        &assessor,
+        &items,
+        plan.creates_namespace.then_some(&release.namespace),
+    )?;
     if let Some(policy) = &lock.policy {
-        problems
-            .extend(policy::check_placement(policy, &items.iter().map(|item| item.id().clone()).collect::<Vec<_>>()));
+        problems.extend(policy::check_placement(
+            policy,
+            &items
+                .iter()
+                .map(|item| item.id().clone())
+                .collect::<Vec<_>>(),
+        ));
         problems.extend(assertions::require(session, release, &policy.requires).err());
     }
     let is_unplaced = |id: &ObjectId| {
-        unplaced.iter().any(|(written, _)| id.is(&written.group, &written.kind) && id.name == written.name)
+        unplaced
+            .iter()
+            .any(|(written, _)| id.is(&written.group, &written.kind) && id.name == written.name)
     };
-    let departures = Departures::from_lock(session, state, plan, |id| ids.contains(id) || is_unplaced(id))?;
+    let departures = Departures::from_lock(session, state, plan, |id| {
+        ids.contains(id) || is_unplaced(id)
+    })?;
     problems.extend(unplaced.into_iter().map(|(_, problem)| problem));
     survey.problems.splice(0..0, problems);
     Ok((items, survey, departures))
@@ -239,25 +331,34 @@ fn report(mut problems: Vec<Error>) -> Result<()> {
     Error::all(problems)
 }
 
-fn note_unused_choices(session: &Session<'_>, plan: &mut Plan, status: &ReleaseStatus) -> Result<()> {
+fn note_unused_choices(
+    session: &Session<'_>,
+    plan: &mut Plan,
+    status: &ReleaseStatus,
+) -> Result<()> {
     let discovery = session.cluster.discovery()?;
     for reference in &plan.choices.replace {
         let is_used = |change: &Change| {
-            change.action == Action::Replace && discovery.names(reference, &change.object, &plan.release.namespace)
+            change.action == Action::Replace
+                && discovery.names(reference, &change.object, &plan.release.namespace)
         };
         if !plan.changes.iter().any(is_used) {
-            plan.warnings
-                .push(format!("--replace {reference} replaces nothing: no such object has a change that needs it"));
+            plan.warnings.push(format!(
+                "--replace {reference} replaces nothing: no such object has a change that needs it"
+            ));
         }
     }
     if plan.choices.rollback_on_failure {
-        plan.fallback = status.success_before(plan.lock.as_ref()).map(|success| success.lock.clone());
+        plan.fallback = status
+            .success_before(plan.lock.as_ref())
+            .map(|success| success.lock.clone());
         // A failed repair of the running lock is no reason to go back to an older one.
         if status.proved && status.lock == plan.lock {
             plan.fallback = None;
         }
         if plan.fallback.is_none() && !plan.nothing_to_do {
-            plan.warnings.push("--rollback-on-failure has no earlier lock to go back to".into());
+            plan.warnings
+                .push("--rollback-on-failure has no earlier lock to go back to".into());
         }
     }
     Ok(())

@@ -43,16 +43,32 @@ impl Protections<'_> {
     }
 
     pub fn of_scaled_away_claim(&self, claim: &ObjectId, owner: &ObjectId) -> Option<Error> {
-        self.unless_allowed(claim, &format!(", which scaling down {owner} deletes,"), HOLDS_DATA)
+        self.unless_allowed(
+            claim,
+            &format!(", which scaling down {owner} deletes,"),
+            HOLDS_DATA,
+        )
     }
 
     fn unless_allowed(&self, id: &ObjectId, how: &str, why: &str) -> Option<Error> {
-        let (allowed, home) = (&self.plan.choices.allow_protected, &self.plan.release.namespace);
-        if allowed.iter().any(|reference| self.discovery.names(reference, id, home)) {
+        let (allowed, home) = (
+            &self.plan.choices.allow_protected,
+            &self.plan.release.namespace,
+        );
+        if allowed
+            .iter()
+            .any(|reference| self.discovery.names(reference, id, home))
+        {
             return None;
         }
-        let kind = ObjectId { namespace: String::new(), name: "*".into(), ..id.clone() };
-        let hint = format!("add `--allow-protected {id}`, or `--allow-protected '{kind}'` for the whole kind");
+        let kind = ObjectId {
+            namespace: String::new(),
+            name: "*".into(),
+            ..id.clone()
+        };
+        let hint = format!(
+            "add `--allow-protected {id}`, or `--allow-protected '{kind}'` for the whole kind"
+        );
         Some(Error::refused(Code::Protected, format!("{id}{how} is protected: {why}")).hint(hint))
     }
 
@@ -68,25 +84,40 @@ impl Protections<'_> {
         let (ours, mut refusals) = (self.plan.release.to_string(), Vec::new());
         for removal in deletes {
             let id = &removal.object;
-            let along: Vec<&Neighbour> = removal.takes_along().filter_map(|seen| snapshot.find(&seen.object)).collect();
-            let unnamed = along.iter().filter(|found| !named.contains(&found.sighting.object));
+            let along: Vec<&Neighbour> = removal
+                .takes_along()
+                .filter_map(|seen| snapshot.find(&seen.object))
+                .collect();
+            let unnamed = along
+                .iter()
+                .filter(|found| !named.contains(&found.sighting.object));
             refusals.extend(unnamed.filter_map(|found| self.of_dependant(found, id)));
 
-            let mut needed: Vec<&ObjectId> =
-                along.iter().map(|found| &found.sighting.object).filter(|other| staying.contains(other)).collect();
+            let mut needed: Vec<&ObjectId> = along
+                .iter()
+                .map(|found| &found.sighting.object)
+                .filter(|other| staying.contains(other))
+                .collect();
             if id.is_container() {
                 // The lock's new objects are in no snapshot yet.
                 needed.extend(staying.iter().filter(|other| removal.contains(other)));
             }
             if let Some(needed) = needed.iter().min() {
-                let message = format!("{id} cannot be retired: {needed} stays in the release and would go with it");
+                let message = format!(
+                    "{id} cannot be retired: {needed} stays in the release and would go with it"
+                );
                 refusals.push(
-                    Error::refused(Code::StillNeeded, message).hint("no flag lifts this: retire both, or neither"),
+                    Error::refused(Code::StillNeeded, message)
+                        .hint("no flag lifts this: retire both, or neither"),
                 );
             }
-            let mut releases = along.iter().filter_map(|found| Some((&found.sighting.object, found.release.as_ref()?)));
+            let mut releases = along
+                .iter()
+                .filter_map(|found| Some((&found.sighting.object, found.release.as_ref()?)));
             if let Some((theirs, release)) = releases.find(|(_, release)| **release != ours) {
-                let message = format!("{id} cannot be retired: {theirs} of release {release} would go with it");
+                let message = format!(
+                    "{id} cannot be retired: {theirs} of release {release} would go with it"
+                );
                 let hint = "no flag lifts this: that release has to retire its own objects first";
                 refusals.push(Error::refused(Code::StillNeeded, message).hint(hint));
             }

@@ -23,17 +23,31 @@ pub struct Supplies<'a> {
 impl Supplies<'_> {
     pub fn may_supply(id: &ObjectId) -> bool {
         id.is_crd()
-            || ["Role", "ClusterRole", "ServiceAccount", "PriorityClass", "RuntimeClass"].contains(&id.kind.as_str())
+            || [
+                "Role",
+                "ClusterRole",
+                "ServiceAccount",
+                "PriorityClass",
+                "RuntimeClass",
+            ]
+            .contains(&id.kind.as_str())
     }
 
     pub fn crd_of(&self, id: &ObjectId) -> Option<&ObjectId> {
-        let defines = |crd: &Value| crd.text("/spec/group") == id.group && crd.text("/spec/names/kind") == id.kind;
-        self.written.iter().find(|item| item.id().is_crd() && defines(item.source())).map(|item| item.id())
+        let defines = |crd: &Value| {
+            crd.text("/spec/group") == id.group && crd.text("/spec/names/kind") == id.kind
+        };
+        self.written
+            .iter()
+            .find(|item| item.id().is_crd() && defines(item.source()))
+            .map(|item| item.id())
     }
 
     fn reason(&self, item: &Item<'_>, status: &Status) -> Option<String> {
         let id = item.id();
-        if self.new_namespaces.contains(&&*id.namespace) && status.is_absence_of("namespaces", &id.namespace) {
+        if self.new_namespaces.contains(&&*id.namespace)
+            && status.is_absence_of("namespaces", &id.namespace)
+        {
             return Some(format!("namespace {} does not exist yet", id.namespace));
         }
         if status.is_invalid()
@@ -43,11 +57,17 @@ impl Supplies<'_> {
         }
         let needed = |supplier: &&&Item<'_>| {
             let (kind, name) = (supplier.id().kind.as_str(), supplier.id().name.as_str());
-            let in_reach = supplier.id().namespace.is_empty() || supplier.id().namespace == id.namespace;
-            let bound = item.source().text("/roleRef/kind") == kind && item.source().text("/roleRef/name") == name;
+            let in_reach =
+                supplier.id().namespace.is_empty() || supplier.id().namespace == id.namespace;
+            let bound = item.source().text("/roleRef/kind") == kind
+                && item.source().text("/roleRef/name") == name;
             let missed = match kind {
-                "ServiceAccount" => status.mentions(&format!("serviceaccount \"{name}\" not found")),
-                "PriorityClass" => status.mentions(&format!("no PriorityClass with name {name} was found")),
+                "ServiceAccount" => {
+                    status.mentions(&format!("serviceaccount \"{name}\" not found"))
+                }
+                "PriorityClass" => {
+                    status.mentions(&format!("no PriorityClass with name {name} was found"))
+                }
                 "RuntimeClass" => status.mentions(&format!("RuntimeClass \"{name}\" not found")),
                 _ => {
                     bound
@@ -57,7 +77,10 @@ impl Supplies<'_> {
             };
             in_reach && missed && supplier.rank < item.rank
         };
-        self.written.iter().find(needed).map(|supplier| format!("{} is written first", supplier.id()))
+        self.written
+            .iter()
+            .find(needed)
+            .map(|supplier| format!("{} is written first", supplier.id()))
     }
 }
 
@@ -69,7 +92,9 @@ pub fn after_rejection(
     live: Option<&Value>,
 ) -> Result<Intended> {
     let error = item.error(fault);
-    let Some(status) = fault.status() else { return Err(error) };
+    let Some(status) = fault.status() else {
+        return Err(error);
+    };
     if let Some(live) = live
         && status.is_invalid()
         && is_chosen_for_replacement(assessor, item)
@@ -85,18 +110,32 @@ pub fn after_rejection(
             true => "add --create-namespace".into(),
             false => format!("add Namespace {namespace} to the manifests, or create it first"),
         };
-        Error::refused(Code::NoNamespace, format!("namespace {namespace} does not exist")).hint(hint)
+        Error::refused(
+            Code::NoNamespace,
+            format!("namespace {namespace} does not exist"),
+        )
+        .hint(hint)
     } else if live.is_some() && status.mentions("may not be specified when strategy") {
         error.hint(
             "this takes two deploys: first with strategy {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, \
              maxUnavailable: 25%}}, so that the release owns those defaults, and then with the new strategy",
         )
     } else if status.is_immutable_change() && live.is_some_and(|live| !assessor.lists(id, live)) {
-        Error { code: Code::Immutable, ..error }
-            .hint(format!("adopt {id} as it is and then --replace it, or delete it yourself first"))
+        Error {
+            code: Code::Immutable,
+            ..error
+        }
+        .hint(format!(
+            "adopt {id} as it is and then --replace it, or delete it yourself first"
+        ))
     } else if live.is_some() && status.is_immutable_change() {
-        Error { code: Code::Immutable, ..error }
-            .hint(format!("add `--replace {id}` to delete it and create it anew, or undo that change"))
+        Error {
+            code: Code::Immutable,
+            ..error
+        }
+        .hint(format!(
+            "add `--replace {id}` to delete it and create it anew, or undo that change"
+        ))
     } else if error.hint.is_none() {
         error.hint("correct the manifest, then lock and plan again")
     } else {
@@ -107,9 +146,15 @@ pub fn after_rejection(
 pub fn is_chosen_for_replacement(assessor: &Assessor<'_>, item: &Item<'_>) -> bool {
     let chosen = &assessor.choices.replace;
     let names = |discovery: &crate::cluster::Discovery| {
-        chosen.iter().any(|reference| discovery.names(reference, item.id(), &assessor.release.namespace))
+        chosen
+            .iter()
+            .any(|reference| discovery.names(reference, item.id(), &assessor.release.namespace))
     };
-    !chosen.is_empty() && assessor.cluster.discovery().is_ok_and(|discovery| names(&discovery))
+    !chosen.is_empty()
+        && assessor
+            .cluster
+            .discovery()
+            .is_ok_and(|discovery| names(&discovery))
 }
 
 /// The retirement that comes first is added by the caller.
@@ -118,7 +163,10 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
     if intended.change.action == Action::Adopt || !assessor.lists(item.id(), live) {
         return Err(Error::refused(
             Code::ForeignObject,
-            format!("{} is not in this release's inventory, so it is not deleted", item.id()),
+            format!(
+                "{} is not in this release's inventory, so it is not deleted",
+                item.id()
+            ),
         )
         .hint("adopt it as it is first; then replace it"));
     }
@@ -126,11 +174,23 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
     let mut trial = item.to_send();
     let name = format!("{}x0", item.id().name.chars().take(40).collect::<String>());
     trial["metadata"]["name"] = name.as_str().into();
-    let address = Address { id: ObjectId { name, ..item.id().clone() }, ..item.address.clone() };
-    if let Err(fault) = assessor.cluster.dry_apply(&address, &trial, &assessor.manager, true)
-        && fault.status().is_none_or(|status| status.forbids_any_create())
+    let address = Address {
+        id: ObjectId {
+            name,
+            ..item.id().clone()
+        },
+        ..item.address.clone()
+    };
+    if let Err(fault) = assessor
+        .cluster
+        .dry_apply(&address, &trial, &assessor.manager, true)
+        && fault
+            .status()
+            .is_none_or(|status| status.forbids_any_create())
     {
-        return Err(item.error(&fault).hint("its replacement would be rejected too: correct the manifest"));
+        return Err(item
+            .error(&fault)
+            .hint("its replacement would be rejected too: correct the manifest"));
     }
     intended.yielded.clear();
     intended.change.takes_over.clear();
@@ -144,13 +204,24 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
     Ok(intended)
 }
 
-pub fn deferred(assessor: &Assessor<'_>, item: &Item<'_>, live: Option<&Value>, reason: String) -> Result<Intended> {
-    let mut intended = live.map_or_else(|| Ok(assessor.creation(item)), |live| assessor.alteration(item, live))?;
+pub fn deferred(
+    assessor: &Assessor<'_>,
+    item: &Item<'_>,
+    live: Option<&Value>,
+    reason: String,
+) -> Result<Intended> {
+    let mut intended = live.map_or_else(
+        || Ok(assessor.creation(item)),
+        |live| assessor.alteration(item, live),
+    )?;
     if let Some(live) = live {
         guess(&mut intended, item, live, &assessor.manager);
         if assessor.choices.force_conflicts {
-            let conflicts =
-                likely_conflicts(live, &diff::without_paths(&item.placed(), &intended.yielded), &assessor.manager);
+            let conflicts = likely_conflicts(
+                live,
+                &diff::without_paths(&item.placed(), &intended.yielded),
+                &assessor.manager,
+            );
             intended.change.forced = assessor.forced(item, &intended.change, conflicts)?;
         }
     }
@@ -164,7 +235,10 @@ fn likely_conflicts(live: &Value, wanted: &Value, manager: &str) -> Vec<Conflict
     let mut conflicts = Vec::new();
     for other in diff::managers(live).filter(|entry| entry["manager"] != manager) {
         for path in FieldSet::of([other]).claims() {
-            if path.find(wanted).is_some_and(|value| path.find(live) != Some(value)) {
+            if path
+                .find(wanted)
+                .is_some_and(|value| path.find(live) != Some(value))
+            {
                 conflicts.push(Conflict::new(
                     path.to_string(),
                     other.text("/manager"),
@@ -188,7 +262,8 @@ fn guess(intended: &mut Intended, item: &Item<'_>, live: &Value, manager: &str) 
         .map(String::as_str)
         .chain([manager])
         .flat_map(|name| FieldSet::managed_by(live, name).claims());
-    held.filter(|path| path.find(&wanted).is_none()).for_each(|path| path.remove(&mut predicted));
+    held.filter(|path| path.find(&wanted).is_none())
+        .for_each(|path| path.remove(&mut predicted));
     overlay(&mut predicted, &wanted);
     describe(intended, live, &predicted, &[]);
 }
@@ -203,7 +278,9 @@ fn overlay(base: &mut Value, top: &Value) {
         (Value::Array(base), Value::Array(top)) => {
             // An item that keeps its name keeps the server's defaults.
             let merged = |item: &Value| {
-                let twin = base.iter().find(|old| item["name"].is_string() && old["name"] == item["name"]);
+                let twin = base
+                    .iter()
+                    .find(|old| item["name"].is_string() && old["name"] == item["name"]);
                 let mut merged = twin.cloned().unwrap_or_default();
                 overlay(&mut merged, item);
                 merged

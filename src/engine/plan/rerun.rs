@@ -15,11 +15,18 @@ use crate::{
 /// A failed Job is replaced on request. A hook is replaced as Helm does it, but never cut short unasked.
 pub fn rerun(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<Option<Intended>> {
     let id = item.id();
-    let has = |condition| id.is_job() && live.condition(condition).is_some_and(|it| it["status"] == "True");
+    let has = |condition| {
+        id.is_job()
+            && live
+                .condition(condition)
+                .is_some_and(|it| it["status"] == "True")
+    };
     let chosen = || is_chosen_for_replacement(assessor, item);
     // Adopting it would pass its old run off as this one.
-    let is_ours =
-        assessor.entry(id).is_some_and(|entry| entry.uid == live.uid()) || footprint(live, &assessor.manager).managed;
+    let is_ours = assessor
+        .entry(id)
+        .is_some_and(|entry| entry.uid == live.uid())
+        || footprint(live, &assessor.manager).managed;
     if is_hook_run(item.source()) && !is_ours {
         return Err(Error::refused(
             Code::ForeignObject,
@@ -29,15 +36,23 @@ pub fn rerun(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<O
     }
     if is_hook_run(item.source())
         && !assessor.repeated
-        && assessor.entry(id).is_some_and(|entry| entry.uid != live.uid())
+        && assessor
+            .entry(id)
+            .is_some_and(|entry| entry.uid != live.uid())
     {
-        let message =
-            format!("{id} is a hook that is due to run, and its last run has a uid that the inventory does not know");
+        let message = format!(
+            "{id} is a hook that is due to run, and its last run has a uid that the inventory does not know"
+        );
         return Err(Error::refused(Code::RestoredObject, message)
             .hint("deploy the lock that is running first, to take that run back"));
     }
-    let Some(entry) = assessor.entry(id).filter(|entry| is_hook_run(item.source()) && entry.uid == live.uid()) else {
-        return (has("Failed") && chosen()).then(|| replacement(assessor, item, live)).transpose();
+    let Some(entry) = assessor
+        .entry(id)
+        .filter(|entry| is_hook_run(item.source()) && entry.uid == live.uid())
+    else {
+        return (has("Failed") && chosen())
+            .then(|| replacement(assessor, item, live))
+            .transpose();
     };
     let failed = has("Failed") || live.text("/status/phase") == "Failed";
     if assessor.repeated && entry.locked.digest == item.locked.digest && !failed {

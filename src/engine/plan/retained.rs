@@ -24,12 +24,21 @@ pub fn fields(
 ) -> Vec<Retained> {
     let still_ours = FieldSet::managed_by(applied, manager);
     // Another manager may have taken a field while it was still in the manifests: only the last lock shows those.
-    let mut left = earlier.map(|earlier| diff::removed_paths(earlier, &item.placed())).unwrap_or_default();
-    left.extend(FieldSet::managed_by(live, manager).claims().into_iter().filter(|path| !still_ours.reaches(path)));
+    let mut left = earlier
+        .map(|earlier| diff::removed_paths(earlier, &item.placed()))
+        .unwrap_or_default();
+    left.extend(
+        FieldSet::managed_by(live, manager)
+            .claims()
+            .into_iter()
+            .filter(|path| !still_ours.reaches(path)),
+    );
     let mut staying: Vec<FieldPath> = Vec::new();
     for path in left {
         let stays = path.find(item.source()).is_none()
-            && path.find(predicted).is_some_and(|value| path.find(live) == Some(value));
+            && path
+                .find(predicted)
+                .is_some_and(|value| path.find(live) == Some(value));
         if stays && !staying.iter().any(|outer| path.starts_with(outer)) {
             staying.push(path);
         }
@@ -41,7 +50,11 @@ pub fn fields(
             true => "the server sets it again, as a default or from a twin field".into(),
             false => format!("{} manages it", owners.join(" and ")),
         };
-        Retained { object: item.id().clone(), path: path.to_string(), reason }
+        Retained {
+            object: item.id().clone(),
+            path: path.to_string(),
+            reason,
+        }
     };
     staying.into_iter().map(retained).collect()
 }
@@ -53,19 +66,40 @@ pub fn earlier_forms(
     last: Digest,
     items: &[Item<'_>],
 ) -> HashMap<ObjectId, Value> {
-    let written: HashMap<&ObjectId, _> =
-        state.inventory().iter().map(|entry| (&entry.object, entry.locked.digest)).collect();
-    let changed = |item: &&Item<'_>| written.get(item.id()).is_some_and(|digest| *digest != item.locked.digest);
-    let wanted: std::collections::HashSet<&ObjectId> = items.iter().filter(changed).map(Item::id).collect();
-    let lock = if wanted.is_empty() { None } else { workspace.find::<Lock>(last).ok().flatten() };
+    let written: HashMap<&ObjectId, _> = state
+        .inventory()
+        .iter()
+        .map(|entry| (&entry.object, entry.locked.digest))
+        .collect();
+    let changed = |item: &&Item<'_>| {
+        written
+            .get(item.id())
+            .is_some_and(|digest| *digest != item.locked.digest)
+    };
+    let wanted: std::collections::HashSet<&ObjectId> =
+        items.iter().filter(changed).map(Item::id).collect();
+    let lock = if wanted.is_empty() {
+        None
+    } else {
+        workspace.find::<Lock>(last).ok().flatten()
+    };
     let earlier = |object: &Value| {
         let written = ObjectId::of(object);
-        let own = if written.namespace.is_empty() { &state.slot.release.namespace } else { &written.namespace };
-        let mut places =
-            [own.as_str(), ""].into_iter().map(|namespace| ObjectId { namespace: namespace.into(), ..written.clone() });
+        let own = if written.namespace.is_empty() {
+            &state.slot.release.namespace
+        } else {
+            &written.namespace
+        };
+        let mut places = [own.as_str(), ""].into_iter().map(|namespace| ObjectId {
+            namespace: namespace.into(),
+            ..written.clone()
+        });
         let id = places.find(|id| wanted.contains(id))?;
         let placed = in_namespace(object, &id.namespace);
         Some((id, placed))
     };
-    lock.iter().flat_map(|lock| &lock.objects).filter_map(earlier).collect()
+    lock.iter()
+        .flat_map(|lock| &lock.objects)
+        .filter_map(earlier)
+        .collect()
 }

@@ -17,16 +17,27 @@ pub struct OtherInventories {
 }
 
 /// Someone who may not list ConfigMaps across the cluster is shown the releases in `namespaces`.
-pub fn other_inventories(cluster: &Cluster, ours: &Release, namespaces: &BTreeSet<&str>) -> Result<OtherInventories> {
+pub fn other_inventories(
+    cluster: &Cluster,
+    ours: &Release,
+    namespaces: &BTreeSet<&str>,
+) -> Result<OtherInventories> {
     let everywhere = unless_forbidden(cluster.heads(""))?;
-    let mut others = OtherInventories { listed_by: HashMap::new(), is_complete: everywhere.is_some() };
+    let mut others = OtherInventories {
+        listed_by: HashMap::new(),
+        is_complete: everywhere.is_some(),
+    };
     let mut heads: Vec<HeadSlot> = everywhere.unwrap_or_default();
     if !others.is_complete {
         for namespace in namespaces {
             heads.extend(unless_forbidden(cluster.heads(namespace))?.unwrap_or_default());
         }
     }
-    for head in heads.iter().filter_map(HeadSlot::sound).filter(|head| head.release != *ours) {
+    for head in heads
+        .iter()
+        .filter_map(HeadSlot::sound)
+        .filter(|head| head.release != *ours)
+    {
         let Some(digest) = head.receipt else { continue };
         // A receipt that is damaged, or of a newer format, is that release's trouble.
         let record = match cluster.record::<Receipt>(&head.release, digest) {
@@ -35,7 +46,9 @@ pub fn other_inventories(cluster: &Cluster, ours: &Release, namespaces: &BTreeSe
         };
         for entry in record.iter().flat_map(|record| &record.document.inventory) {
             if entry.state != State::Retiring {
-                others.listed_by.insert(entry.uid.clone(), head.release.clone());
+                others
+                    .listed_by
+                    .insert(entry.uid.clone(), head.release.clone());
             }
         }
     }

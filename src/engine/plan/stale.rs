@@ -13,8 +13,9 @@ use crate::{
 pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
     // A first ceremony that stopped after creating its home namespace has left only that.
     let home = ObjectId::of_namespace(&reviewed.release.namespace);
-    let is_done =
-        |change: &Change| reviewed.base.generation == 0 && change.object == home && change.action == Action::Create;
+    let is_done = |change: &Change| {
+        reviewed.base.generation == 0 && change.object == home && change.action == Action::Create
+    };
     let mut problems = differences(
         &reviewed.changes,
         &now.changes,
@@ -30,7 +31,9 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
                 {
                     _ if old.uid != new.uid => "was created, deleted or replaced since".into(),
                     Some(field) => format!("would now change differently at {}", field.path),
-                    None if old.deletes_claims != new.deletes_claims => "would now delete other claims".into(),
+                    None if old.deletes_claims != new.deletes_claims => {
+                        "would now delete other claims".into()
+                    }
                     None => "would now be written differently".into(),
                 }
             })
@@ -41,16 +44,28 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
         &now.retirements,
         |removal| &removal.object,
         |_| false,
-        |old: &Retirement, new| (!old.same_effect(new)).then(|| "has changed since, or holds something new".into()),
+        |old: &Retirement, new| {
+            (!old.same_effect(new)).then(|| "has changed since, or holds something new".into())
+        },
     ));
     if reviewed.predecessor != now.predecessor {
-        problems.push(stale(format!("{}'s head has moved since", Predecessor::NAME)));
+        problems.push(stale(format!(
+            "{}'s head has moved since",
+            Predecessor::NAME
+        )));
     }
     // Whether an earlier release's tombstone can be cleared just now is no part of the review: it writes nothing.
-    let left_behind: BTreeSet<&ObjectId> =
-        inventory.iter().filter(|entry| is_left_behind(now, entry)).map(|entry| &entry.object).collect();
+    let left_behind: BTreeSet<&ObjectId> = inventory
+        .iter()
+        .filter(|entry| is_left_behind(now, entry))
+        .map(|entry| &entry.object)
+        .collect();
     let forgotten = |plan: &'_ Plan| -> BTreeSet<ObjectId> {
-        plan.forgotten.iter().filter(|id| !left_behind.contains(id)).cloned().collect()
+        plan.forgotten
+            .iter()
+            .filter(|id| !left_behind.contains(id))
+            .cloned()
+            .collect()
     };
     let same_rest = (&reviewed.kept, forgotten(reviewed), &reviewed.fallback)
         == (&now.kept, forgotten(now), &now.fallback)
@@ -60,7 +75,9 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
         && (reviewed.nothing_to_do == now.nothing_to_do || reviewed.forgotten != now.forgotten)
         && (reviewed.creates_namespace || !now.creates_namespace);
     if problems.is_empty() && !same_rest {
-        problems.push(stale("the version, the inventory, the home namespace or the rules are not as it shows them"));
+        problems.push(stale(
+            "the version, the inventory, the home namespace or the rules are not as it shows them",
+        ));
     }
     Error::all(problems)
 }
@@ -77,10 +94,19 @@ fn differences<T>(
     for old in reviewed {
         found.extend(match unseen.remove(id(old)) {
             Some(new) => differs(old, new).map(|how| (id(old), how)),
-            None => (!is_done(old)).then(|| (id(old), "is no longer as it was planned against".into())),
+            None => {
+                (!is_done(old)).then(|| (id(old), "is no longer as it was planned against".into()))
+            }
         });
     }
+    found.extend(
+        now.iter()
+            .map(&id)
+            .filter(|id| unseen.contains_key(id))
+            .map(|id| (id, "would now change too".into())),
+    );
     found
-        .extend(now.iter().map(&id).filter(|id| unseen.contains_key(id)).map(|id| (id, "would now change too".into())));
-    found.into_iter().map(|(id, how)| stale(format!("{id} {how}"))).collect()
+        .into_iter()
+        .map(|(id, how)| stale(format!("{id} {how}")))
+        .collect()
 }

@@ -36,13 +36,21 @@ enum FirstLook {
 }
 
 /// `new_home`: the home namespace, when the ceremony creates it along with the lock's objects.
-pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str>) -> Result<Survey> {
+pub fn survey(
+    assessor: &Assessor<'_>,
+    items: &[Item<'_>],
+    new_home: Option<&str>,
+) -> Result<Survey> {
     let looks = first_looks(assessor, items)?;
     let written = |(item, look): (&'_ Item<'_>, &Result<FirstLook>)| match look {
-        Ok(FirstLook::Assessed(Assessment { verdict: Verdict::Steady(_), .. })) => None,
-        Ok(FirstLook::Assessed(Assessment { verdict: Verdict::Changing(intended), .. })) => {
-            Some(intended.change.action)
-        }
+        Ok(FirstLook::Assessed(Assessment {
+            verdict: Verdict::Steady(_),
+            ..
+        })) => None,
+        Ok(FirstLook::Assessed(Assessment {
+            verdict: Verdict::Changing(intended),
+            ..
+        })) => Some(intended.change.action),
         _ => Supplies::may_supply(item.id()).then_some(Action::Update),
     };
     let actions: Vec<Option<Action>> = items.iter().zip(&looks).map(written).collect();
@@ -55,7 +63,10 @@ pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str
     };
     let namespaces = acting(|item, action| item.id().is_namespace() && action == Action::Create);
     let supplies = Supplies {
-        new_namespaces: namespaces.map(|item| item.id().name.as_str()).chain(new_home).collect(),
+        new_namespaces: namespaces
+            .map(|item| item.id().name.as_str())
+            .chain(new_home)
+            .collect(),
         written: acting(|item, _| Supplies::may_supply(item.id())).collect(),
     };
 
@@ -66,25 +77,40 @@ pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str
                 let unknown = || {
                     assessor.cluster.discovery().map_or_else(
                         |error| error,
-                        |known| known.unknown(&item.id().group, &item.id().kind).about(item.id()),
+                        |known| {
+                            known
+                                .unknown(&item.id().group, &item.id().kind)
+                                .about(item.id())
+                        },
                     )
                 };
                 let crd = supplies.crd_of(item.id()).ok_or_else(unknown)?;
-                deferred(assessor, item, live.as_ref(), format!("{crd} is written first"))
-                    .map(Box::new)
-                    .map(Outlook::Changing)
+                deferred(
+                    assessor,
+                    item,
+                    live.as_ref(),
+                    format!("{crd} is written first"),
+                )
+                .map(Box::new)
+                .map(Outlook::Changing)
             }
-            FirstLook::Assessed(Assessment { verdict, retained, warnings }) => {
+            FirstLook::Assessed(Assessment {
+                verdict,
+                retained,
+                warnings,
+            }) => {
                 survey.retained.extend(retained);
-                survey.warnings.extend(
-                    warnings.iter().map(|text| format!("{}: {}", item.id(), assessor.cluster.secrets.redact(text))),
-                );
+                survey.warnings.extend(warnings.iter().map(|text| {
+                    format!("{}: {}", item.id(), assessor.cluster.secrets.redact(text))
+                }));
                 match verdict {
                     Verdict::Steady(steady) => Ok(Outlook::Steady(steady)),
                     Verdict::Changing(intended) => Ok(Outlook::Changing(intended)),
-                    Verdict::Rejected(fault, live) => after_rejection(assessor, &supplies, item, &fault, live.as_ref())
-                        .map(Box::new)
-                        .map(Outlook::Changing),
+                    Verdict::Rejected(fault, live) => {
+                        after_rejection(assessor, &supplies, item, &fault, live.as_ref())
+                            .map(Box::new)
+                            .map(Outlook::Changing)
+                    }
                 }
             }
         });
@@ -103,13 +129,23 @@ pub fn survey(assessor: &Assessor<'_>, items: &[Item<'_>], new_home: Option<&str
 
 fn first_looks(assessor: &Assessor<'_>, items: &[Item<'_>]) -> Result<Vec<Result<FirstLook>>> {
     let (cluster, discovery) = (assessor.cluster, assessor.cluster.discovery()?);
-    let is_served = |item: &Item<'_>| discovery.exact(item.api_version(), &item.id().kind).is_some();
-    let (served, unserved): (Vec<&Item<'_>>, Vec<&Item<'_>>) = items.iter().partition(|item| is_served(item));
+    let is_served = |item: &Item<'_>| {
+        discovery
+            .exact(item.api_version(), &item.id().kind)
+            .is_some()
+    };
+    let (served, unserved): (Vec<&Item<'_>>, Vec<&Item<'_>>) =
+        items.iter().partition(|item| is_served(item));
     let addresses: Vec<&Address> = served.iter().map(|item| &item.address).collect();
     let assessed = cluster.read_each(&addresses, |index, live| {
         let item = served[index];
         let live = live.map_err(|fault| item.error(&fault))?;
-        match live.as_ref().map(|live| rerun(assessor, item, live)).transpose()?.flatten() {
+        match live
+            .as_ref()
+            .map(|live| rerun(assessor, item, live))
+            .transpose()?
+            .flatten()
+        {
             Some(intended) => Ok(Verdict::Changing(Box::new(intended)).into()),
             None => assessor.assess(item, live),
         }
@@ -117,10 +153,22 @@ fn first_looks(assessor: &Assessor<'_>, items: &[Item<'_>]) -> Result<Vec<Result
     });
     let waiting = side_by_side(&unserved, cluster.concurrency, |_, item| {
         match discovery.address(item.id(), item.api_version()) {
-            Ok(elsewhere) => cluster.read(&elsewhere).map(FirstLook::Unserved).map_err(|fault| item.error(&fault)),
+            Ok(elsewhere) => cluster
+                .read(&elsewhere)
+                .map(FirstLook::Unserved)
+                .map_err(|fault| item.error(&fault)),
             Err(_) => Ok(FirstLook::Unserved(None)),
         }
     });
     let (mut assessed, mut waiting) = (assessed.into_iter(), waiting.into_iter());
-    Ok(items.iter().filter_map(|item| if is_served(item) { assessed.next() } else { waiting.next() }).collect())
+    Ok(items
+        .iter()
+        .filter_map(|item| {
+            if is_served(item) {
+                assessed.next()
+            } else {
+                waiting.next()
+            }
+        })
+        .collect())
 }

@@ -6,10 +6,19 @@ const PLAIN: &str = "y Y yes Yes YES yEs n N no NO on On ON off Off true True TR
     -9223372036854775809 18446744073709551616 123456789012345678901 0xFFFFFFFFFFFFFFFF 0x1p2 inf -inf +infinity NaN = 12:30 \
     2024-01-02 2024-01-02T03:04:05Z 1.2.3 100m 1Gi a#b a:b http://x/y -x --flag=1 a'b a\"b é日本🚀 $(X) a* a&b a! a|b a> a%  << \
     a- a\\n";
-const BLOCK_ONLY: [&str; 9] = ["a, b", "a [b] {c}", "a?", "?a", ":a", "a - b", "a \"b", "x {{ y }}", "a\tb"];
+const BLOCK_ONLY: [&str; 9] = [
+    "a, b",
+    "a [b] {c}",
+    "a?",
+    "?a",
+    ":a",
+    "a - b",
+    "a \"b",
+    "x {{ y }}",
+    "a\tb",
+];
 const FLOW_ONLY: [&str; 4] = ["-", "a:", "a -", "it's:"];
-const KEYS: &str =
-    "a b c on n 0644 8080 1.5 1e6 0.00001 3.14159265358979 .inf x.y/z é 'q' \"y\" \"<<\" 2024-01-02 -k k:k";
+const KEYS: &str = "a b c on n 0644 8080 1.5 1e6 0.00001 3.14159265358979 .inf x.y/z é 'q' \"y\" \"<<\" 2024-01-02 -k k:k";
 const TAGGED: [&str; 13] = [
     "!!str 1",
     "!!str yes",
@@ -48,8 +57,20 @@ const DOUBLE: [&str; 20] = [
     "yes",
 ];
 const SINGLE: [&str; 9] = ["a", " ", "''", "\"", "\\", "# ", "{", "- ", "1"];
-const TEXT_LINES: [&str; 12] =
-    ["text", "", "  more", "# no comment", "k: \"open", "- [", "it's\\'", "a:\tb", "\ttab", "end  ", "---", " "];
+const TEXT_LINES: [&str; 12] = [
+    "text",
+    "",
+    "  more",
+    "# no comment",
+    "k: \"open",
+    "- [",
+    "it's\\'",
+    "a:\tb",
+    "\ttab",
+    "end  ",
+    "---",
+    " ",
+];
 
 pub struct Generator {
     state: u64,
@@ -58,7 +79,10 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { state: seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1, anchors: 0 }
+        Self {
+            state: seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1,
+            anchors: 0,
+        }
     }
 
     pub fn below(&mut self, bound: usize) -> usize {
@@ -75,7 +99,10 @@ impl Generator {
     pub fn document(&mut self, name: usize) -> String {
         self.anchors = 0;
         let head = format!("apiVersion: x.test/v1\nkind: Thing\nmetadata: {{name: t{name}}}\n");
-        format!("{head}base: &base {{a: 1, m: 2}}\nmore: &more {{m: 3, b: [4]}}\nspec:{}", self.block_value(0, 3))
+        format!(
+            "{head}base: &base {{a: 1, m: 2}}\nmore: &more {{m: 3, b: [4]}}\nspec:{}",
+            self.block_value(0, 3)
+        )
     }
 
     fn word(&mut self) -> &'static str {
@@ -84,11 +111,21 @@ impl Generator {
 
     fn keys(&mut self) -> Vec<&'static str> {
         let mut keys: Vec<_> = KEYS.split(' ').collect();
-        (0..=self.below(4)).map(|_| keys.swap_remove(self.below(keys.len()))).collect()
+        (0..=self.below(4))
+            .map(|_| keys.swap_remove(self.below(keys.len())))
+            .collect()
     }
 
     fn line_end(&mut self) -> &'static str {
-        self.pick(&["\n", "\n", "\n", " \n", " # it's [a] \"note\n", "\n\n", "\n# note: '\n"])
+        self.pick(&[
+            "\n",
+            "\n",
+            "\n",
+            " \n",
+            " # it's [a] \"note\n",
+            "\n\n",
+            "\n# note: '\n",
+        ])
     }
 
     /// What follows the `key:` or `-` at `column`, to the end of its last line.
@@ -118,14 +155,19 @@ impl Generator {
             0 => format!(" {}", this.mapping(column + 2, depth)),
             _ => this.block_value(column, depth),
         };
-        (0..=self.below(3)).map(|_| format!("{}-{}", " ".repeat(column), item(self))).collect()
+        (0..=self.below(3))
+            .map(|_| format!("{}-{}", " ".repeat(column), item(self)))
+            .collect()
     }
 
     /// Its first line is not indented.
     fn mapping(&mut self, column: usize, depth: usize) -> String {
         let pad = " ".repeat(column);
         let entry = |this: &mut Self, key| match this.below(12) {
-            0 => format!("<<: {}\n", this.pick(&["*base", "[*base, *more]", "[*more, *base]", "{a: 9}"])),
+            0 => format!(
+                "<<: {}\n",
+                this.pick(&["*base", "[*base, *more]", "[*more, *base]", "{a: 9}"])
+            ),
             1 => format!("? {key}\n{pad}:{}", this.block_value(column, depth)),
             2 => format!("{key}:\t{}\t\n", this.word()),
             3 if depth > 0 => format!("{key}:\n{}", this.list(column, depth - 1)),
@@ -134,38 +176,99 @@ impl Generator {
                 this.anchors += 1;
                 format!("{key}: &a{} [{value} ]\n", this.anchors)
             }
-            _ => format!("{key}{}:{}", this.pick(&["", "", " "]), this.block_value(column, depth)),
+            _ => format!(
+                "{key}{}:{}",
+                this.pick(&["", "", " "]),
+                this.block_value(column, depth)
+            ),
         };
-        self.keys().into_iter().map(|key| entry(self, key)).collect::<Vec<_>>().join(&pad)
+        self.keys()
+            .into_iter()
+            .map(|key| entry(self, key))
+            .collect::<Vec<_>>()
+            .join(&pad)
     }
 
     fn block_scalar(&mut self, column: usize, inner: usize) -> String {
-        let explicit = if self.below(3) == 0 { (inner - column).to_string() } else { String::new() };
+        let explicit = if self.below(3) == 0 {
+            (inner - column).to_string()
+        } else {
+            String::new()
+        };
         let (style, chomp) = (self.pick(&["|", ">"]), self.pick(&["", "-", "+"]));
-        let mut text = format!(" {style}{explicit}{chomp}{}", self.pick(&["\n", "\n\n", " # note\n", "#note\n"]));
+        let mut text = format!(
+            " {style}{explicit}{chomp}{}",
+            self.pick(&["\n", "\n\n", " # note\n", "#note\n"])
+        );
         for index in 0..self.below(5) {
-            let line = if index == 0 && explicit.is_empty() { "first" } else { self.pick(&TEXT_LINES) };
-            text += &format!("{}{line}{}", " ".repeat(inner), self.pick(&["\n", "\n", "\n\n"]));
+            let line = if index == 0 && explicit.is_empty() {
+                "first"
+            } else {
+                self.pick(&TEXT_LINES)
+            };
+            text += &format!(
+                "{}{line}{}",
+                " ".repeat(inner),
+                self.pick(&["\n", "\n", "\n\n"])
+            );
         }
         text
     }
 
     fn quoted(&mut self) -> String {
-        let (quote, parts) = if self.below(2) == 0 { ("\"", &DOUBLE[..]) } else { ("'", &SINGLE[..]) };
-        let breaks = ["\n", "\n ", "\n\n", "\n\t", "\n         ", "\\\n", "\\\n  ", "\n \t\n"];
-        let part = |this: &mut Self| if this.below(4) == 0 { this.pick(&breaks) } else { this.pick(parts) };
-        format!("{quote}{}{quote}", (0..self.below(6)).map(|_| part(self)).collect::<String>())
+        let (quote, parts) = if self.below(2) == 0 {
+            ("\"", &DOUBLE[..])
+        } else {
+            ("'", &SINGLE[..])
+        };
+        let breaks = [
+            "\n",
+            "\n ",
+            "\n\n",
+            "\n\t",
+            "\n         ",
+            "\\\n",
+            "\\\n  ",
+            "\n \t\n",
+        ];
+        let part = |this: &mut Self| {
+            if this.below(4) == 0 {
+                this.pick(&breaks)
+            } else {
+                this.pick(parts)
+            }
+        };
+        format!(
+            "{quote}{}{quote}",
+            (0..self.below(6)).map(|_| part(self)).collect::<String>()
+        )
     }
 
     fn gap(&mut self) -> &'static str {
-        self.pick(&["", "", " ", " ", "\n", "\n  ", "\n\t", "\t", " # ] note\n", "#note\n", "\n          "])
+        self.pick(&[
+            "",
+            "",
+            " ",
+            " ",
+            "\n",
+            "\n  ",
+            "\n\t",
+            "\t",
+            " # ] note\n",
+            "#note\n",
+            "\n          ",
+        ])
     }
 
     fn flow(&mut self, column: usize, depth: usize) -> String {
         let entry = |this: &mut Self| match this.below(10) {
             0 => this.pick(&FLOW_ONLY).into(),
             1 => format!("two\n{}lines", " ".repeat(this.below(column + 1))),
-            _ => format!("{}{}", this.flow(column, depth - 1), this.pick(&["", "", " ", "\n"])),
+            _ => format!(
+                "{}{}",
+                this.flow(column, depth - 1),
+                this.pick(&["", "", " ", "\n"])
+            ),
         };
         match self.below(if depth == 0 { 6 } else { 12 }) {
             0 => self.quoted(),
@@ -173,8 +276,14 @@ impl Generator {
             2 if self.anchors > 0 => format!("*a{}", 1 + self.below(self.anchors)),
             2..=5 => self.word().into(),
             6..=8 => {
-                let item =
-                    |this: &mut Self| format!("{}{}{}", this.gap(), this.pick(&["", "", "", "k: "]), entry(this));
+                let item = |this: &mut Self| {
+                    format!(
+                        "{}{}{}",
+                        this.gap(),
+                        this.pick(&["", "", "", "k: "]),
+                        entry(this)
+                    )
+                };
                 let items: Vec<_> = (0..self.below(4)).map(|_| item(self)).collect();
                 format!("[{}]", items.join(","))
             }

@@ -21,5 +21,9 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Manifests> {
 
 fn objects(text: &str) -> Vec<Value> {
     let manifests = read(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    manifests.objects.into_iter().map(|located| located.object).collect()
+    manifests
+        .objects
+        .into_iter()
+        .map(|located| located.object)
+        .collect()
 }

@@ -5,7 +5,9 @@ use crate::model::limits;
 
 #[track_caller]
 fn refused(text: &str, line: usize, cause: &str) {
-    let error = read(text).map(|manifests| manifests.objects.len()).expect_err(cause);
+    let error = read(text)
+        .map(|manifests| manifests.objects.len())
+        .expect_err(cause);
     assert!(
         error.message.starts_with(&format!("f.yaml:{line}: ")) && error.message.contains(cause),
         "{cause}: {error}"
@@ -23,7 +25,11 @@ fn mistakes_are_named_with_their_line() {
         ("spec: \"{{ include \"a\" . }}\"\n", 5, "template"),
         ("  namespace: x-{{ .Release.Name }}\n", 5, "template"),
         ("sops: {mac: x}\n", 1, "SOPS"),
-        ("a: 1\nb: 2\na: 1\n", 7, "duplicate key: the same key is on line 5"),
+        (
+            "a: 1\nb: 2\na: 1\n",
+            7,
+            "duplicate key: the same key is on line 5",
+        ),
         ("on: 1\n'true': 2\n", 6, "duplicate key"),
         ("a: .inf\n", 5, "infinite"),
         ("~: 1\n", 5, "a key is null"),
@@ -39,7 +45,11 @@ fn mistakes_are_named_with_their_line() {
         ("// note\na: 1\n", 5, "`//` comment"),
         ("...\na: 1\n", 6, "silently drop"),
         ("items: []\n", 1, "for a list"),
-        ("  annotations: {scrape: true}\n", 5, "\"scrape\" in annotations is not a string"),
+        (
+            "  annotations: {scrape: true}\n",
+            5,
+            "\"scrape\" in annotations is not a string",
+        ),
         ("  labels: [a]\n", 5, "labels is not a mapping"),
         ("  namespace: a/b\n", 5, "metadata.namespace"),
     ] {
@@ -53,8 +63,16 @@ fn other_files_are_named_for_what_they_are() {
     refused("apiVersion: v1\nkind: List\nitems: []\n", 1, "no objects");
     refused("\nreplicas: 2\n", 2, "values");
     refused("- op: add\n", 1, "not a Kubernetes object");
-    refused("apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", 1, "kustomization");
-    refused("apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: List, items: []}\n", 4, "List inside a List");
+    refused(
+        "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
+        1,
+        "kustomization",
+    );
+    refused(
+        "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: List, items: []}\n",
+        4,
+        "List inside a List",
+    );
     refused("{\"a\": 1,\n\"b\": 2\n\"c\": 3}", 3, "invalid JSON");
     refused("{\"a\": 1,\n\"a\": 2}", 2, "duplicate key");
 }
@@ -88,7 +106,12 @@ fn all_problems_of_all_files_are_reported_together() {
     ] {
         assert!(message.contains(part), "{message}");
     }
-    assert!(read("a\n---\n".repeat(500)).unwrap_err().message.starts_with("100 problems"));
+    assert!(
+        read("a\n---\n".repeat(500))
+            .unwrap_err()
+            .message
+            .starts_with("100 problems")
+    );
 }
 
 #[test]
@@ -106,26 +129,66 @@ fn no_message_quotes_a_secret() {
         "|7531",
         "'7531",
     ] {
-        let error = read(format!("{}stringData:\n  key: {value}\n", HEAD.replace("Thing", "Secret"))).unwrap_err();
-        assert!(!error.message.contains("7531") && !error.message.contains('@'), "{error}");
+        let error = read(format!(
+            "{}stringData:\n  key: {value}\n",
+            HEAD.replace("Thing", "Secret")
+        ))
+        .unwrap_err();
+        assert!(
+            !error.message.contains("7531") && !error.message.contains('@'),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn nesting_is_limited() {
     let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
-    assert_eq!(objects(&format!("{HEAD}a: {}\n", nested(limits::DEPTH - 1))).len(), 1);
-    refused(&format!("{HEAD}a: {}\n", nested(limits::DEPTH)), 5, "depth 128");
+    assert_eq!(
+        objects(&format!("{HEAD}a: {}\n", nested(limits::DEPTH - 1))).len(),
+        1
+    );
+    refused(
+        &format!("{HEAD}a: {}\n", nested(limits::DEPTH)),
+        5,
+        "depth 128",
+    );
     refused(&format!("{HEAD}a: {}\n", nested(10_000)), 5, "depth 128");
-    refused(&format!("{HEAD}a:\n{}\n", "- ".repeat(10_000)), 6, "depth 128");
+    refused(
+        &format!("{HEAD}a:\n{}\n", "- ".repeat(10_000)),
+        6,
+        "depth 128",
+    );
     refused(&format!("{{\"a\": {}}}", nested(10_000)), 1, "depth 128");
-    refused(&format!("{HEAD}a: &a {}\nb: {}\n", nested(100), nested(100).replace("[]", "[*a]")), 6, "depth 128");
+    refused(
+        &format!(
+            "{HEAD}a: &a {}\nb: {}\n",
+            nested(100),
+            nested(100).replace("[]", "[*a]")
+        ),
+        6,
+        "depth 128",
+    );
 }
 
 #[test]
 fn aliases_are_limited() {
-    let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(9));
-    refused(&format!("{HEAD}a0: &a0 x\n{}", (0..30).map(level).collect::<String>()), 1, "alias expansion");
+    let level = |n: usize| {
+        format!(
+            "a{}: &a{} [{}]\n",
+            n + 1,
+            n + 1,
+            format!("*a{n},").repeat(9)
+        )
+    };
+    refused(
+        &format!(
+            "{HEAD}a0: &a0 x\n{}",
+            (0..30).map(level).collect::<String>()
+        ),
+        1,
+        "alias expansion",
+    );
     let modest = |n| {
         format!(
             "{}a: &a {}\nb: [{}]\n---\n",
@@ -135,22 +198,56 @@ fn aliases_are_limited() {
         )
     };
     assert_eq!(objects(&(0..8).map(modest).collect::<String>()).len(), 8);
-    refused(&(0..9).map(modest).collect::<String>(), 62, "alias expansion is past the limit");
+    refused(
+        &(0..9).map(modest).collect::<String>(),
+        62,
+        "alias expansion is past the limit",
+    );
 }
 
 #[test]
 fn sizes_and_counts_are_limited() {
-    let item = |name, bytes| format!("{{\"metadata\":{{\"name\":\"{name}\"}},\"a\":\"{}\"}}", "x".repeat(bytes));
-    let list = |items: &[String]| {
-        format!("{{\"apiVersion\":\"v1\",\"kind\":\"PodList\",\"items\":[\n{}]}}", items.join(",\n"))
+    let item = |name, bytes| {
+        format!(
+            "{{\"metadata\":{{\"name\":\"{name}\"}},\"a\":\"{}\"}}",
+            "x".repeat(bytes)
+        )
     };
-    assert_eq!(objects(&list(&[item(1, 2 << 20), item(2, 2 << 20)])).len(), 2);
+    let list = |items: &[String]| {
+        format!(
+            "{{\"apiVersion\":\"v1\",\"kind\":\"PodList\",\"items\":[\n{}]}}",
+            items.join(",\n")
+        )
+    };
+    assert_eq!(
+        objects(&list(&[item(1, 2 << 20), item(2, 2 << 20)])).len(),
+        2
+    );
     refused(&list(&[item(1, 1), item(2, 3 << 20)]), 3, "limit of 3 MiB");
-    refused(&list(&vec!["{}".into(); limits::OBJECTS + 1]), limits::OBJECTS + 2, "limit of 50000 objects");
+    refused(
+        &list(&vec!["{}".into(); limits::OBJECTS + 1]),
+        limits::OBJECTS + 2,
+        "limit of 50000 objects",
+    );
 
-    let half = |from| list(&(from..=from + limits::OBJECTS / 2).map(|name| item(name, 0)).collect::<Vec<_>>());
-    refused(&(half(0) + &half(limits::OBJECTS)), limits::OBJECTS + 2, "limit of 50000 objects");
-    assert!(read(vec![0; limits::MANIFEST_BYTES as usize + 1]).unwrap_err().message.contains("limit of 256 MiB"));
+    let half = |from| {
+        list(
+            &(from..=from + limits::OBJECTS / 2)
+                .map(|name| item(name, 0))
+                .collect::<Vec<_>>(),
+        )
+    };
+    refused(
+        &(half(0) + &half(limits::OBJECTS)),
+        limits::OBJECTS + 2,
+        "limit of 50000 objects",
+    );
+    assert!(
+        read(vec![0; limits::MANIFEST_BYTES as usize + 1])
+            .unwrap_err()
+            .message
+            .contains("limit of 256 MiB")
+    );
 }
 
 #[test]
@@ -162,10 +259,19 @@ fn damaged_input_never_panics() {
     let (mut generator, mut accepted) = (Generator::new(2), 0);
     for round in 0..4000 {
         let text = generator.document(round);
-        let mut bytes = if round % 5 == 0 { objects(&text)[0].to_string() } else { text }.into_bytes();
+        let mut bytes = if round % 5 == 0 {
+            objects(&text)[0].to_string()
+        } else {
+            text
+        }
+        .into_bytes();
         for _ in 0..=generator.below(4) {
             let at = generator.below(bytes.len() + 1);
-            let end = if generator.below(20) == 0 { bytes.len() } else { bytes.len().min(at + generator.below(3)) };
+            let end = if generator.below(20) == 0 {
+                bytes.len()
+            } else {
+                bytes.len().min(at + generator.below(3))
+            };
             bytes.splice(at..end, generator.pick(&pieces).bytes());
         }
         match read(&bytes) {
@@ -173,5 +279,8 @@ fn damaged_input_never_panics() {
             Err(error) => assert!(error.message.contains("f.yaml:"), "{error}"),
         }
     }
-    assert!((100..3900).contains(&accepted), "the damage must leave both outcomes: {accepted} accepted");
+    assert!(
+        (100..3900).contains(&accepted),
+        "the damage must leave both outcomes: {accepted} accepted"
+    );
 }

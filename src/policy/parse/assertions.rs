@@ -14,11 +14,13 @@ use crate::{
 pub fn list(written: Vec<Located<written::Assertion>>, file: &StrictYaml) -> Read<Vec<Assertion>> {
     let mut claims = Claims::default();
     values::each(written, |Located { value, line }| {
-        let assertion = Assertion::try_from(keys(value, file)?).map_err(|message| Fault::new(line, message))?;
+        let assertion =
+            Assertion::try_from(keys(value, file)?).map_err(|message| Fault::new(line, message))?;
         match claims.add(assertion.test(), line) {
-            Some(earlier) => {
-                Err(Fault::new(line, format!("this assertion and the one on line {earlier} cannot both hold")))
-            }
+            Some(earlier) => Err(Fault::new(
+                line,
+                format!("this assertion and the one on line {earlier} cannot both hold"),
+            )),
             None => Ok(assertion),
         }
     })
@@ -31,10 +33,16 @@ fn keys(written: written::Assertion, file: &StrictYaml) -> Read<WrittenAssertion
         namespace: written.namespace.map(values::namespace).transpose()?,
         path: written.path,
         equals: written.equals.map(|node| file.json(&node)),
-        at_least: written.at_least.map(|node| bound(&node, file)).transpose()?,
+        at_least: written
+            .at_least
+            .map(|node| bound(&node, file))
+            .transpose()?,
         at_most: written.at_most.map(|node| bound(&node, file)).transpose()?,
         condition: written.condition.map(values::word).transpose()?,
-        max_restarts: written.max_restarts.map(|count| values::count_from(0, count)).transpose()?,
+        max_restarts: written
+            .max_restarts
+            .map(|count| values::count_from(0, count))
+            .transpose()?,
         exists: written.exists,
         absent: written.absent,
         eventually: written.eventually,
@@ -44,7 +52,10 @@ fn keys(written: written::Assertion, file: &StrictYaml) -> Read<WrittenAssertion
 fn bound(node: &Node, file: &StrictYaml) -> Read<Number> {
     match file.json(node) {
         Value::Number(number) => Ok(number),
-        _ => Err(Fault::new(node.line, "`atLeast` and `atMost` take a number, without quotes")),
+        _ => Err(Fault::new(
+            node.line,
+            "`atLeast` and `atMost` take a number, without quotes",
+        )),
     }
 }
 
@@ -71,11 +82,18 @@ impl Claims {
         if was_absent != absent {
             return Some(earlier);
         }
-        let Test::Field(_, path, expectation @ (Expectation::Equals(_) | Expectation::Within { .. })) = test else {
+        let Test::Field(
+            _,
+            path,
+            expectation @ (Expectation::Equals(_) | Expectation::Within { .. }),
+        ) = test
+        else {
             return None;
         };
-        let (first, earlier) =
-            self.fields.entry((object, path.pointer().into())).or_insert((expectation.clone(), line));
+        let (first, earlier) = self
+            .fields
+            .entry((object, path.pointer().into()))
+            .or_insert((expectation.clone(), line));
         (excludes(first, expectation) || excludes(expectation, first)).then_some(*earlier)
     }
 }
@@ -83,9 +101,14 @@ impl Claims {
 fn excludes(one: &Expectation, other: &Expectation) -> bool {
     match (one, other) {
         (Expectation::Equals(value), _) => !meets(other, value),
-        (Expectation::Within { least: Some(least), .. }, Expectation::Within { most: Some(most), .. }) => {
-            least.as_f64() > most.as_f64()
-        }
+        (
+            Expectation::Within {
+                least: Some(least), ..
+            },
+            Expectation::Within {
+                most: Some(most), ..
+            },
+        ) => least.as_f64() > most.as_f64(),
         _ => false,
     }
 }

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     document::policy::{
-        Absence, ApprovalRules, ImageRole, ImageRules, ObjectRules, PodSecurity, Policy, SourceRules, Tier,
+        Absence, ApprovalRules, ImageRole, ImageRules, ObjectRules, PodSecurity, Policy,
+        SourceRules, Tier,
     },
     model::{Code, Digest, ObjectRef, Result},
     policy::kinds,
@@ -18,23 +19,38 @@ use crate::{
 };
 
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Policy> {
-    policy(&small_text(Code::BadPolicy, name, bytes)?).map_err(|fault| fault.in_file(Code::BadPolicy, name))
+    policy(&small_text(Code::BadPolicy, name, bytes)?)
+        .map_err(|fault| fault.in_file(Code::BadPolicy, name))
 }
 
 fn policy(text: &str) -> Read<Policy> {
     let file = StrictYaml::read(text, &["equals"])?;
-    let Located { value: written, line } = file.parse::<written::Policy>()?;
-    let schema = required(written.schema, "schema", line).and_then(|schema| one_of(schema, &[Policy::SCHEMA]));
-    let schema = schema.map_err(|fault| fault.hint(format!("begin the file with `schema: {}`", Policy::SCHEMA)))?;
-    let tier = written.tier.map(|tier| one_of(tier, &Tier::ALL)).transpose()?;
+    let Located {
+        value: written,
+        line,
+    } = file.parse::<written::Policy>()?;
+    let schema = required(written.schema, "schema", line)
+        .and_then(|schema| one_of(schema, &[Policy::SCHEMA]));
+    let schema = schema
+        .map_err(|fault| fault.hint(format!("begin the file with `schema: {}`", Policy::SCHEMA)))?;
+    let tier = written
+        .tier
+        .map(|tier| one_of(tier, &Tier::ALL))
+        .transpose()?;
     Ok(Policy {
         schema: schema.into(),
         tier,
         gitops: written.gitops,
         source: written.source.map(source).transpose()?,
         objects: written.objects.map(objects).transpose()?,
-        images: written.images.map(|written| images(written, tier)).transpose()?,
-        approvals: written.approvals.map(|written| approvals(written, &file)).transpose()?,
+        images: written
+            .images
+            .map(|written| images(written, tier))
+            .transpose()?,
+        approvals: written
+            .approvals
+            .map(|written| approvals(written, &file))
+            .transpose()?,
         requires: assertions::list(written.requires, &file)?,
         checks: assertions::list(written.checks, &file)?,
         absence: written.absence.map(absence).transpose()?,
@@ -47,7 +63,10 @@ fn required(value: Option<Text>, key: &str, section_line: usize) -> Read<Text> {
 }
 
 fn source(written: written::Source) -> Read<SourceRules> {
-    Ok(SourceRules { require_clean_git: written.require_clean_git, files: written.files.map(files).transpose()? })
+    Ok(SourceRules {
+        require_clean_git: written.require_clean_git,
+        files: written.files.map(files).transpose()?,
+    })
 }
 
 fn files(written: BTreeMap<String, Text>) -> Read<BTreeMap<String, Digest>> {
@@ -55,11 +74,19 @@ fn files(written: BTreeMap<String, Text>) -> Read<BTreeMap<String, Digest>> {
     written.sort_by_key(|(_, digest)| digest.line);
     let mut files = BTreeMap::new();
     for (path, digest) in written {
-        let segments: Vec<&str> = path.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
+        let segments: Vec<&str> = path
+            .split('/')
+            .filter(|segment| !matches!(*segment, "" | "."))
+            .collect();
         if path.starts_with('/') || segments.is_empty() || segments.contains(&"..") {
-            return Err(digest.fault(format!("{path:?} is not a path inside the policy file's folder")));
+            return Err(digest.fault(format!(
+                "{path:?} is not a path inside the policy file's folder"
+            )));
         }
-        if files.insert(segments.join("/"), values::parsed(&digest)?).is_some() {
+        if files
+            .insert(segments.join("/"), values::parsed(&digest)?)
+            .is_some()
+        {
             return Err(digest.fault(format!("{path:?} is listed twice")));
         }
     }
@@ -69,11 +96,17 @@ fn files(written: BTreeMap<String, Text>) -> Read<BTreeMap<String, Digest>> {
 fn objects(written: written::Objects) -> Read<ObjectRules> {
     Ok(ObjectRules {
         only: written.only.map(only).transpose()?,
-        namespaces: written.namespaces.map(|names| each(names, values::namespace)).transpose()?,
+        namespaces: written
+            .namespaces
+            .map(|names| each(names, values::namespace))
+            .transpose()?,
         forbid_kinds: each(written.forbid_kinds, values::forbidden_kind)?,
         forbid_keys: each(written.forbid_keys, values::word)?,
         service_accounts_without_credentials: written.service_accounts_without_credentials,
-        pod_security: written.pod_security.map(|level| one_of(level, &PodSecurity::ALL)).transpose()?,
+        pod_security: written
+            .pod_security
+            .map(|level| one_of(level, &PodSecurity::ALL))
+            .transpose()?,
         annotations: each(written.annotations, values::word)?,
     })
 }
@@ -97,33 +130,64 @@ fn images(written: written::Images, tier: Option<Tier>) -> Read<ImageRules> {
     }
     Ok(ImageRules {
         require_digest: written.require_digest.is_some_and(|flag| flag.value),
-        registries: written.registries.map(|paths| each(paths, values::image_path)).transpose()?,
-        roles: written.roles.into_iter().map(|(name, written)| Ok((name, role(written)?))).collect::<Read<_>>()?,
+        registries: written
+            .registries
+            .map(|paths| each(paths, values::image_path))
+            .transpose()?,
+        roles: written
+            .roles
+            .into_iter()
+            .map(|(name, written)| Ok((name, role(written)?)))
+            .collect::<Read<_>>()?,
     })
 }
 
-fn role(Located { value: written, line }: Located<written::Role>) -> Read<ImageRole> {
+fn role(
+    Located {
+        value: written,
+        line,
+    }: Located<written::Role>,
+) -> Read<ImageRole> {
     Ok(ImageRole {
         repository: values::image_path(required(written.repository, "repository", line)?)?,
-        count: written.count.map(|count| count_from(1, count)).transpose()?,
+        count: written
+            .count
+            .map(|count| count_from(1, count))
+            .transpose()?,
     })
 }
 
-fn approvals(Located { value: written, line }: Located<written::Approvals>, file: &StrictYaml) -> Read<ApprovalRules> {
-    let quorum = written.required.map_or(Ok(1), |count| count_from(1, count))?;
+fn approvals(
+    Located {
+        value: written,
+        line,
+    }: Located<written::Approvals>,
+    file: &StrictYaml,
+) -> Read<ApprovalRules> {
+    let quorum = written
+        .required
+        .map_or(Ok(1), |count| count_from(1, count))?;
     let max_age = written.max_age.map(values::span).transpose()?;
     let text = required(written.signers, "signers", line)?;
-    let signers =
-        Signers::read(&text.value).map_err(|fault| Fault { line: file.line_within(&text, fault.line), ..fault })?;
+    let signers = Signers::read(&text.value).map_err(|fault| Fault {
+        line: file.line_within(&text, fault.line),
+        ..fault
+    })?;
     let people = signers.people_allowed(APPROVAL_NAMESPACE);
     if people < quorum as usize {
-        let message = format!("`required` is {quorum}, but the number of different people who may approve is {people}");
+        let message = format!(
+            "`required` is {quorum}, but the number of different people who may approve is {people}"
+        );
         return Err(Fault::new(line, message).hint(format!(
             "lines that share a name or a key, or that use wildcards, count as one person; \
              a `namespaces` option must allow {APPROVAL_NAMESPACE}"
         )));
     }
-    Ok(ApprovalRules { required: quorum, max_age, signers: text.value })
+    Ok(ApprovalRules {
+        required: quorum,
+        max_age,
+        signers: text.value,
+    })
 }
 
 fn absence(written: written::Absence) -> Read<Absence> {

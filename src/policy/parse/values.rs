@@ -15,32 +15,54 @@ pub fn each<T, U>(items: Vec<T>, check: impl FnMut(T) -> Read<U>) -> Read<Vec<U>
 }
 
 pub fn parsed<T: FromStr<Err = String>>(text: &Text) -> Read<T> {
-    text.value.parse().map_err(|message: String| text.fault(message))
+    text.value
+        .parse()
+        .map_err(|message: String| text.fault(message))
 }
 
 pub fn one_of<T: Display + Copy>(text: Text, choices: &[T]) -> Read<T> {
-    choices.iter().copied().find(|choice| choice.to_string().eq_ignore_ascii_case(&text.value)).ok_or_else(|| {
-        let choices: Vec<String> = choices.iter().map(T::to_string).collect();
-        text.fault(format!("{:?} is not one of {}", text.value, choices.join(", ")))
-    })
+    choices
+        .iter()
+        .copied()
+        .find(|choice| choice.to_string().eq_ignore_ascii_case(&text.value))
+        .ok_or_else(|| {
+            let choices: Vec<String> = choices.iter().map(T::to_string).collect();
+            text.fault(format!(
+                "{:?} is not one of {}",
+                text.value,
+                choices.join(", ")
+            ))
+        })
 }
 
 pub fn count_from(least: u32, text: Text) -> Read<u32> {
     match text.value.parse() {
         Ok(count) if count >= least => Ok(count),
-        _ => Err(text.fault(format!("expected a whole number, {least} or more, and not {:?}", text.value))),
+        _ => Err(text.fault(format!(
+            "expected a whole number, {least} or more, and not {:?}",
+            text.value
+        ))),
     }
 }
 
 pub fn span(text: Text) -> Read<Span> {
     let span: Span = parsed(&text)?;
-    if span.duration().is_zero() { Err(text.fault("a duration must be longer than zero")) } else { Ok(span) }
+    if span.duration().is_zero() {
+        Err(text.fault("a duration must be longer than zero"))
+    } else {
+        Ok(span)
+    }
 }
 
 pub fn object(text: &Text) -> Read<ObjectRef> {
     let object: ObjectRef = parsed(text)?;
     kinds::check_spelling(&object.kind).map_err(|message| text.fault(message))?;
-    object.namespace.as_deref().map(check_namespace).transpose().map_err(|error| text.fault(error.message))?;
+    object
+        .namespace
+        .as_deref()
+        .map(check_namespace)
+        .transpose()
+        .map_err(|error| text.fault(error.message))?;
     Ok(object)
 }
 
@@ -59,7 +81,9 @@ pub fn forbidden_kind(text: Text) -> Read<String> {
     let kind = kind(&text)?;
     match kinds::probably_meant(&kind) {
         Some(meant) => Err(text
-            .fault(format!("{kind:?} is not a built-in kind; the nearest is {meant}"))
+            .fault(format!(
+                "{kind:?} is not a built-in kind; the nearest is {meant}"
+            ))
             .hint("write a custom kind with its group, as Kind.example.com")),
         None => Ok(kind),
     }
@@ -80,7 +104,9 @@ pub fn image_path(text: Text) -> Read<String> {
     if !repository::is_path(path) {
         return Err(text
             .fault(format!("{path:?} is not a registry or repository"))
-            .hint("write it like registry.example.com/shop, with no scheme, wildcard, tag or digest"));
+            .hint(
+                "write it like registry.example.com/shop, with no scheme, wildcard, tag or digest",
+            ));
     }
     Ok(path.into())
 }
@@ -98,7 +124,9 @@ pub fn probe(text: Text) -> Read<String> {
     if !selector::is_name(&text.value) {
         return Err(text
             .fault(format!("{:?} is not a probe's name", text.value))
-            .hint("a policy only names a probe; `init --probe NAME=PATH` says which program it is"));
+            .hint(
+                "a policy only names a probe; `init --probe NAME=PATH` says which program it is",
+            ));
     }
     Ok(text.value)
 }

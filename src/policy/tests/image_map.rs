@@ -8,11 +8,15 @@ use crate::{
 
 /// `D1` and `D2` stand for digests.
 fn expand(text: &str) -> String {
-    text.replace("D1", &Digest::of(b"1").to_string()).replace("D2", &Digest::of(b"2").to_string())
+    text.replace("D1", &Digest::of(b"1").to_string())
+        .replace("D2", &Digest::of(b"2").to_string())
 }
 
 fn pod(images: &str) -> [Value; 1] {
-    let containers: Vec<Value> = expand(images).split(' ').map(|image| json!({"image": image})).collect();
+    let containers: Vec<Value> = expand(images)
+        .split(' ')
+        .map(|image| json!({"image": image}))
+        .collect();
     [json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": containers}})]
 }
 
@@ -23,15 +27,39 @@ fn rewrite(file: &str, objects: &mut [Value]) -> Result<()> {
 #[test]
 fn references_are_pinned_replaced_and_moved() {
     for (file, before, after) in [
-        ("nginx:1: m.example/nginx@D1", "nginx:1 nginx:2", "m.example/nginx@D1 nginx:2"),
-        (r#"{"nginx:1": "nginx:1@D1"}"#, "docker.io/library/nginx:1", "nginx:1@D1"),
-        ("nginx:1: D1\nnginx: '@D2'", "nginx:1 nginx:2", "nginx:1@D1 nginx:2@D2"),
+        (
+            "nginx:1: m.example/nginx@D1",
+            "nginx:1 nginx:2",
+            "m.example/nginx@D1 nginx:2",
+        ),
+        (
+            r#"{"nginx:1": "nginx:1@D1"}"#,
+            "docker.io/library/nginx:1",
+            "nginx:1@D1",
+        ),
+        (
+            "nginx:1: D1\nnginx: '@D2'",
+            "nginx:1 nginx:2",
+            "nginx:1@D1 nginx:2@D2",
+        ),
         ("nginx:latest: D1", "nginx", "nginx@D1"),
         ("nginx@D1: nginx@D2", "nginx:1@D1", "nginx@D2"),
         ("nginx:1: m.example/web", "nginx:1@D1", "m.example/web:1@D1"),
-        ("nginx: m.example/web", "nginx:1 nginx-x:1", "m.example/web:1 nginx-x:1"),
-        ("docker.io: m.example/hub\nnginx:1: D1", "nginx:1 a/b", "m.example/hub/library/nginx:1@D1 m.example/hub/a/b"),
-        ("team/*: m.example/*", "team/a:1 teams/a:1", "m.example/a:1 teams/a:1"),
+        (
+            "nginx: m.example/web",
+            "nginx:1 nginx-x:1",
+            "m.example/web:1 nginx-x:1",
+        ),
+        (
+            "docker.io: m.example/hub\nnginx:1: D1",
+            "nginx:1 a/b",
+            "m.example/hub/library/nginx:1@D1 m.example/hub/a/b",
+        ),
+        (
+            "team/*: m.example/*",
+            "team/a:1 teams/a:1",
+            "m.example/a:1 teams/a:1",
+        ),
         (
             "r.example:5000: m.example\nr.example:5000/a: n.example/x",
             "r.example:5000/a/b r.example:5000/ab",
@@ -47,14 +75,22 @@ fn references_are_pinned_replaced_and_moved() {
     ] {
         let mut objects = pod(before);
         rewrite(file, &mut objects).unwrap();
-        assert_eq!(objects[0].list("/spec/containers"), pod(after)[0].list("/spec/containers"), "{file}");
+        assert_eq!(
+            objects[0].list("/spec/containers"),
+            pod(after)[0].list("/spec/containers"),
+            "{file}"
+        );
     }
 }
 
 #[test]
 fn a_doubtful_entry_changes_nothing() {
     for (file, images, words) in [
-        ("a:1: D1\nb:1: D2", "a:1 b:2", "images.yaml:2: b:1 matches no image"),
+        (
+            "a:1: D1\nb:1: D2",
+            "a:1 b:2",
+            "images.yaml:2: b:1 matches no image",
+        ),
         ("a: D1", "a:1 a:2", "matches both a:1 and a:2"),
         ("a:1: D1", "a:1@D2", "would undo the pin"),
         ("a:1: a:2", "a:1@D2", "would undo the pin"),
@@ -66,7 +102,11 @@ fn a_doubtful_entry_changes_nothing() {
         ("D1: a", "a", "needs an image's name"),
         ("docker.io/*: D1", "a", "covers many images"),
         ("- {name: a}", "a", "needs newName, newTag or digest"),
-        ("- {name: a, newname: b}", "a", "nearest known key is `newName`"),
+        (
+            "- {name: a, newname: b}",
+            "a",
+            "nearest known key is `newName`",
+        ),
         ("", "a", "the file is empty"),
     ] {
         let mut objects = pod(images);

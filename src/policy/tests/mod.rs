@@ -16,12 +16,17 @@ use crate::{
 
 /// A policy with every key.
 static EXAMPLE: LazyLock<String> = LazyLock::new(|| {
-    include_str!("example.yaml").replace("FIRST_KEY", &Key::new().public).replace("SECOND_KEY", &Key::new().public)
+    include_str!("example.yaml")
+        .replace("FIRST_KEY", &Key::new().public)
+        .replace("SECOND_KEY", &Key::new().public)
 });
 
 /// The body begins on line 2.
 fn read(body: &str) -> Result<Policy> {
-    super::parse("policy.yaml", format!("schema: ceremony/policy/v1\n{body}\n").as_bytes())
+    super::parse(
+        "policy.yaml",
+        format!("schema: ceremony/policy/v1\n{body}\n").as_bytes(),
+    )
 }
 
 fn policy(body: &str) -> Policy {
@@ -29,5 +34,10 @@ fn policy(body: &str) -> Policy {
 }
 
 fn seeded() -> Config {
-    Config { cases: 512, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 512,
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

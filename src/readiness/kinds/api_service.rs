@@ -23,6 +23,7 @@ pub fn facts(object: &Value) -> Value {
 pub fn judge(seen: &Seen) -> Outcome {
     match seen.reading.state {
         Some(State::Ready) => Outcome::ready("available"),
-        _ => Outcome::pending(BlockerCode::NotAvailable, "it is not available").because(seen.text("why")),
+        _ => Outcome::pending(BlockerCode::NotAvailable, "it is not available")
+            .because(seen.text("why")),
     }
 }

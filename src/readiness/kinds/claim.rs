@@ -19,8 +19,17 @@ pub fn read(object: &Value, reading: &mut Reading) {
     reading.state = match object.text("/status/phase") {
         "Bound" => Some(State::Ready),
         "Lost" => Some(State::Failed),
-        _ if object.text("/spec/storageClassName").is_empty() || !object.text("/spec/volumeName").is_empty() => None,
-        _ if object.annotation("volume.kubernetes.io/selected-node").is_some() => None,
+        _ if object.text("/spec/storageClassName").is_empty()
+            || !object.text("/spec/volumeName").is_empty() =>
+        {
+            None
+        }
+        _ if object
+            .annotation("volume.kubernetes.io/selected-node")
+            .is_some() =>
+        {
+            None
+        }
         _ => Some(State::AwaitingConsumer),
     };
 }
@@ -44,10 +53,20 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Outcome {
         Some(State::Ready) => Outcome::ready("bound"),
         Some(State::Failed) => Outcome::violated(BlockerCode::ClaimLost, "its volume is lost"),
         Some(State::AwaitingConsumer) => {
-            match case.round.store.need(&classes()).map(|all| all.named(seen.text("class"))) {
-                Ok(Some(class)) if class.is("bindsLate") => Outcome::ready("it will be bound when a pod first uses it"),
+            match case
+                .round
+                .store
+                .need(&classes())
+                .map(|all| all.named(seen.text("class")))
+            {
+                Ok(Some(class)) if class.is("bindsLate") => {
+                    Outcome::ready("it will be bound when a pod first uses it")
+                }
                 Ok(Some(_)) => unbound,
-                Ok(None) => unbound.because(&format!("StorageClass {} does not exist", seen.text("class"))),
+                Ok(None) => unbound.because(&format!(
+                    "StorageClass {} does not exist",
+                    seen.text("class")
+                )),
                 Err(unread) => unread.once(case.lasted("class unread", BINDING)),
             }
         }

@@ -50,17 +50,27 @@ pub fn revision_facts(revision: &Value) -> Value {
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     let counters = workload::counters(seen)?;
     let pods = workload::pods_of(case, &seen.reading.uid)?;
-    let (mut new, mut old): (Vec<_>, Vec<_>) =
-        pods.into_iter().partition(|pod| seen.facts["templateGeneration"] == pod.template_generation);
+    let (mut new, mut old): (Vec<_>, Vec<_>) = pods
+        .into_iter()
+        .partition(|pod| seen.facts["templateGeneration"] == pod.template_generation);
     if !old.is_empty() {
-        let revisions = case.round.store.need(&revisions(case.namespace()))?.owned_by(&seen.reading.uid);
-        for revision in revisions.filter(|it| it.reading.template_digest == seen.reading.template_digest) {
+        let revisions = case
+            .round
+            .store
+            .need(&revisions(case.namespace()))?
+            .owned_by(&seen.reading.uid);
+        for revision in
+            revisions.filter(|it| it.reading.template_digest == seen.reading.template_digest)
+        {
             new.extend(old.extract_if(.., |pod| revision.facts["hash"] == pod.revision));
         }
     }
     if seen.is("onDelete") && !old.is_empty() && counters.updated < counters.current {
         trouble::examine(case, &new)?;
-        return Ok(workload::not_replaced(&old, "the update strategy is OnDelete"));
+        return Ok(workload::not_replaced(
+            &old,
+            "the update strategy is OnDelete",
+        ));
     }
     workload::judge(case, counters, &new)
 }

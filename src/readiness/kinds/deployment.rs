@@ -21,10 +21,12 @@ pub fn replica_sets(namespace: &str) -> Feed {
 
 pub fn read(object: &Value, reading: &mut Reading) {
     reading.template_digest = Some(template_digest(&object["spec"]["template"]));
-    reading.counters =
-        Some(Counters { unavailable: object.int("/status/unavailableReplicas"), ..workload::replica_counters(object) });
-    if let Some(stalled) =
-        condition(object, "Progressing", "False").filter(|it| it["reason"] == "ProgressDeadlineExceeded")
+    reading.counters = Some(Counters {
+        unavailable: object.int("/status/unavailableReplicas"),
+        ..workload::replica_counters(object)
+    });
+    if let Some(stalled) = condition(object, "Progressing", "False")
+        .filter(|it| it["reason"] == "ProgressDeadlineExceeded")
     {
         (reading.state, reading.since) = (Some(State::Stalled), time(&stalled["lastUpdateTime"]));
     }
@@ -46,13 +48,24 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     // The condition carries no generation, and outlives the rollout that it was about.
     let leftover = case.round.ceremony_wrote && case.is_leftover(&seen.reading);
     let stalled = seen.reading.state == Some(State::Stalled) && !leftover && !counters.converged();
-    let refused = seen.facts["refused"].as_str().map(super::replica_set::refused);
+    let refused = seen.facts["refused"]
+        .as_str()
+        .map(super::replica_set::refused);
     Ok(match outcome.verdict {
         Verdict::Pending | Verdict::Unproved
-            if stalled && outcome.blockers.iter().all(|it| it.code != BlockerCode::NotReadYet) =>
+            if stalled
+                && outcome
+                    .blockers
+                    .iter()
+                    .all(|it| it.code != BlockerCode::NotReadYet) =>
         {
-            let summary = format!("its progress deadline was exceeded (ProgressDeadlineExceeded): {}", outcome.summary);
-            Outcome::violated(BlockerCode::ProgressDeadlineExceeded, summary).and(refused).and([outcome])
+            let summary = format!(
+                "its progress deadline was exceeded (ProgressDeadlineExceeded): {}",
+                outcome.summary
+            );
+            Outcome::violated(BlockerCode::ProgressDeadlineExceeded, summary)
+                .and(refused)
+                .and([outcome])
         }
         Verdict::Pending => outcome.and(refused),
         _ => outcome,
@@ -61,7 +74,11 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
 
 fn judge_pods(case: &mut Case, seen: &Seen, counters: Counters) -> Ruling {
     // The revision annotation will not do: under Recreate it names the old ReplicaSet until the old pods are gone.
-    let sets = case.round.store.need(&replica_sets(case.namespace()))?.owned_by(&seen.reading.uid);
+    let sets = case
+        .round
+        .store
+        .need(&replica_sets(case.namespace()))?
+        .owned_by(&seen.reading.uid);
     let mut new = Vec::new();
     for set in sets.filter(|set| set.reading.template_digest == seen.reading.template_digest) {
         new.extend(workload::pods_of(case, &set.reading.uid)?);

@@ -25,7 +25,8 @@ fn failure(object: &Value) -> Option<&Value> {
 
 pub fn read(object: &Value, reading: &mut Reading) {
     let failed = failure(object).map(|condition| (State::Failed, condition));
-    if let Some((state, condition)) = failed.or_else(|| Some((State::Complete, condition(object, "Complete", "True")?)))
+    if let Some((state, condition)) =
+        failed.or_else(|| Some((State::Complete, condition(object, "Complete", "True")?)))
     {
         (reading.state, reading.since) = (Some(state), time(&condition["lastTransitionTime"]));
     }
@@ -41,13 +42,18 @@ pub fn facts(object: &Value) -> Value {
 }
 
 pub fn vanished() -> Outcome {
-    Outcome::unproved(BlockerCode::JobVanished, "it vanished without being seen to end, so its outcome is unknown")
+    Outcome::unproved(
+        BlockerCode::JobVanished,
+        "it vanished without being seen to end, so its outcome is unknown",
+    )
 }
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     let store = case.round.store;
     let listed = store.need(&Feed::pods(case.namespace()));
-    let owned = listed.iter().flat_map(|all| all.owned_by(&seen.reading.uid));
+    let owned = listed
+        .iter()
+        .flat_map(|all| all.owned_by(&seen.reading.uid));
     let pods: Vec<&Pod> = owned.filter_map(|seen| seen.pod.as_deref()).collect();
     let images = pods::images(&pods);
     if !images.is_empty() {
@@ -63,9 +69,11 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
         listed?;
         let waiting = trouble::examine(case, &pods)?;
         let (done, wanted) = (seen.facts.int("/succeeded"), seen.facts.int("/completions"));
-        return Ok(
-            Outcome::pending(BlockerCode::JobRunning, format!("{done} of {wanted} pods have completed")).and(waiting)
-        );
+        return Ok(Outcome::pending(
+            BlockerCode::JobRunning,
+            format!("{done} of {wanted} pods have completed"),
+        )
+        .and(waiting));
     };
     let outcome = match state {
         State::Complete => Outcome::ready("completed"),
@@ -73,7 +81,9 @@ pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
             .because(seen.text("failure"))
             .and(pods.iter().filter_map(|pod| exit_of(pod))),
     };
-    let gone = store.heard(&Feed::of(&case.subject.id)).is_some_and(|jobs| jobs.is_gone(&seen.reading.uid));
+    let gone = store
+        .heard(&Feed::of(&case.subject.id))
+        .is_some_and(|jobs| jobs.is_gone(&seen.reading.uid));
     match listed {
         Err(unlisted)
             if unlisted.verdict == Verdict::Pending
@@ -99,6 +109,9 @@ pub fn exit_of(pod: &Pod) -> Option<Outcome> {
             "container {} of pod {} exited with code {} ({})",
             container.name, pod.name, exit.code, exit.reason
         );
-        Some(Outcome::violated(BlockerCode::ContainerExited, summary).at(&pod.name, Some(&container.name)))
+        Some(
+            Outcome::violated(BlockerCode::ContainerExited, summary)
+                .at(&pod.name, Some(&container.name)),
+        )
     })
 }

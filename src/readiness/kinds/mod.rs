@@ -43,11 +43,17 @@ pub fn needs_proof(id: &ObjectId, has_status_subresource: bool) -> bool {
 /// As [`needs_proof`], but of Services only those with a load balancer.
 pub fn needs_proof_of(object: &Value, has_status_subresource: bool) -> bool {
     let id = ObjectId::of(object);
-    needs_proof(&id, has_status_subresource) && (Kind::of(&id) != Kind::Service || service::is_balanced(object))
+    needs_proof(&id, has_status_subresource)
+        && (Kind::of(&id) != Kind::Service || service::is_balanced(object))
 }
 
 pub fn reading(ceremony: &str, sequence: u64, at: Timestamp, object: &Value) -> Reading {
-    Reading { ceremony: ceremony.into(), sequence, at, ..unstamped(Kind::of(&ObjectId::of(object)), object) }
+    Reading {
+        ceremony: ceremony.into(),
+        sequence,
+        at,
+        ..unstamped(Kind::of(&ObjectId::of(object)), object)
+    }
 }
 
 fn unstamped(kind: Kind, object: &Value) -> Reading {
@@ -69,7 +75,10 @@ fn unstamped(kind: Kind, object: &Value) -> Reading {
 
 /// Keeps of an object only what a verdict can depend on.
 pub fn reduce(kind: Kind, object: &Value) -> Seen {
-    let controller = object.list("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true);
+    let controller = object
+        .list("/metadata/ownerReferences")
+        .iter()
+        .find(|owner| owner["controller"] == true);
     Seen {
         owner: controller.map(|owner| owner.text("/uid").into()),
         terminating: object.is_terminating(),
@@ -120,7 +129,9 @@ fn facts(kind: Kind, object: &Value) -> Value {
 pub fn needs(kind: Kind, seen: &Seen, namespace: &str) -> Vec<Feed> {
     let pods = Feed::pods(namespace);
     match kind {
-        Kind::Deployment if has_pods(seen) && !seen.is("paused") => vec![pods, deployment::replica_sets(namespace)],
+        Kind::Deployment if has_pods(seen) && !seen.is("paused") => {
+            vec![pods, deployment::replica_sets(namespace)]
+        }
         Kind::DaemonSet if has_pods(seen) => vec![pods, daemon_set::revisions(namespace)],
         Kind::StatefulSet | Kind::ReplicaSet if has_pods(seen) => vec![pods],
         Kind::Job if !seen.is("suspended") => vec![pods],
@@ -143,6 +154,8 @@ pub fn judge(kind: Kind, case: &mut Case, seen: &Seen) -> Ruling {
         Kind::ApiService => Ok(api_service::judge(seen)),
         Kind::Namespace => Ok(namespace::judge(seen)),
         Kind::Custom => Ok(custom::judge(case, seen)),
-        Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => Ok(Outcome::ready("read back")),
+        Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => {
+            Ok(Outcome::ready("read back"))
+        }
     }
 }

@@ -18,7 +18,10 @@ use crate::{
 pub fn read(object: &Value, reading: &mut Reading) {
     reading.template_digest = Some(template_digest(&object["spec"]["template"]));
     let counters = workload::replica_counters(object);
-    reading.counters = Some(Counters { updated: counters.current, ..counters });
+    reading.counters = Some(Counters {
+        updated: counters.current,
+        ..counters
+    });
 }
 
 pub fn facts(object: &Value) -> Value {
@@ -37,11 +40,21 @@ pub fn refused(why: &str) -> Outcome {
 pub fn judge(case: &mut Case, seen: &Seen) -> Ruling {
     let counters = workload::counters(seen)?;
     let changed_over_pods = case.subject.before.as_ref().is_some_and(|before| {
-        before.template_digest != seen.reading.template_digest && before.counters.is_some_and(|it| it.current > 0)
+        before.template_digest != seen.reading.template_digest
+            && before.counters.is_some_and(|it| it.current > 0)
     });
-    let settings = || seen.facts.list("/settings").iter().filter_map(Value::as_u64);
-    let is_new = |pod: &&Pod| !changed_over_pods && settings().all(|setting| pod.settings.contains(&setting));
-    let (new, old): (Vec<_>, Vec<_>) = workload::pods_of(case, &seen.reading.uid)?.into_iter().partition(is_new);
+    let settings = || {
+        seen.facts
+            .list("/settings")
+            .iter()
+            .filter_map(Value::as_u64)
+    };
+    let is_new = |pod: &&Pod| {
+        !changed_over_pods && settings().all(|setting| pod.settings.contains(&setting))
+    };
+    let (new, old): (Vec<_>, Vec<_>) = workload::pods_of(case, &seen.reading.uid)?
+        .into_iter()
+        .partition(is_new);
     if !old.is_empty() {
         trouble::examine(case, &new)?;
         return Ok(workload::not_replaced(&old, "a ReplicaSet replaces none"));

@@ -13,7 +13,10 @@ fn each_gap_in_stored_evidence_is_found() {
     let (old, new) = (recorded("healthy", FIRST), recorded("healthy", SECOND));
     let evidence = Watch::new(written(Some(&old[0]), &new[0]), &new).expect(3, Ready, "");
     let stored = json!(evidence);
-    assert_eq!(serde_json::from_value::<Evidence>(stored.clone()).unwrap(), evidence);
+    assert_eq!(
+        serde_json::from_value::<Evidence>(stored.clone()).unwrap(),
+        evidence
+    );
     assert!(serde_json::from_value::<Evidence>(edited(&stored, "/after/extra", json!(1))).is_err());
     for (pointer, value, finding) in [
         ("/before/ceremony", json!("theirs"), "another ceremony's"),
@@ -25,7 +28,11 @@ fn each_gap_in_stored_evidence_is_found() {
         ("/before/generation", json!(2), "did not advance"),
         ("/after/generation", json!(1), "older generation"),
         ("/after/observedGeneration", json!(1), "not observed"),
-        ("/after/templateDigest", stored["before"]["templateDigest"].clone(), "pod template"),
+        (
+            "/after/templateDigest",
+            stored["before"]["templateDigest"].clone(),
+            "pod template",
+        ),
         ("/after/counters", Value::Null, "counters"),
         ("/after/counters/current", json!(2), "counters"),
         ("/after/counters/updated", json!(0), "counters"),
@@ -35,12 +42,26 @@ fn each_gap_in_stored_evidence_is_found() {
         ("/after/counters/partition", json!(1), "counters"),
         ("/images", json!([]), "image digests"),
         ("/images/0/digests", json!([]), "image digests"),
-        ("/blockers", json!([{"code": "a", "message": "b"}]), "despite a blocker"),
+        (
+            "/blockers",
+            json!([{"code": "a", "message": "b"}]),
+            "despite a blocker",
+        ),
         ("/verdict", json!("unproved"), "no blocker"),
-        ("/object", json!("default/Job.batch/healthy"), "does not show it ready"),
+        (
+            "/object",
+            json!("default/Job.batch/healthy"),
+            "does not show it ready",
+        ),
     ] {
-        let findings = audit(&serde_json::from_value(edited(&stored, pointer, value)).unwrap(), CEREMONY);
-        assert!(matches!(&findings[..], [only] if only.contains(finding)), "{pointer}: {findings:?}");
+        let findings = audit(
+            &serde_json::from_value(edited(&stored, pointer, value)).unwrap(),
+            CEREMONY,
+        );
+        assert!(
+            matches!(&findings[..], [only] if only.contains(finding)),
+            "{pointer}: {findings:?}"
+        );
     }
 }
 

@@ -3,13 +3,22 @@
 use super::*;
 
 fn at_generation(object: &Value, generation: i64) -> Value {
-    edited(&edited(object, "/metadata/generation", json!(generation)), "/status/observedGeneration", json!(generation))
+    edited(
+        &edited(object, "/metadata/generation", json!(generation)),
+        "/status/observedGeneration",
+        json!(generation),
+    )
 }
 
 #[test]
 fn only_the_feeds_that_are_needed_are_asked_for() {
     let kinds = |name: &str| -> Vec<String> {
-        Watch::created(&recorded(name, FIRST)).tracker.feeds().into_iter().map(|feed| feed.kind).collect()
+        Watch::created(&recorded(name, FIRST))
+            .tracker
+            .feeds()
+            .into_iter()
+            .map(|feed| feed.kind)
+            .collect()
     };
     assert_eq!(kinds("zero"), ["Deployment"]);
     assert_eq!(kinds("nowhere"), ["DaemonSet"]);
@@ -37,8 +46,14 @@ fn an_unreadable_feed_is_unproved_until_it_is_listed_again() {
     for object in &objects {
         let mut watch = Watch::created(&objects);
         watch.expect(3, Ready, "");
-        watch.tracker.observe(&feed_of(object), Event::Unavailable("403 Forbidden".into()));
-        assert!(watch.expect(0, Unproved, "unreadable").blockers[0].message.ends_with("403 Forbidden"));
+        watch
+            .tracker
+            .observe(&feed_of(object), Event::Unavailable("403 Forbidden".into()));
+        assert!(
+            watch.expect(0, Unproved, "unreadable").blockers[0]
+                .message
+                .ends_with("403 Forbidden")
+        );
         watch.list(&objects);
         watch.expect(3, Ready, "");
     }
@@ -48,7 +63,11 @@ fn an_unreadable_feed_is_unproved_until_it_is_listed_again() {
 fn deleting_or_recreating_the_object_is_a_violation() {
     let objects = recorded("healthy", FIRST);
     let mut watch = Watch::created(&objects);
-    watch.change(&edited(&objects[0], "/metadata/deletionTimestamp", json!("2030-01-01T00:00:00Z")));
+    watch.change(&edited(
+        &objects[0],
+        "/metadata/deletionTimestamp",
+        json!("2030-01-01T00:00:00Z"),
+    ));
     watch.expect(0, Violated, "terminating");
     watch.delete(&objects[0]);
     watch.expect(0, Violated, "missing");
@@ -75,15 +94,25 @@ fn a_generation_that_no_feed_showed_is_known_only_from_the_write() {
     objects[0] = at_generation(&ours, 2);
     let mut watch = Watch::new(written(None, &ours), &objects);
     watch.expect(3, Unproved, "generation_unseen");
-    watch.tracker.wrote(&crate::readiness::reading("", 0, jiff::Timestamp::UNIX_EPOCH, &ours));
+    watch.tracker.wrote(&crate::readiness::reading(
+        "",
+        0,
+        jiff::Timestamp::UNIX_EPOCH,
+        &ours,
+    ));
     watch.expect(0, Ready, "");
 }
 
 #[test]
 fn a_job_that_was_gone_before_it_was_tracked_is_judged_by_its_last_state() {
     for (name, verdict, code) in [("passes", Ready, ""), ("fails", Violated, "job_failed")] {
-        let mut lines = RECORDING.iter().filter(|line| line["object"].name() == name);
-        let (first, last) = (&lines.next().unwrap()["object"], &lines.next_back().unwrap()["object"]);
+        let mut lines = RECORDING
+            .iter()
+            .filter(|line| line["object"].name() == name);
+        let (first, last) = (
+            &lines.next().unwrap()["object"],
+            &lines.next_back().unwrap()["object"],
+        );
         let mut watch = Watch::of(Tracker::new(CEREMONY, true), [], &[]);
         watch.delete(last);
         watch.tracker.track(written(None, first));
@@ -105,20 +134,33 @@ fn a_job_that_was_gone_before_it_was_tracked_is_judged_by_its_last_state() {
 #[test]
 fn what_an_audit_would_reject_is_not_called_ready() {
     let objects = recorded("healthy", FIRST);
-    Watch::new(written(Some(&objects[0]), &objects[0]), &objects).expect(3, Unproved, "evidence_incomplete");
+    Watch::new(written(Some(&objects[0]), &objects[0]), &objects).expect(
+        3,
+        Unproved,
+        "evidence_incomplete",
+    );
 }
 
 #[test]
 fn not_waiting_proves_nothing() {
     let object = &recorded("healthy", FIRST)[0];
-    let evidence = not_awaited(&written(None, object), reading(CEREMONY, 2, Timestamp::MAX, object));
-    assert_eq!((evidence.verdict, &*code_of(&evidence)), (Unproved, "not_awaited"));
+    let evidence = not_awaited(
+        &written(None, object),
+        reading(CEREMONY, 2, Timestamp::MAX, object),
+    );
+    assert_eq!(
+        (evidence.verdict, &*code_of(&evidence)),
+        (Unproved, "not_awaited")
+    );
     assert_eq!(audit(&evidence, CEREMONY), [""; 0]);
 }
 
 #[test]
 fn a_replaced_job_is_not_judged_by_the_one_before_it() {
-    let finished = &RECORDING.iter().rfind(|line| line["object"].name() == "passes").unwrap()["object"];
+    let finished = &RECORDING
+        .iter()
+        .rfind(|line| line["object"].name() == "passes")
+        .unwrap()["object"];
     let ours = edited(finished, "/metadata/uid", json!("the replacement"));
     let mut watch = Watch::new(written(None, &ours), std::slice::from_ref(finished));
     watch.expect(19, Pending, "uid_changed");

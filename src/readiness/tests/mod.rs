@@ -31,8 +31,12 @@ const FIRST: i64 = 70_000;
 const SECOND: i64 = 200_000;
 
 static RECORDING: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    let text = BufReader::new(flate2::read::GzDecoder::new(&include_bytes!("kubelet.jsonl.gz")[..]));
-    text.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
+    let text = BufReader::new(flate2::read::GzDecoder::new(
+        &include_bytes!("kubelet.jsonl.gz")[..],
+    ));
+    text.lines()
+        .map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+        .collect()
 });
 
 fn is_write(line: &Value) -> bool {
@@ -44,13 +48,19 @@ fn belongs_to(object: &Value, name: &str) -> bool {
 }
 
 fn recorded_start() -> Timestamp {
-    RECORDING[0].text("/object/metadata/creationTimestamp").parse().unwrap()
+    RECORDING[0]
+        .text("/object/metadata/creationTimestamp")
+        .parse()
+        .unwrap()
 }
 
 /// Everything of one recorded workload at a moment: itself first, then its ReplicaSets, revisions and pods.
 fn recorded(name: &str, ms: i64) -> Vec<Value> {
     let mut objects: Vec<Value> = Vec::new();
-    for line in RECORDING.iter().filter(|line| line["ms"].as_i64() <= Some(ms) && !is_write(line)) {
+    for line in RECORDING
+        .iter()
+        .filter(|line| line["ms"].as_i64() <= Some(ms) && !is_write(line))
+    {
         let object = &line["object"];
         if belongs_to(object, name) {
             objects.retain(|other| other.uid() != object.uid());
@@ -81,7 +91,11 @@ fn written(before: Option<&Value>, object: &Value) -> Subject {
 }
 
 fn unchanged(object: &Value) -> Subject {
-    Subject { spec_changed: false, written: false, ..written(Some(object), object) }
+    Subject {
+        spec_changed: false,
+        written: false,
+        ..written(Some(object), object)
+    }
 }
 
 fn feed_of(object: &Value) -> Feed {
@@ -95,8 +109,14 @@ struct Watch {
 }
 
 impl Watch {
-    fn of(mut tracker: Tracker, subjects: impl IntoIterator<Item = Subject>, objects: &[Value]) -> Self {
-        subjects.into_iter().for_each(|subject| tracker.track(subject));
+    fn of(
+        mut tracker: Tracker,
+        subjects: impl IntoIterator<Item = Subject>,
+        objects: &[Value],
+    ) -> Self {
+        subjects
+            .into_iter()
+            .for_each(|subject| tracker.track(subject));
         let mut watch = Self { tracker, ms: 0 };
         watch.list(objects);
         watch
@@ -114,23 +134,37 @@ impl Watch {
     fn list(&mut self, objects: &[Value]) {
         for _ in 0..2 {
             for feed in self.tracker.feeds() {
-                let items = objects.iter().filter(|object| feed_of(object) == feed).cloned().collect();
-                self.tracker.observe(&feed, Event::Listed(Vec::into_iter(items).map(Into::into).collect()));
+                let items = objects
+                    .iter()
+                    .filter(|object| feed_of(object) == feed)
+                    .cloned()
+                    .collect();
+                self.tracker.observe(
+                    &feed,
+                    Event::Listed(Vec::into_iter(items).map(Into::into).collect()),
+                );
             }
         }
     }
 
     fn change(&mut self, object: &Value) {
-        self.tracker.observe(&feed_of(object), Event::Changed(object.clone()));
+        self.tracker
+            .observe(&feed_of(object), Event::Changed(object.clone()));
     }
 
     fn delete(&mut self, object: &Value) {
-        self.tracker.observe(&feed_of(object), Event::Deleted(object.clone()));
+        self.tracker
+            .observe(&feed_of(object), Event::Deleted(object.clone()));
     }
 
     fn round(&mut self, at: Timestamp) -> Vec<Evidence> {
-        let all = self.tracker.judge(Duration::from_millis(self.ms), self.ms + 2, at);
-        for evidence in all.iter().filter(|evidence| evidence.after.iter().all(|it| !it.ceremony.is_empty())) {
+        let all = self
+            .tracker
+            .judge(Duration::from_millis(self.ms), self.ms + 2, at);
+        for evidence in all
+            .iter()
+            .filter(|evidence| evidence.after.iter().all(|it| !it.ceremony.is_empty()))
+        {
             assert_eq!(audit(evidence, CEREMONY), [""; 0]);
         }
         all
@@ -148,12 +182,20 @@ impl Watch {
     #[track_caller]
     fn expect(&mut self, seconds: u64, verdict: Verdict, code: &str) -> Evidence {
         let evidence = self.after(seconds);
-        assert_eq!((evidence.verdict, &*code_of(&evidence)), (verdict, code), "{evidence:#?}");
+        assert_eq!(
+            (evidence.verdict, &*code_of(&evidence)),
+            (verdict, code),
+            "{evidence:#?}"
+        );
         evidence
     }
 }
 
 /// As it is stored, since scripts depend on the spelling.
 fn code_of(evidence: &Evidence) -> String {
-    evidence.blockers.first().map(|blocker| crate::model::word(&blocker.code)).unwrap_or_default()
+    evidence
+        .blockers
+        .first()
+        .map(|blocker| crate::model::word(&blocker.code))
+        .unwrap_or_default()
 }

@@ -25,27 +25,73 @@ fn which_kinds_need_proof() {
         ("gateway.networking.k8s.io", "Gateway", true, true),
         ("example.com", "Deployment", false, false),
     ] {
-        assert_eq!(needs_proof(&ObjectId::new(group, kind, "", "x"), has_status), expected, "{kind}");
+        assert_eq!(
+            needs_proof(&ObjectId::new(group, kind, "", "x"), has_status),
+            expected,
+            "{kind}"
+        );
     }
-    let service = |kind: &str| needs_proof_of(&object("v1", "Service", json!({"type": kind}), json!({})), true);
+    let service = |kind: &str| {
+        needs_proof_of(
+            &object("v1", "Service", json!({"type": kind}), json!({})),
+            true,
+        )
+    };
     assert!(service("LoadBalancer") && !service("ClusterIP"));
 }
 
 #[test]
 fn simple_kinds() {
-    let crd = |pairs| object("apiextensions.k8s.io/v1", "CustomResourceDefinition", json!({}), conditions(pairs));
-    let api = |pairs| object("apiregistration.k8s.io/v1", "APIService", json!({}), conditions(pairs));
-    let service = |it| object("v1", "Service", json!({"type": "LoadBalancer"}), json!({"loadBalancer": it}));
+    let crd = |pairs| {
+        object(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            json!({}),
+            conditions(pairs),
+        )
+    };
+    let api = |pairs| {
+        object(
+            "apiregistration.k8s.io/v1",
+            "APIService",
+            json!({}),
+            conditions(pairs),
+        )
+    };
+    let service = |it| {
+        object(
+            "v1",
+            "Service",
+            json!({"type": "LoadBalancer"}),
+            json!({"loadBalancer": it}),
+        )
+    };
     for (object, verdict, code) in [
         (crd(&[]), Pending, "not_established"),
         (crd(&[("Established", "True")]), Ready, ""),
-        (crd(&[("Established", "True"), ("NamesAccepted", "False")]), Violated, "names_refused"),
+        (
+            crd(&[("Established", "True"), ("NamesAccepted", "False")]),
+            Violated,
+            "names_refused",
+        ),
         (api(&[("Available", "False")]), Pending, "not_available"),
         (api(&[("Available", "True")]), Ready, ""),
         (service(json!({})), Pending, "no_address"),
-        (service(json!({"ingress": [{"ip": "192.0.2.1"}]})), Ready, ""),
-        (object("v1", "Namespace", json!({}), json!({"phase": "Active"})), Ready, ""),
-        (object("v1", "Namespace", json!({}), json!({})), Pending, "not_active"),
+        (
+            service(json!({"ingress": [{"ip": "192.0.2.1"}]})),
+            Ready,
+            "",
+        ),
+        (
+            object("v1", "Namespace", json!({}), json!({"phase": "Active"})),
+            Ready,
+            "",
+        ),
+        (
+            object("v1", "Namespace", json!({}), json!({})),
+            Pending,
+            "not_active",
+        ),
     ] {
         Watch::created(&[object]).expect(2, verdict, code);
     }
@@ -53,25 +99,42 @@ fn simple_kinds() {
 
 #[test]
 fn claims() {
-    let claim =
-        |phase| object("v1", "PersistentVolumeClaim", json!({"storageClassName": "x"}), json!({"phase": phase}));
-    let class = |mode| {
-        edited(&object("storage.k8s.io/v1", "StorageClass", json!({}), json!({})), "/volumeBindingMode", json!(mode))
+    let claim = |phase| {
+        object(
+            "v1",
+            "PersistentVolumeClaim",
+            json!({"storageClassName": "x"}),
+            json!({"phase": phase}),
+        )
     };
-    let chosen = edited(&claim("Pending"), "/metadata/annotations", json!({"volume.kubernetes.io/selected-node": "n"}));
+    let class = |mode| {
+        edited(
+            &object("storage.k8s.io/v1", "StorageClass", json!({}), json!({})),
+            "/volumeBindingMode",
+            json!(mode),
+        )
+    };
+    let chosen = edited(
+        &claim("Pending"),
+        "/metadata/annotations",
+        json!({"volume.kubernetes.io/selected-node": "n"}),
+    );
     Watch::created(&[claim("Bound")]).expect(0, Ready, "");
     Watch::created(&[claim("Lost")]).expect(0, Violated, "claim_lost");
     Watch::created(&[claim("Pending"), class("WaitForFirstConsumer")]).expect(0, Ready, "");
     Watch::created(&[chosen, class("WaitForFirstConsumer")]).expect(9, Pending, "claim_unbound");
     let mut watch = Watch::created(&[claim("Pending"), class("Immediate")]);
     watch.expect(9, Pending, "claim_unbound");
-    watch.tracker.observe(&feed_of(&class("")), Event::Unavailable("403".into()));
+    watch
+        .tracker
+        .observe(&feed_of(&class("")), Event::Unavailable("403".into()));
     watch.expect(3, Unproved, "unreadable");
 }
 
 #[test]
 fn custom_resources() {
-    let at = |generation: Value, pairs| edited(&conditions(pairs), "/observedGeneration", generation);
+    let at =
+        |generation: Value, pairs| edited(&conditions(pairs), "/observedGeneration", generation);
     let ready: &[_] = &[("Ready", "True")];
     for (status, verdict, code) in [
         (conditions(ready), Ready, ""),
@@ -83,10 +146,26 @@ fn custom_resources() {
             Pending,
             "not_observed",
         ),
-        (conditions(&[("Ready", "True"), ("Available", "False")]), Pending, "not_ready"),
-        (conditions(&[("Ready", "True"), ("Reconciling", "True")]), Pending, "not_ready"),
-        (at(json!(2), &[("Ready", "True"), ("Stalled", "True")]), Violated, "stalled"),
-        (at(json!(1), &[("Stalled", "True")]), Pending, "not_observed"),
+        (
+            conditions(&[("Ready", "True"), ("Available", "False")]),
+            Pending,
+            "not_ready",
+        ),
+        (
+            conditions(&[("Ready", "True"), ("Reconciling", "True")]),
+            Pending,
+            "not_ready",
+        ),
+        (
+            at(json!(2), &[("Ready", "True"), ("Stalled", "True")]),
+            Violated,
+            "stalled",
+        ),
+        (
+            at(json!(1), &[("Stalled", "True")]),
+            Pending,
+            "not_observed",
+        ),
         (at(json!(2), &[]), Unproved, "no_status"),
     ] {
         Watch::created(&[widget(status)]).expect(3, verdict, code);
@@ -102,6 +181,10 @@ fn a_ready_condition_from_before_the_change_proves_nothing() {
     let before = edited(&now, "/metadata/generation", json!(1));
     let mut watch = Watch::new(written(Some(&before), &now), std::slice::from_ref(&now));
     watch.expect(3, Unproved, "not_observed");
-    watch.change(&edited(&now, "/status/conditions/0/lastTransitionTime", json!("2030-01-01T00:00:00Z")));
+    watch.change(&edited(
+        &now,
+        "/status/conditions/0/lastTransitionTime",
+        json!("2030-01-01T00:00:00Z"),
+    ));
     watch.expect(0, Ready, "");
 }

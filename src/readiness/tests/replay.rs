@@ -6,7 +6,10 @@ use super::*;
 
 /// Each object's first verdict, or its last state, and the second of the recording that it came in.
 fn replay(applied: &str) -> BTreeMap<String, (Evidence, u64)> {
-    let writes: Vec<&Value> = RECORDING.iter().filter(|line| line["type"] == applied).collect();
+    let writes: Vec<&Value> = RECORDING
+        .iter()
+        .filter(|line| line["type"] == applied)
+        .collect();
     let start = writes[0].int("/ms");
     let subjects = writes.iter().map(|line| {
         let object = &line["object"];
@@ -16,14 +19,25 @@ fn replay(applied: &str) -> BTreeMap<String, (Evidence, u64)> {
         }
     });
     let mut watch = Watch::of(Tracker::new(CEREMONY, true), subjects, &[]);
-    for (group, kind) in [("", "Pod"), ("apps", "ReplicaSet"), ("apps", "ControllerRevision")] {
-        watch.tracker.observe(&Feed::new(group, kind, "default"), Event::Listed(Vec::new()));
+    for (group, kind) in [
+        ("", "Pod"),
+        ("apps", "ReplicaSet"),
+        ("apps", "ControllerRevision"),
+    ] {
+        watch.tracker.observe(
+            &Feed::new(group, kind, "default"),
+            Event::Listed(Vec::new()),
+        );
     }
     let mut events = RECORDING.iter().filter(|line| !is_write(line)).peekable();
     let mut results: BTreeMap<String, (Evidence, u64)> = BTreeMap::new();
     for ms in (start..start + 75_000).step_by(250) {
         while let Some(line) = events.next_if(|line| line.int("/ms") <= ms) {
-            if line["type"] == "DELETED" { watch.delete(&line["object"]) } else { watch.change(&line["object"]) }
+            if line["type"] == "DELETED" {
+                watch.delete(&line["object"])
+            } else {
+                watch.change(&line["object"])
+            }
         }
         // The first apply took 13 s, and a ceremony judges only what it has written.
         if ms < 13_000 {
@@ -31,7 +45,10 @@ fn replay(applied: &str) -> BTreeMap<String, (Evidence, u64)> {
         }
         watch.ms = ms.unsigned_abs();
         for evidence in watch.round(recorded_start() + Duration::from_millis(watch.ms)) {
-            if results.get(&evidence.object.name).is_none_or(|(earlier, _)| earlier.verdict == Pending) {
+            if results
+                .get(&evidence.object.name)
+                .is_none_or(|(earlier, _)| earlier.verdict == Pending)
+            {
                 results.insert(evidence.object.name.clone(), (evidence, watch.ms / 1000));
             }
         }
@@ -46,7 +63,11 @@ fn replay(applied: &str) -> BTreeMap<String, (Evidence, u64)> {
 fn check(results: &BTreeMap<String, (Evidence, u64)>, expected: &[(&str, Verdict, &str, &str)]) {
     for (name, verdict, code, words) in expected {
         let (evidence, _) = &results[*name];
-        assert_eq!((evidence.verdict, &*code_of(evidence)), (*verdict, *code), "{evidence:#?}");
+        assert_eq!(
+            (evidence.verdict, &*code_of(evidence)),
+            (*verdict, *code),
+            "{evidence:#?}"
+        );
         assert!(evidence.summary.contains(words), "{evidence:#?}");
     }
 }
@@ -87,8 +108,13 @@ fn a_first_release() {
     assert!(results["crash"].1 <= 16);
     assert!((31..=32).contains(&results["pull"].1));
     for name in ["healthy", "set", "daemon", "replicas", "pod", "passes"] {
-        let [running] = &results[name].0.images[..] else { panic!("{name} has one container") };
-        assert_eq!(running.image, format!("localhost:1/busybox@{}", running.digests[0]));
+        let [running] = &results[name].0.images[..] else {
+            panic!("{name} has one container")
+        };
+        assert_eq!(
+            running.image,
+            format!("localhost:1/busybox@{}", running.digests[0])
+        );
     }
     assert!(job_finished(&results["passes"].0));
     assert!(!job_finished(&results["fails"].0) && !job_finished(&results["healthy"].0));
@@ -111,10 +137,30 @@ fn an_upgrade() {
             // Its old pod stayed available throughout.
             ("unready", Violated, "progress_deadline_exceeded", "0 of 1"),
             ("paused", Unproved, "paused", "paused"),
-            ("ondelete", Unproved, "pods_not_replaced", "applied, pods not replaced"),
-            ("daemon-ondelete", Unproved, "pods_not_replaced", "applied, pods not replaced"),
-            ("replicas", Unproved, "pods_not_replaced", "applied, pods not replaced"),
-            ("stuck", Pending, "stuck_behind_old_pod", "delete pod stuck-0"),
+            (
+                "ondelete",
+                Unproved,
+                "pods_not_replaced",
+                "applied, pods not replaced",
+            ),
+            (
+                "daemon-ondelete",
+                Unproved,
+                "pods_not_replaced",
+                "applied, pods not replaced",
+            ),
+            (
+                "replicas",
+                Unproved,
+                "pods_not_replaced",
+                "applied, pods not replaced",
+            ),
+            (
+                "stuck",
+                Pending,
+                "stuck_behind_old_pod",
+                "delete pod stuck-0",
+            ),
             ("init", Violated, "crash_loop", "container setup"),
         ],
     );

@@ -21,8 +21,19 @@ pub struct Violation {
     pub detail: String,
 }
 
-pub fn require(holds: bool, promise: &'static str, detail: impl FnOnce() -> String) -> Result<(), Violation> {
-    if holds { Ok(()) } else { Err(Violation { promise, detail: detail() }) }
+pub fn require(
+    holds: bool,
+    promise: &'static str,
+    detail: impl FnOnce() -> String,
+) -> Result<(), Violation> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Violation {
+            promise,
+            detail: detail(),
+        })
+    }
 }
 
 /// One command, and the cluster just as it ended.
@@ -58,13 +69,18 @@ pub struct Delete {
 
 /// The inventory that the plan was made against.
 pub fn inventory_before<'a>(plan: &Plan, documents: &'a Documents) -> &'a [Entry] {
-    plan.base.receipt.and_then(|digest| documents.receipts.get(&digest)).map_or(&[], |receipt| &receipt.inventory)
+    plan.base
+        .receipt
+        .and_then(|digest| documents.receipts.get(&digest))
+        .map_or(&[], |receipt| &receipt.inventory)
 }
 
 /// Whether `live` has every field of `wanted`.
 pub fn has_content(live: &Value, wanted: &Value) -> bool {
     match wanted.as_object() {
-        Some(fields) => fields.iter().all(|(key, field)| has_content(&live[key], field)),
+        Some(fields) => fields
+            .iter()
+            .all(|(key, field)| has_content(&live[key], field)),
         None => live == wanted,
     }
 }

@@ -50,7 +50,10 @@ impl Checker {
             self.memory.awaited.insert(plan, command.wait);
         }
         let chain = documents.chain(&server.store);
-        let chain = chain.map_err(|detail| Violation { promise: "the head reaches every receipt", detail })?;
+        let chain = chain.map_err(|detail| Violation {
+            promise: "the head reaches every receipt",
+            detail,
+        })?;
         let head = head(&server.store);
 
         writes::check(&evidence, &mut self.memory, documents)?;

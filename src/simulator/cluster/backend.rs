@@ -34,7 +34,10 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(server: Arc<Mutex<Server>>) -> Self {
-        Self { server, epoch: Instant::now() }
+        Self {
+            server,
+            epoch: Instant::now(),
+        }
     }
 
     /// A crash unwinds the command's stack, which frees its journal's lock as the death of a process would.
@@ -52,17 +55,35 @@ impl Connection {
         let id = ObjectId::of(&parse(object.as_bytes()));
         let kind = Kind::of(&id);
         let root = if kind.group.is_empty() { "api" } else { "apis" };
-        let place = if kind.namespaced { format!("/namespaces/{}", id.namespace) } else { String::new() };
+        let place = if kind.namespaced {
+            format!("/namespaces/{}", id.namespace)
+        } else {
+            String::new()
+        };
         let options = format!("fieldManager={}&force={}", batch.manager, batch.force);
-        let path = format!("/{root}/{}{place}/{}/{}?{options}", kind.api_version(), kind.plural, id.name);
+        let path = format!(
+            "/{root}/{}{place}/{}/{}?{options}",
+            kind.api_version(),
+            kind.plural,
+            id.name
+        );
         let body = Some(("application/apply-patch+yaml", object.as_bytes()));
-        self.exchange(&Call::new(&Request { method: Method::Patch, path: &path, accept: "", body, timeout: TICK }))
+        self.exchange(&Call::new(&Request {
+            method: Method::Patch,
+            path: &path,
+            accept: "",
+            body,
+            timeout: TICK,
+        }))
     }
 }
 
 impl Backend for Connection {
     fn open(&self, scope: ProxyScope) -> Result<Box<dyn Channel>> {
-        Ok(Box::new(Proxy { connection: self.clone(), scope }))
+        Ok(Box::new(Proxy {
+            connection: self.clone(),
+            scope,
+        }))
     }
 
     fn log_in(&self) -> Result<()> {
@@ -91,7 +112,11 @@ impl Backend for Connection {
         if complaints.is_empty() {
             return Ok(Dispatched::Accepted(returned));
         }
-        Ok(Dispatched::Doubtful { complaint: complaints.join(" "), answered, refused })
+        Ok(Dispatched::Doubtful {
+            complaint: complaints.join(" "),
+            answered,
+            refused,
+        })
     }
 
     fn probe(&self, probe: &Probe<'_>, _: &Stop) -> Result<Option<i32>> {
@@ -132,7 +157,8 @@ impl Proxy {
             && match &self.scope.paths {
                 Paths::Any => true,
                 Paths::Only { exact, prefixes } => {
-                    exact.contains(&call.path) || prefixes.iter().any(|prefix| call.path.starts_with(prefix))
+                    exact.contains(&call.path)
+                        || prefixes.iter().any(|prefix| call.path.starts_with(prefix))
                 }
             }
     }
@@ -144,8 +170,15 @@ impl Channel for Proxy {
         if self.allows(&call) {
             return self.connection.exchange(&call);
         }
-        let attempt = format!("{} {} through the proxy to {}", request.method.as_str(), call.path, self.scope.purpose);
-        locked(&self.connection.server).log.push(Event::OutOfScope(attempt));
+        let attempt = format!(
+            "{} {} through the proxy to {}",
+            request.method.as_str(),
+            call.path,
+            self.scope.purpose
+        );
+        locked(&self.connection.server)
+            .log
+            .push(Event::OutOfScope(attempt));
         Ok(reply(403, "Forbidden".into()))
     }
 

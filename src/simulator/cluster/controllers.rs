@@ -13,7 +13,11 @@ pub fn reconcile(store: &mut Store) {
     loop {
         let before = store.version;
         collect_garbage(store);
-        let running: Vec<_> = store.all().filter(|object| !object.terminating).cloned().collect();
+        let running: Vec<_> = store
+            .all()
+            .filter(|object| !object.terminating)
+            .cloned()
+            .collect();
         for object in running {
             match object.id.kind.as_str() {
                 "Deployment" => roll_out(store, &object),
@@ -41,10 +45,16 @@ fn collect_garbage(store: &mut Store) {
     let terminating: Vec<_> = store.all().filter(|object| object.terminating).collect();
     let is_doomed = |object: &Object| {
         object.terminating
-            || terminating.iter().any(|container| container.contains(object))
+            || terminating
+                .iter()
+                .any(|container| container.contains(object))
             || !object.owners.is_empty() && !object.owners.iter().any(|owner| store.has_uid(owner))
     };
-    let doomed: Vec<_> = store.all().filter(|object| is_doomed(object)).cloned().collect();
+    let doomed: Vec<_> = store
+        .all()
+        .filter(|object| is_doomed(object))
+        .cloned()
+        .collect();
     for object in doomed {
         store.delete(&object.id);
     }
@@ -61,8 +71,13 @@ fn report(store: &mut Store, object: &Object, condition: &str) {
 /// A Deployment has one replica. Its old ReplicaSets go once the new pod is ready.
 fn roll_out(store: &mut Store, deployment: &Object) {
     let template = &deployment.body["spec"]["template"];
-    let revision = template.text("/spec/containers/0/image").trim_start_matches("app:");
-    let id = Kind::REPLICA_SET.id(&deployment.id.namespace, &format!("{}-{revision}", deployment.id.name));
+    let revision = template
+        .text("/spec/containers/0/image")
+        .trim_start_matches("app:");
+    let id = Kind::REPLICA_SET.id(
+        &deployment.id.namespace,
+        &format!("{}-{revision}", deployment.id.name),
+    );
     match store.get(&id) {
         None => {
             let mut set = child_of(deployment, &Kind::REPLICA_SET, &id.name);
@@ -70,7 +85,9 @@ fn roll_out(store: &mut Store, deployment: &Object) {
             store.put(set);
         }
         Some(set) if set.owners.is_empty() => {
-            store.update(&id, |set| set["metadata"]["ownerReferences"] = owner_references(deployment));
+            store.update(&id, |set| {
+                set["metadata"]["ownerReferences"] = owner_references(deployment)
+            });
         }
         Some(_) => {}
     }
@@ -91,11 +108,17 @@ fn roll_out(store: &mut Store, deployment: &Object) {
 }
 
 fn keep_a_pod(store: &mut Store, set: &Object) {
-    let has_a_pod = store.all().any(|pod| !pod.terminating && pod.owners.contains(&set.uid));
+    let has_a_pod = store
+        .all()
+        .any(|pod| !pod.terminating && pod.owners.contains(&set.uid));
     if has_a_pod || !store.has_uid(&set.uid) {
         return;
     }
-    let mut pod = child_of(set, &Kind::POD, &format!("{}-{}", set.id.name, store.version));
+    let mut pod = child_of(
+        set,
+        &Kind::POD,
+        &format!("{}-{}", set.id.name, store.version),
+    );
     pod["spec"] = set.body["spec"]["template"]["spec"].clone();
     if is_ready(&set.body) {
         pod["status"] = json!({

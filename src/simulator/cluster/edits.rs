@@ -43,11 +43,15 @@ impl Edit {
             Self::Patch(id) => each(store, id, patch),
             Self::Delete(id) => each(store, id, |store, object| store.delete(&object.id)),
             Self::DeleteLeavingDependants(id) => each(store, id, delete_leaving_dependants),
-            Self::Recreate(id) => each(store, id, |store, object| make_anew(store, object, Some(PERSON))),
+            Self::Recreate(id) => each(store, id, |store, object| {
+                make_anew(store, object, Some(PERSON))
+            }),
             Self::Restore(id) => each(store, id, |store, object| make_anew(store, object, None)),
             Self::AddFinalizer(id) => each(store, id, |store, object| {
                 if !object.terminating {
-                    store.update(&object.id, |body| body["metadata"]["finalizers"] = json!(["example.test/hold"]));
+                    store.update(&object.id, |body| {
+                        body["metadata"]["finalizers"] = json!(["example.test/hold"])
+                    });
                 }
             }),
             Self::RemoveFinalizer(id) => each(store, id, remove_finalizers),
@@ -60,7 +64,8 @@ impl Edit {
 fn each(store: &mut Store, wanted: &ObjectId, edit: impl Fn(&mut Store, &Object)) {
     for object in store.of_kind(Kind::of(wanted)) {
         let is_its_pod = Kind::POD.includes(wanted) && object.id.name.starts_with(&wanted.name);
-        if object.id.namespace == wanted.namespace && (object.id.name == wanted.name || is_its_pod) {
+        if object.id.namespace == wanted.namespace && (object.id.name == wanted.name || is_its_pod)
+        {
             edit(store, &object);
         }
     }
@@ -68,13 +73,18 @@ fn each(store: &mut Store, wanted: &ObjectId, edit: impl Fn(&mut Store, &Object)
 
 fn create(store: &mut Store, manifest: &Value, owner: Option<&ObjectId>) {
     let id = ObjectId::of(manifest);
-    let has_a_place = id.namespace.is_empty() || store.get(&ObjectId::of_namespace(&id.namespace)).is_some();
+    let has_a_place =
+        id.namespace.is_empty() || store.get(&ObjectId::of_namespace(&id.namespace)).is_some();
     if store.get(&id).is_some() || !has_a_place || !store.serves(Kind::of(&id)) {
         return;
     }
-    let Ok(mut body) = merge(None, manifest, PERSON, true) else { return };
+    let Ok(mut body) = merge(None, manifest, PERSON, true) else {
+        return;
+    };
     if let Some(owner) = owner {
-        let Some(owner) = store.get(owner) else { return };
+        let Some(owner) = store.get(owner) else {
+            return;
+        };
         body["metadata"]["ownerReferences"] = owner_references(owner);
     }
     store.put(body);
@@ -88,7 +98,11 @@ fn patch(store: &mut Store, object: &Object) {
 }
 
 fn delete_leaving_dependants(store: &mut Store, owner: &Object) {
-    let owned: Vec<_> = store.all().filter(|object| object.owners.contains(&owner.uid)).cloned().collect();
+    let owned: Vec<_> = store
+        .all()
+        .filter(|object| object.owners.contains(&owner.uid))
+        .cloned()
+        .collect();
     for object in owned {
         store.update(&object.id, |body| remove_metadata(body, "ownerReferences"));
     }
@@ -104,7 +118,11 @@ fn make_anew(store: &mut Store, object: &Object, new_manager: Option<&str>) {
         remove_metadata(&mut body, field);
     }
     if let Some(manager) = new_manager {
-        for entry in body["metadata"]["managedFields"].as_array_mut().into_iter().flatten() {
+        for entry in body["metadata"]["managedFields"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+        {
             entry["manager"] = manager.into();
         }
     }
@@ -129,7 +147,8 @@ fn clean_up(store: &mut Store) {
     for object in all {
         remove_finalizers(store, &object);
         let mut managers = object.body.list("/metadata/managedFields").iter();
-        let is_released = managers.any(|entry| entry.text("/manager").starts_with(Release::MANAGER_PREFIX));
+        let is_released =
+            managers.any(|entry| entry.text("/manager").starts_with(Release::MANAGER_PREFIX));
         if !is_released && object.owners.is_empty() && object.matches("app") {
             store.delete(&object.id);
         }

@@ -16,15 +16,29 @@ pub struct Kind {
 }
 
 impl Kind {
-    pub const NAMESPACE: Self = Self { namespaced: false, ..Self::new("", "Namespace", "namespaces", "ns") };
-    pub const CONFIG_MAP: Self = Self { has_status: false, ..Self::new("", "ConfigMap", "configmaps", "cm") };
-    pub const SECRET: Self = Self { has_status: false, ..Self::new("", "Secret", "secrets", "secret") };
+    pub const NAMESPACE: Self = Self {
+        namespaced: false,
+        ..Self::new("", "Namespace", "namespaces", "ns")
+    };
+    pub const CONFIG_MAP: Self = Self {
+        has_status: false,
+        ..Self::new("", "ConfigMap", "configmaps", "cm")
+    };
+    pub const SECRET: Self = Self {
+        has_status: false,
+        ..Self::new("", "Secret", "secrets", "secret")
+    };
     pub const POD: Self = Self::new("", "Pod", "pods", "pod");
     pub const DEPLOYMENT: Self = Self::new("apps", "Deployment", "deployments", "deployment");
     pub const REPLICA_SET: Self = Self::new("apps", "ReplicaSet", "replicasets", "rs");
     pub const CRD: Self = Self {
         namespaced: false,
-        ..Self::new("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", "crd")
+        ..Self::new(
+            "apiextensions.k8s.io",
+            "CustomResourceDefinition",
+            "customresourcedefinitions",
+            "crd",
+        )
     };
     /// The one custom resource. It is served while its CRD is established.
     pub const WIDGET: Self = Self::new("example.test", "Widget", "widgets", "widget");
@@ -41,12 +55,27 @@ impl Kind {
         Self::WIDGET,
     ];
 
-    const fn new(group: &'static str, name: &'static str, plural: &'static str, short: &'static str) -> Self {
-        Self { group, name, plural, short, namespaced: true, has_status: true }
+    const fn new(
+        group: &'static str,
+        name: &'static str,
+        plural: &'static str,
+        short: &'static str,
+    ) -> Self {
+        Self {
+            group,
+            name,
+            plural,
+            short,
+            namespaced: true,
+            has_status: true,
+        }
     }
 
     pub fn of(id: &ObjectId) -> &'static Self {
-        Self::ALL.iter().find(|kind| kind.includes(id)).expect("a kind that the simulator has")
+        Self::ALL
+            .iter()
+            .find(|kind| kind.includes(id))
+            .expect("a kind that the simulator has")
     }
 
     pub fn includes(&self, id: &ObjectId) -> bool {
@@ -54,11 +83,20 @@ impl Kind {
     }
 
     pub fn id(&self, namespace: &str, name: &str) -> ObjectId {
-        ObjectId::new(self.group, self.name, if self.namespaced { namespace } else { "" }, name)
+        ObjectId::new(
+            self.group,
+            self.name,
+            if self.namespaced { namespace } else { "" },
+            name,
+        )
     }
 
     pub fn api_version(&self) -> String {
-        if self.group.is_empty() { "v1".into() } else { format!("{}/v1", self.group) }
+        if self.group.is_empty() {
+            "v1".into()
+        } else {
+            format!("{}/v1", self.group)
+        }
     }
 
     pub fn widget_crd() -> ObjectId {
@@ -71,7 +109,10 @@ impl Kind {
             let resources: Vec<Value> = kinds.iter().map(|kind| kind.resource()).collect();
             json!({"metadata": {"name": kinds[0].group}, "versions": [{"version": "v1", "resources": resources}]})
         };
-        let groups: Vec<Value> = kinds.chunk_by(|one, next| one.group == next.group).map(group).collect();
+        let groups: Vec<Value> = kinds
+            .chunk_by(|one, next| one.group == next.group)
+            .map(group)
+            .collect();
         json!({"kind": "APIGroupDiscoveryList", "items": groups}).to_string()
     }
 

@@ -40,7 +40,13 @@ impl<'a> Call<'a> {
         let (path, query) = request.path.split_once('?').unwrap_or((request.path, ""));
         let path = decoded(path);
         let body = request.body.map(|(_, bytes)| parse(bytes));
-        Self { request, target: target_of(&path), path, query, body: body.unwrap_or_default() }
+        Self {
+            request,
+            target: target_of(&path),
+            path,
+            query,
+            body: body.unwrap_or_default(),
+        }
     }
 
     pub fn kind(&self) -> Option<&'static Kind> {
@@ -64,7 +70,10 @@ impl<'a> Call<'a> {
     }
 
     fn parameter(&self, name: &str) -> Option<String> {
-        self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).map(decoded)
+        self.query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+            .map(decoded)
     }
 }
 
@@ -74,7 +83,11 @@ pub fn parse(json: &[u8]) -> Value {
 }
 
 fn decoded(text: &str) -> String {
-    if text.contains('%') { percent_decode_str(text).decode_utf8_lossy().into_owned() } else { text.into() }
+    if text.contains('%') {
+        percent_decode_str(text).decode_utf8_lossy().into_owned()
+    } else {
+        text.into()
+    }
 }
 
 fn target_of(path: &str) -> Option<Target> {
@@ -87,7 +100,10 @@ fn target_of(path: &str) -> Option<Target> {
         _ => return None,
     };
     let kind = Kind::ALL.iter().find(|kind| kind.plural == plural)?;
-    Some(Target { kind, id: kind.id(namespace, name) })
+    Some(Target {
+        kind,
+        id: kind.id(namespace, name),
+    })
 }
 
 /// The body of a success, or a refusal.
@@ -111,10 +127,16 @@ impl Router<'_> {
 
     fn other(&self, call: &Call<'_>) -> Answer {
         fn discovery(wanted: fn(&Kind) -> bool) -> String {
-            Kind::discovery(&Kind::ALL.iter().filter(|kind| wanted(kind)).collect::<Vec<_>>())
+            Kind::discovery(
+                &Kind::ALL
+                    .iter()
+                    .filter(|kind| wanted(kind))
+                    .collect::<Vec<_>>(),
+            )
         }
         static CORE: LazyLock<String> = LazyLock::new(|| discovery(|kind| kind.group.is_empty()));
-        static GROUPS: LazyLock<String> = LazyLock::new(|| discovery(|kind| !kind.group.is_empty()));
+        static GROUPS: LazyLock<String> =
+            LazyLock::new(|| discovery(|kind| !kind.group.is_empty()));
         static BUILT_IN_GROUPS: LazyLock<String> =
             LazyLock::new(|| discovery(|kind| !kind.group.is_empty() && *kind != Kind::WIDGET));
         Ok(match call.path.rsplit('/').next().unwrap_or_default() {
@@ -129,14 +151,19 @@ impl Router<'_> {
     }
 
     fn resource(&mut self, call: &Call<'_>, target: &Target) -> Answer {
-        let content_type = call.request.body.map_or("", |(content_type, _)| content_type);
+        let content_type = call
+            .request
+            .body
+            .map_or("", |(content_type, _)| content_type);
         match call.request.method {
             Method::Get if target.id.name.is_empty() => Ok(self.list(call, target)),
             Method::Get => self.get(target),
             Method::Post => self.create(call, target),
             Method::Put => self.replace(call, target),
             Method::Patch if content_type.contains("apply-patch") => self.apply(call, target),
-            Method::Patch if content_type.contains("merge-patch") => self.set_managers(call, target),
+            Method::Patch if content_type.contains("merge-patch") => {
+                self.set_managers(call, target)
+            }
             // The engine's only JSON patch is a dry run that replaces the whole object.
             Method::Patch => Ok(call.body[0]["value"].to_string()),
             Method::Delete => self.delete(call, target),
@@ -164,9 +191,21 @@ impl Router<'_> {
         let metadata_only = call.request.accept.contains("PartialObjectMetadata");
         let mut found = self.store.of_kind(target.kind);
         found.retain(|object| namespace.is_empty() || object.id.namespace == *namespace);
-        found.retain(|object| selector.as_ref().is_none_or(|selector| object.matches(selector)));
-        let items: Vec<&str> =
-            found.iter().map(|object| if metadata_only { object.metadata_text() } else { object.text() }).collect();
+        found.retain(|object| {
+            selector
+                .as_ref()
+                .is_none_or(|selector| object.matches(selector))
+        });
+        let items: Vec<&str> = found
+            .iter()
+            .map(|object| {
+                if metadata_only {
+                    object.metadata_text()
+                } else {
+                    object.text()
+                }
+            })
+            .collect();
         let list = format!(r#"{{"metadata":{{}},"items":[{}]}}"#, items.join(","));
         if selector.is_none() {
             self.log_read(target, metadata_only, found);
@@ -175,10 +214,17 @@ impl Router<'_> {
     }
 
     fn create(&mut self, call: &Call<'_>, target: &Target) -> Answer {
-        let id = ObjectId { name: call.body.name().into(), ..target.id.clone() };
+        let id = ObjectId {
+            name: call.body.name().into(),
+            ..target.id.clone()
+        };
         self.check_room(&id)?;
         if self.store.get(&id).is_some() {
-            return Err(refusal(409, "AlreadyExists", &format!("{id} already exists")));
+            return Err(refusal(
+                409,
+                "AlreadyExists",
+                &format!("{id} already exists"),
+            ));
         }
         Ok(self.write(call, Change::Stored, placed(call, target)))
     }
@@ -201,18 +247,33 @@ impl Router<'_> {
         let manager = call.parameter("fieldManager").expect("a field manager");
         let force = call.parameter("force").is_some_and(|force| force == "true");
         // A field conflict hides a failed precondition.
-        let merged =
-            merge(live.as_ref().map(|live| &live.body), &call.body, &manager, force).map_err(field_conflicts)?;
+        let merged = merge(
+            live.as_ref().map(|live| &live.body),
+            &call.body,
+            &manager,
+            force,
+        )
+        .map_err(field_conflicts)?;
         match live {
             // A create ignores the resource version.
             None if call.body.uid().is_empty() => self.check_room(&target.id)?,
-            None => return Err(refusal(409, "Conflict", "a uid was given, and there is no such object")),
+            None => {
+                return Err(refusal(
+                    409,
+                    "Conflict",
+                    "a uid was given, and there is no such object",
+                ));
+            }
             Some(live) => {
                 check_preconditions(&call.body["metadata"], &live)?;
                 if live.body["immutable"] == true
                     && (merged["immutable"] != true || merged["data"] != live.body["data"])
                 {
-                    return Err(refusal(422, "Invalid", "data: field is immutable when `immutable` is set"));
+                    return Err(refusal(
+                        422,
+                        "Invalid",
+                        "data: field is immutable when `immutable` is set",
+                    ));
                 }
             }
         }
@@ -232,11 +293,23 @@ impl Router<'_> {
 
     /// Nothing is created in a Namespace, or of a CRD, that is missing or being deleted.
     fn check_room(&self, id: &ObjectId) -> Result<(), Reply> {
-        if !id.namespace.is_empty() && self.existing(&ObjectId::of_namespace(&id.namespace))?.terminating {
-            return Err(refusal(403, "Forbidden", "the namespace is being terminated"));
+        if !id.namespace.is_empty()
+            && self
+                .existing(&ObjectId::of_namespace(&id.namespace))?
+                .terminating
+        {
+            return Err(refusal(
+                403,
+                "Forbidden",
+                "the namespace is being terminated",
+            ));
         }
         if Kind::WIDGET.includes(id) && self.existing(&Kind::widget_crd())?.terminating {
-            return Err(refusal(405, "MethodNotAllowed", "the custom resource definition is terminating"));
+            return Err(refusal(
+                405,
+                "MethodNotAllowed",
+                "the custom resource definition is terminating",
+            ));
         }
         Ok(())
     }
@@ -251,13 +324,26 @@ impl Router<'_> {
     }
 
     fn log_read(&mut self, target: &Target, metadata_only: bool, found: Vec<Arc<Object>>) {
-        let ObjectId { namespace, name, .. } = target.id.clone();
+        let ObjectId {
+            namespace, name, ..
+        } = target.id.clone();
         let name = (!name.is_empty()).then_some(name);
-        self.log.push(Event::Read(Read { at: self.now, kind: target.kind, namespace, name, metadata_only, found }));
+        self.log.push(Event::Read(Read {
+            at: self.now,
+            kind: target.kind,
+            namespace,
+            name,
+            metadata_only,
+            found,
+        }));
     }
 
     fn log_write(&mut self, change: Change, object: Arc<Object>) {
-        self.log.push(Event::Write(Write { change, object, head: self.store.get(self.head).cloned() }));
+        self.log.push(Event::Write(Write {
+            change,
+            object,
+            head: self.store.get(self.head).cloned(),
+        }));
     }
 }
 
@@ -269,8 +355,15 @@ fn placed(call: &Call<'_>, target: &Target) -> Value {
 
 fn check_preconditions(given: &Value, live: &Object) -> Result<(), Reply> {
     for field in ["uid", "resourceVersion"] {
-        if given.get(field).is_some_and(|expected| *expected != live.body["metadata"][field]) {
-            return Err(refusal(409, "Conflict", &format!("the {field} of {} has changed", live.id)));
+        if given
+            .get(field)
+            .is_some_and(|expected| *expected != live.body["metadata"][field])
+        {
+            return Err(refusal(
+                409,
+                "Conflict",
+                &format!("the {field} of {} has changed", live.id),
+            ));
         }
     }
     Ok(())
@@ -279,13 +372,24 @@ fn check_preconditions(given: &Value, live: &Object) -> Result<(), Reply> {
 fn field_conflicts(conflicts: Vec<Conflict>) -> Reply {
     let cause = |Conflict { manager, field }| json!({"reason": "FieldManagerConflict", "field": field, "message": format!("conflict with \"{manager}\"")});
     let causes: Vec<Value> = conflicts.into_iter().map(cause).collect();
-    reply(409, json!({"kind": "Status", "reason": "Conflict", "details": {"causes": causes}}).to_string())
+    reply(
+        409,
+        json!({"kind": "Status", "reason": "Conflict", "details": {"causes": causes}}).to_string(),
+    )
 }
 
 pub fn refusal(status: u16, reason: &str, message: &str) -> Reply {
-    reply(status, json!({"kind": "Status", "reason": reason, "message": message}).to_string())
+    reply(
+        status,
+        json!({"kind": "Status", "reason": reason, "message": message}).to_string(),
+    )
 }
 
 pub fn reply(status: u16, body: String) -> Reply {
-    Reply { status, body: body.into_bytes(), retry_after: None, warnings: Vec::new() }
+    Reply {
+        status,
+        body: body.into_bytes(),
+        retry_after: None,
+        warnings: Vec::new(),
+    }
 }

@@ -51,11 +51,22 @@ impl Server {
         let mut store = Store::default();
         store.put(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace}}));
         let head = Kind::CONFIG_MAP.id(&release.namespace, &release.head_name());
-        Self { store, log: Vec::new(), now: Duration::ZERO, client: Client::default(), head, reconciled: 0 }
+        Self {
+            store,
+            log: Vec::new(),
+            now: Duration::ZERO,
+            client: Client::default(),
+            head,
+            reconciled: 0,
+        }
     }
 
     pub fn begin_command(&mut self, faults: Vec<Fault>) {
-        self.client = Client { faults, started: self.now, ..Client::default() };
+        self.client = Client {
+            faults,
+            started: self.now,
+            ..Client::default()
+        };
     }
 
     /// Controllers act only now, so a command that does not wait sees their work undone.
@@ -75,10 +86,22 @@ impl Server {
             return None;
         }
         let reply = match call.kind() {
-            Some(kind) if self.client.forbidden == Some(kind) && call.request.method == Method::Get => {
-                refusal(403, "Forbidden", &format!("you cannot read {}", kind.plural))
+            Some(kind)
+                if self.client.forbidden == Some(kind) && call.request.method == Method::Get =>
+            {
+                refusal(
+                    403,
+                    "Forbidden",
+                    &format!("you cannot read {}", kind.plural),
+                )
             }
-            _ => Router { store: &mut self.store, log: &mut self.log, now: self.now, head: &self.head }.answer(call),
+            _ => Router {
+                store: &mut self.store,
+                log: &mut self.log,
+                now: self.now,
+                head: &self.head,
+            }
+            .answer(call),
         };
         self.survives_faults(call, true).then_some(reply)
     }
@@ -87,7 +110,8 @@ impl Server {
     fn survives_faults(&mut self, call: &Call<'_>, after: bool) -> bool {
         let client = &mut self.client;
         let is_due = |fault: &mut Fault| {
-            let sends = |method, id| call.request.method == method && call.is_about(id) && call.is_write();
+            let sends =
+                |method, id| call.request.method == method && call.is_about(id) && call.is_write();
             fault.after == after
                 && match &fault.trigger {
                     Trigger::Request(number) => client.requests == *number,

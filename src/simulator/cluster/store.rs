@@ -29,11 +29,15 @@ impl Object {
     }
 
     pub fn metadata_text(&self) -> &str {
-        self.metadata_text.get_or_init(|| format!(r#"{{"metadata":{}}}"#, self.body["metadata"]))
+        self.metadata_text
+            .get_or_init(|| format!(r#"{{"metadata":{}}}"#, self.body["metadata"]))
     }
 
     pub fn is_managed_by(&self, manager: &str) -> bool {
-        self.body.list("/metadata/managedFields").iter().any(|entry| entry["manager"] == manager)
+        self.body
+            .list("/metadata/managedFields")
+            .iter()
+            .any(|entry| entry["manager"] == manager)
     }
 
     /// Whether `other` lives in this Namespace, or is a resource of this CRD.
@@ -52,7 +56,10 @@ impl Object {
         let labels = &self.body["metadata"]["labels"];
         selector.split(ends_a_term).all(|term| {
             if let Some((key, values)) = term.split_once(" in (") {
-                values.trim_end_matches(')').split(',').any(|value| labels[key] == value)
+                values
+                    .trim_end_matches(')')
+                    .split(',')
+                    .any(|value| labels[key] == value)
             } else if let Some((key, value)) = term.split_once('=') {
                 labels[key] == value
             } else {
@@ -79,7 +86,10 @@ impl Store {
     }
 
     pub fn of_kind(&self, kind: &Kind) -> Vec<Arc<Object>> {
-        self.all().filter(|object| kind.includes(&object.id)).cloned().collect()
+        self.all()
+            .filter(|object| kind.includes(&object.id))
+            .cloned()
+            .collect()
     }
 
     pub fn has_uid(&self, uid: &str) -> bool {
@@ -87,7 +97,10 @@ impl Store {
     }
 
     pub fn serves(&self, kind: &Kind) -> bool {
-        *kind != Kind::WIDGET || self.get(&Kind::widget_crd()).is_some_and(|crd| !crd.body["status"].is_null())
+        *kind != Kind::WIDGET
+            || self
+                .get(&Kind::widget_crd())
+                .is_some_and(|crd| !crd.body["status"].is_null())
     }
 
     /// Fills in what the server sets on a write, but for the resource version. A body without a uid is a new object.
@@ -99,7 +112,11 @@ impl Store {
         if id.is_namespace() && body["status"].is_null() {
             body["status"] = json!({"phase": "Active"});
         }
-        if !body["spec"].is_null() && self.get(&id).is_none_or(|old| old.body["spec"] != body["spec"]) {
+        if !body["spec"].is_null()
+            && self
+                .get(&id)
+                .is_none_or(|old| old.body["spec"] != body["spec"])
+        {
             body["metadata"]["generation"] = (body.int("/metadata/generation") + 1).into();
         }
         body
@@ -118,7 +135,11 @@ impl Store {
         let object = Arc::new(Object {
             id: id.clone(),
             uid: body.uid().into(),
-            owners: body.list("/metadata/ownerReferences").iter().map(|owner| owner.text("/uid").into()).collect(),
+            owners: body
+                .list("/metadata/ownerReferences")
+                .iter()
+                .map(|owner| owner.text("/uid").into())
+                .collect(),
             terminating: body.is_terminating(),
             body,
             text: OnceLock::new(),
@@ -144,7 +165,9 @@ impl Store {
         if !has_contents && object.body.list("/metadata/finalizers").is_empty() {
             self.remove(id);
         } else if !object.terminating {
-            self.update(id, |body| body["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into());
+            self.update(id, |body| {
+                body["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into()
+            });
         }
     }
 
@@ -157,7 +180,8 @@ impl Store {
     pub fn dependants(&self, uid: &str) -> Vec<Arc<Object>> {
         let root = self.all().find(|object| object.uid == uid);
         let is_direct = |other: &&Arc<Object>| {
-            other.owners.iter().any(|owner| owner == uid) || root.is_some_and(|root| root.contains(other))
+            other.owners.iter().any(|owner| owner == uid)
+                || root.is_some_and(|root| root.contains(other))
         };
         let mut found = Vec::new();
         for direct in self.all().filter(is_direct) {

@@ -22,7 +22,13 @@ pub fn script(seed: u64) -> Vec<String> {
     let objects = APPLICATIONS[random.usize(..APPLICATIONS.len())];
     let has_policy = random.u8(..10) < 6;
     let revisions = objects.iter().map(|object| (*object, "1")).collect();
-    let mut writer = Writer { random, objects, revisions, has_policy, lines: Vec::new() };
+    let mut writer = Writer {
+        random,
+        objects,
+        revisions,
+        has_policy,
+        lines: Vec::new(),
+    };
 
     if objects.contains(&"widget/one") && !objects.contains(&"crd/widgets") {
         writer.say("create crd/widgets");
@@ -75,7 +81,8 @@ impl Writer {
     }
 
     fn say(&mut self, line: &str) {
-        self.lines.push(line.split_whitespace().collect::<Vec<_>>().join(" "));
+        self.lines
+            .push(line.split_whitespace().collect::<Vec<_>>().join(" "));
     }
 
     /// A troubled command meets a fault. If that may have left it unfinished, someone usually sees to it.
@@ -116,7 +123,11 @@ impl Writer {
             0..5 => format!("write {}", self.random.usize(1..=6)),
             5..7 => format!(
                 "{} {}",
-                if command.starts_with("retire") { "delete" } else { "apply" },
+                if command.starts_with("retire") {
+                    "delete"
+                } else {
+                    "apply"
+                },
                 self.pick(self.objects)
             ),
             7..9 => format!("request {}", self.random.usize(1..=60)),
@@ -156,8 +167,18 @@ impl Writer {
     }
 
     fn choices(&mut self) -> String {
-        let removed = self.pick(&["--retire-removed", "--retire-removed", "--retire-removed", "--keep-removed", ""]);
-        let replace = if self.objects.contains(&"cm/frozen") { self.flag(85, "--replace cm/frozen") } else { "" };
+        let removed = self.pick(&[
+            "--retire-removed",
+            "--retire-removed",
+            "--retire-removed",
+            "--keep-removed",
+            "",
+        ]);
+        let replace = if self.objects.contains(&"cm/frozen") {
+            self.flag(85, "--replace cm/frozen")
+        } else {
+            ""
+        };
         let more = [
             self.flag(10, "--no-wait"),
             self.flag(25, "--rollback-on-failure"),
@@ -192,10 +213,21 @@ impl Writer {
 
     fn deploy(&mut self, choices: &str) -> String {
         let manifest = |(object, revision): (&&str, &&str)| {
-            format!("{object}={revision}{}", if *object == "cm/frozen" { ",immutable" } else { "" })
+            format!(
+                "{object}={revision}{}",
+                if *object == "cm/frozen" {
+                    ",immutable"
+                } else {
+                    ""
+                }
+            )
         };
         let manifests: Vec<String> = self.revisions.iter().map(manifest).collect();
-        let policy = if self.has_policy { self.flag(90, "--absence app=web") } else { "" };
+        let policy = if self.has_policy {
+            self.flag(90, "--absence app=web")
+        } else {
+            ""
+        };
         format!("deploy {} {policy} {choices}", manifests.join(" "))
     }
 
@@ -220,7 +252,10 @@ impl Writer {
             7..=9 => format!("add-finalizer {object}"),
             10 => "clean-up".into(),
             11 => format!("create {object}"),
-            12 => format!("create cm/child --owner {}", self.pick(&["cm/a", self.objects[1]])),
+            12 => format!(
+                "create cm/child --owner {}",
+                self.pick(&["cm/a", self.objects[1]])
+            ),
             _ => "create cm/stray,app=web".into(),
         }
     }

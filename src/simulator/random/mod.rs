@@ -12,8 +12,13 @@ const SEEDS: Range<u64> = 0..2000;
 
 /// `SIMULATOR_SEEDS` is one seed, or a range like `0..100000`.
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SIMULATOR_SEEDS") else { return SEEDS };
-    let number = |text: &str| text.parse::<u64>().expect("SIMULATOR_SEEDS is a number, or a range like 0..100000");
+    let Ok(text) = std::env::var("SIMULATOR_SEEDS") else {
+        return SEEDS;
+    };
+    let number = |text: &str| {
+        text.parse::<u64>()
+            .expect("SIMULATOR_SEEDS is a number, or a range like 0..100000")
+    };
     match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
         None => number(&text)..number(&text) + 1,
@@ -42,7 +47,11 @@ fn random_scenarios_keep_every_promise() {
     let mut report = String::new();
     for (promise, failed) in &by_promise {
         let first = &failed[..failed.len().min(10)];
-        report += &format!("\n{} seeds fail alike, first {first:?}. SIMULATOR_SEEDS={} is:\n", failed.len(), first[0]);
+        report += &format!(
+            "\n{} seeds fail alike, first {first:?}. SIMULATOR_SEEDS={} is:\n",
+            failed.len(),
+            first[0]
+        );
         report += &shrink(script(first[0]), promise).to_string();
     }
     assert!(by_promise.is_empty(), "{report}");
@@ -51,7 +60,12 @@ fn random_scenarios_keep_every_promise() {
 /// Leaves out every line without which the same promise is still broken.
 fn shrink(mut lines: Vec<String>, promise: &str) -> Failure {
     let mut runner = Runner::default();
-    let mut fails = |lines: &[String]| runner.run(&lines.join("\n")).err().filter(|it| it.violation.promise == promise);
+    let mut fails = |lines: &[String]| {
+        runner
+            .run(&lines.join("\n"))
+            .err()
+            .filter(|it| it.violation.promise == promise)
+    };
     let mut failure = fails(&lines).expect("a seed fails the same way each time");
     for index in (0..lines.len()).rev() {
         let line = lines.remove(index);

@@ -31,9 +31,14 @@ fn sweep(script: &str, point: &str, then: &str) {
     let mut runner = Runner::default();
     for number in 1.. {
         let script = script.replace("CRASH", &format!("{point} {number}: crash"));
-        let crashes = runner.run(&format!("{script}\n{then}")).unwrap_or_else(|failure| panic!("{failure}"));
+        let crashes = runner
+            .run(&format!("{script}\n{then}"))
+            .unwrap_or_else(|failure| panic!("{failure}"));
         if crashes == 0 {
-            assert!(number > 5, "a ceremony writes at least its intent, the head twice, an object and its receipt");
+            assert!(
+                number > 5,
+                "a ceremony writes at least its intent, the head twice, an object and its receipt"
+            );
             return;
         }
     }
@@ -55,12 +60,18 @@ fn an_upgrade_is_resumed_after_a_crash_at_any_request() {
 
 #[test]
 fn an_upgrade_is_resumed() {
-    sweep_writes(UPGRADE, &format!("{RESUME}\npresent cm/a=2 cm/new cm/frozen=2 deployment/web=2\nabsent cm/old"));
+    sweep_writes(
+        UPGRADE,
+        &format!("{RESUME}\npresent cm/a=2 cm/new cm/frozen=2 deployment/web=2\nabsent cm/old"),
+    );
 }
 
 #[test]
 fn an_upgrade_is_resumed_on_another_machine() {
-    sweep_writes(UPGRADE, "on desktop\nresume --plan --lock => any\napply --lock => 0 verified");
+    sweep_writes(
+        UPGRADE,
+        "on desktop\nresume --plan --lock => any\napply --lock => 0 verified",
+    );
 }
 
 #[test]
@@ -85,7 +96,10 @@ fn an_install_is_aborted() {
 
 #[test]
 fn a_rollback_is_resumed() {
-    sweep_writes(ROLLBACK, &format!("{RESUME}\npresent cm/a secret/token\nhistory verified verified verified"));
+    sweep_writes(
+        ROLLBACK,
+        &format!("{RESUME}\npresent cm/a secret/token\nhistory verified verified verified"),
+    );
 }
 
 #[test]
@@ -100,7 +114,10 @@ fn an_automatic_rollback_is_resumed() {
 
 #[test]
 fn a_retirement_is_resumed() {
-    sweep_writes(RETIREMENT, &format!("{RESUME}\ninventory\nhistory applied_unverified verified"));
+    sweep_writes(
+        RETIREMENT,
+        &format!("{RESUME}\ninventory\nhistory applied_unverified verified"),
+    );
 }
 
 #[test]

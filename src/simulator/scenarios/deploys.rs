@@ -14,7 +14,9 @@ fn a_second_deploy_of_the_same_lock_makes_no_receipt() {
 
 #[test]
 fn a_resource_that_reports_nothing_is_applied_and_named_as_unproved() {
-    scenario(r#"deploy crd/widgets widget/one=silent => 0 applied_unverified "Widget.example.test/one""#);
+    scenario(
+        r#"deploy crd/widgets widget/one=silent => 0 applied_unverified "Widget.example.test/one""#,
+    );
 }
 
 #[test]

@@ -115,7 +115,12 @@ fn a_resumed_deploy_takes_back_the_restored_objects_that_it_keeps() {
 
 #[test]
 fn a_delete_that_a_crash_kept_from_being_sent_is_not_claimed() {
-    for ending in ["resume", "abort", "on desktop\nresume --plan", "on desktop\nabort"] {
+    for ending in [
+        "resume",
+        "abort",
+        "on desktop\nresume --plan",
+        "on desktop\nabort",
+    ] {
         scenario(&format!(
             "deploy cm/a cm/b
              before delete cm/b: crash

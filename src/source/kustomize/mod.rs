@@ -30,7 +30,8 @@ pub struct Kustomization {
 pub fn build(kustomization: &Kustomization, visit: &mut dyn FnMut(Input)) -> Result<Vec<u8>> {
     let Kustomization { folder, settings } = kustomization;
     let root = walk::local_inputs(folder, visit)?;
-    let executable = PinnedContext::open(settings).and_then(|pinned_context| pinned_context.executable());
+    let executable =
+        PinnedContext::open(settings).and_then(|pinned_context| pinned_context.executable());
     let executable = executable.map_err(|error| error.about("-k runs the pinned kubectl"))?;
     let finished = Kubectl::offline(executable, Arc::new(StepLog::default()))?.run(Invocation {
         purpose: "kustomize",
@@ -42,21 +43,49 @@ pub fn build(kustomization: &Kustomization, visit: &mut dyn FnMut(Input)) -> Res
     })?;
     match finished.status {
         Some(0) => Ok(finished.stdout),
-        Some(_) => Err(failure(folder, &cause(&String::from_utf8_lossy(&finished.stderr)))),
-        None => Err(failure(folder, "it took too long, or its output is past the limit for manifests")),
+        Some(_) => Err(failure(
+            folder,
+            &cause(&String::from_utf8_lossy(&finished.stderr)),
+        )),
+        None => Err(failure(
+            folder,
+            "it took too long, or its output is past the limit for manifests",
+        )),
     }
 }
 
 fn failure(folder: &Path, cause: &str) -> Error {
-    Error::input(Code::KustomizeFailed, format!("kustomize cannot build {}: {cause}", folder.display()))
-        .hint(format!("`kubectl kustomize {}` prints the whole message", folder.display()))
+    Error::input(
+        Code::KustomizeFailed,
+        format!("kustomize cannot build {}: {cause}", folder.display()),
+    )
+    .hint(format!(
+        "`kubectl kustomize {}` prints the whole message",
+        folder.display()
+    ))
 }
 
 /// kustomize quotes the patches and literals that it cannot use, and those may be a Secret's.
 fn cause(stderr: &str) -> String {
-    let line = stderr.lines().find_map(|line| line.strip_prefix("error: ")).unwrap_or("it gave no reason");
-    let quotes = ["literal source", "patch:", "patch from", "patch `", "map[", "{", "`", "\\n", "invalid utf8"];
-    let end = quotes.iter().filter_map(|sign| Some(line.find(sign)? + sign.len())).min();
+    let line = stderr
+        .lines()
+        .find_map(|line| line.strip_prefix("error: "))
+        .unwrap_or("it gave no reason");
+    let quotes = [
+        "literal source",
+        "patch:",
+        "patch from",
+        "patch `",
+        "map[",
+        "{",
+        "`",
+        "\\n",
+        "invalid utf8",
+    ];
+    let end = quotes
+        .iter()
+        .filter_map(|sign| Some(line.find(sign)? + sign.len()))
+        .min();
     match end.and_then(|end| line.get(..end)) {
         Some(start) => format!("{start} …"),
         None => line.into(),

@@ -13,7 +13,11 @@ use crate::support::*;
 /// Another program, in the lab's folder and with none of the caller's settings.
 fn tool(lab: &Lab, program: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(lab.path("")).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command
+        .args(arguments)
+        .current_dir(lab.path(""))
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
     command
 }
 
@@ -33,13 +37,19 @@ fn signer(lab: &Lab, person: &str, key: &str) -> String {
 
 /// The `approvals` key of a policy. Each of `people` has a key file of the same name.
 fn quorum_of(lab: &Lab, required: u32, people: &[&str]) -> String {
-    let lines: String = people.iter().map(|person| format!("    {}", signer(lab, person, person))).collect();
+    let lines: String = people
+        .iter()
+        .map(|person| format!("    {}", signer(lab, person, person)))
+        .collect();
     format!("approvals:\n  required: {required}\n  maxAge: 1h\n  signers: |\n{lines}")
 }
 
 /// Writes the policy, and returns the flag that names it.
 fn policy(lab: &Lab, body: &str) -> &'static str {
-    lab.write("policy.yaml", format!("schema: ceremony/policy/v1\n{body}\n"));
+    lab.write(
+        "policy.yaml",
+        format!("schema: ceremony/policy/v1\n{body}\n"),
+    );
     "--policy policy.yaml"
 }
 
@@ -52,7 +62,10 @@ fn approved(lab: &Lab, plan: &str, keys: &[&str]) -> String {
         }
         format!(" --approval {file}")
     };
-    format!("apply {plan} --yes{}", keys.iter().map(approval).collect::<String>())
+    format!(
+        "apply {plan} --yes{}",
+        keys.iter().map(approval).collect::<String>()
+    )
 }
 
 /// What a forger would do after editing a receipt.

@@ -24,39 +24,68 @@ use crate::support::*;
 
 /// A file of `testdata/cases`, with its cluster-wide names made this lab's own.
 fn case(lab: &Lab, file: &str) -> String {
-    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/cases").join(file)).unwrap();
+    let text = fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("testdata/cases")
+            .join(file),
+    )
+    .unwrap();
     let prefixes = ["c04", "c05", "c10", "c12", "c15", "c23", "c35"];
     prefixes
         .iter()
-        .fold(format!("---\n{text}"), |text, prefix| text.replace(prefix, &format!("{}{prefix}", lab.namespace)))
+        .fold(format!("---\n{text}"), |text, prefix| {
+            text.replace(prefix, &format!("{}{prefix}", lab.namespace))
+        })
 }
 
 /// Runs a case's script, as somebody else.
 fn script(lab: &Lab, file: &str) {
     let mut bash = Command::new("bash");
-    bash.arg("-c").arg(case(lab, file).trim_start_matches("---\n")).env_clear();
-    bash.env("PATH", format!("{}:{}", program("").display(), system_path())).env("HOME", lab.path("home"));
-    bash.env("KUBECONFIG", lab.plane.kubeconfig()).env("NS", &lab.namespace);
+    bash.arg("-c")
+        .arg(case(lab, file).trim_start_matches("---\n"))
+        .env_clear();
+    bash.env(
+        "PATH",
+        format!("{}:{}", program("").display(), system_path()),
+    )
+    .env("HOME", lab.path("home"));
+    bash.env("KUBECONFIG", lab.plane.kubeconfig())
+        .env("NS", &lab.namespace);
     Running::start(bash).wait().exits(0);
 }
 
 fn helm_program() -> PathBuf {
-    Path::new(&std::env::var_os("HELM_BIN").expect("HELM_BIN is not set: run the tests through scripts/test"))
-        .join("helm")
+    Path::new(
+        &std::env::var_os("HELM_BIN")
+            .expect("HELM_BIN is not set: run the tests through scripts/test"),
+    )
+    .join("helm")
 }
 
 fn helm(lab: &Lab, line: &str) -> String {
     let mut helm = Command::new(helm_program());
-    helm.args(line.split(' ')).args(["-n", &lab.namespace]).current_dir(lab.path("")).env_clear();
-    helm.env("HOME", lab.path("home")).env("KUBECONFIG", lab.plane.kubeconfig());
+    helm.args(line.split(' '))
+        .args(["-n", &lab.namespace])
+        .current_dir(lab.path(""))
+        .env_clear();
+    helm.env("HOME", lab.path("home"))
+        .env("KUBECONFIG", lab.plane.kubeconfig());
     Running::start(helm).wait().exits(0).stdout
 }
 
 /// A shell line in which `"$0"` is the plugin.
 fn shell(lab: &Lab, line: &str) -> Run {
     let (plugin, mut bash) = (lab.command(""), Command::new("bash"));
-    bash.arg("-c").arg(line).arg(plugin.get_program()).current_dir(lab.path("")).env_clear();
-    bash.envs(plugin.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    bash.arg("-c")
+        .arg(line)
+        .arg(plugin.get_program())
+        .current_dir(lab.path(""))
+        .env_clear();
+    bash.envs(
+        plugin
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     Running::start(bash).wait()
 }
 
@@ -71,7 +100,10 @@ fn plan(lab: &Lab, manifests: &str, flags: &str) -> (String, Value) {
 #[track_caller]
 fn refusal(lab: &Lab, manifests: &str, flags: &str, code: &str) -> Run {
     lab.write("app.yaml", manifests);
-    lab.refuses(&format!("deploy web -f app.yaml --yes --no-wait {flags}"), code)
+    lab.refuses(
+        &format!("deploy web -f app.yaml --yes --no-wait {flags}"),
+        code,
+    )
 }
 
 /// A new plan finds nothing to change, and `verify` no drift.
@@ -93,15 +125,28 @@ fn drift(lab: &Lab) -> Value {
 #[track_caller]
 fn change<'a>(plan: &'a Value, object: &str) -> &'a Value {
     let is_it = |change: &&Value| change["object"].as_str().unwrap().ends_with(object);
-    plan["changes"].as_array().unwrap().iter().find(is_it).unwrap_or_else(|| panic!("no change of {object}: {plan:#}"))
+    plan["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(is_it)
+        .unwrap_or_else(|| panic!("no change of {object}: {plan:#}"))
 }
 
 /// One field of each item of a list, which may be absent.
 fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
-    list.as_array().into_iter().flatten().map(|item| item[field].as_str().unwrap()).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .map(|item| item[field].as_str().unwrap())
+        .collect()
 }
 
 /// The names of the release's objects among `writes`, in the order in which they were applied.
 fn applied(writes: &[String]) -> Vec<&str> {
-    writes.iter().filter_map(|write| write.strip_prefix("patch ")?.split_once('/')).map(|(_, name)| name).collect()
+    writes
+        .iter()
+        .filter_map(|write| write.strip_prefix("patch ")?.split_once('/'))
+        .map(|(_, name)| name)
+        .collect()
 }

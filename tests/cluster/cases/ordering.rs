@@ -9,17 +9,36 @@ fn namespaces_and_crds_go_first_and_webhooks_last() {
     let rest = case(&lab, "crd-and-cr/v1.yaml") + &contents;
     let manifests = case(&lab, "webhook-in-release/v1.yaml") + &rest;
     let (file, plan) = plan(&lab, &manifests, "");
-    assert!(change(&plan, "/one")["deferred"].as_str().unwrap().contains("CustomResourceDefinition"));
-    assert!(change(&plan, "/early")["deferred"].as_str().unwrap().contains("does not exist yet"));
+    assert!(
+        change(&plan, "/one")["deferred"]
+            .as_str()
+            .unwrap()
+            .contains("CustomResourceDefinition")
+    );
+    assert!(
+        change(&plan, "/early")["deferred"]
+            .as_str()
+            .unwrap()
+            .contains("does not exist yet")
+    );
     let (_, writes) = lab.writes(|| lab.ok(&format!("apply {file} --yes")));
     let webhook = format!("{}c35", lab.namespace);
     assert_eq!(applied(&writes).last(), Some(&&*webhook));
     assert_settled(&lab, &manifests);
 
-    let is_guarded = || lab.try_kubectl("label cm/guarded probe=1 --dry-run=server").code != Some(0);
+    let is_guarded = || {
+        lab.try_kubectl("label cm/guarded probe=1 --dry-run=server")
+            .code
+            != Some(0)
+    };
     wait_until("the webhook is in force", is_guarded);
-    refusal(&lab, &manifests.replacen("a: \"1\"", "a: \"2\"", 1), "", "server_unavailable")
-        .says("failed calling webhook");
+    refusal(
+        &lab,
+        &manifests.replacen("a: \"1\"", "a: \"2\"", 1),
+        "",
+        "server_unavailable",
+    )
+    .says("failed calling webhook");
     lab.kubectl(&format!("delete validatingwebhookconfiguration/{webhook}"));
 }
 
@@ -37,10 +56,20 @@ fn a_write_is_tried_again_until_its_webhook_answers() {
 fn a_resource_may_use_a_field_that_its_crd_gains_in_the_same_release() {
     let lab = Lab::new();
     let group = format!("{}.example.test", lab.namespace);
-    lab.deploy(&(crd(&group, &["size"]) + &widget(&group, "one", "size: 1")), "").exits(0);
+    lab.deploy(
+        &(crd(&group, &["size"]) + &widget(&group, "one", "size: 1")),
+        "",
+    )
+    .exits(0);
     let next = widget(&group, "one", "size: 2, weight: 3") + &crd(&group, &["size", "weight"]);
     let (file, plan) = plan(&lab, &next, "");
-    assert_eq!(each(&change(&plan, "/one")["diff"], "path"), [".spec.size", ".spec.weight"]);
+    assert_eq!(
+        each(&change(&plan, "/one")["diff"], "path"),
+        [".spec.size", ".spec.weight"]
+    );
     lab.ok(&format!("apply {file} --yes"));
-    assert_eq!(lab.get(&format!("widgets.{group}/one"))["spec"], json!({"size": 2, "weight": 3}));
+    assert_eq!(
+        lab.get(&format!("widgets.{group}/one"))["spec"],
+        json!({"size": 2, "weight": 3})
+    );
 }

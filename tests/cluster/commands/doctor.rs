@@ -12,12 +12,17 @@ fn lab() -> Lab {
 /// Runs doctor, which must find exactly these, as `check code`. Returns the problems.
 #[track_caller]
 fn finds(lab: &Lab, flags: &str, expected: &[&str]) -> Vec<Value> {
-    let run = shell(lab, &format!("kubectl-ceremony doctor {flags} -o json")).exits((!expected.is_empty()).into());
+    let run = shell(lab, &format!("kubectl-ceremony doctor {flags} -o json"))
+        .exits((!expected.is_empty()).into());
     let (report, mut found, mut problems) = (run.json(), Vec::new(), Vec::new());
     for check in report["checks"].as_array().unwrap() {
         assert!(!expected.is_empty() || check["status"] == "ok", "{run}");
         for problem in check["problems"].as_array().unwrap() {
-            found.push(format!("{} {}", check["name"].as_str().unwrap(), problem["code"].as_str().unwrap()));
+            found.push(format!(
+                "{} {}",
+                check["name"].as_str().unwrap(),
+                problem["code"].as_str().unwrap()
+            ));
             problems.push(problem.clone());
         }
     }
@@ -29,7 +34,11 @@ fn finds(lab: &Lab, flags: &str, expected: &[&str]) -> Vec<Value> {
 #[track_caller]
 fn mends(lab: &Lab, flags: &str, expected: &[&str], lead: &str) {
     for problem in finds(lab, flags, expected) {
-        shell(lab, &format!("{lead}{}", problem["command"].as_str().unwrap())).exits(0);
+        shell(
+            lab,
+            &format!("{lead}{}", problem["command"].as_str().unwrap()),
+        )
+        .exits(0);
     }
     finds(lab, flags, &[]);
 }
@@ -38,7 +47,10 @@ fn mends(lab: &Lab, flags: &str, expected: &[&str], lead: &str) {
 fn a_new_workstation_is_told_how_to_pin_and_then_is_well() {
     let lab = Lab::unpinned(&Plane::shared());
     install(&lab);
-    lab.run("doctor").exits(1).says("has not been made yet").says("skipped");
+    lab.run("doctor")
+        .exits(1)
+        .says("has not been made yet")
+        .says("skipped");
     assert!(!lab.path("workspace").exists());
     mends(&lab, "--dir 'my work'", &["pin unpinned"], "");
     lab.write("app.yaml", deployment("web", 0, "1"));
@@ -57,7 +69,18 @@ fn every_open_file_is_named_at_once() {
     )
     .exits(0);
     let workspace = "workspace file_authority";
-    mends(&lab, "", &[workspace, workspace, workspace, workspace, "kubeconfig file_authority"], "");
+    mends(
+        &lab,
+        "",
+        &[
+            workspace,
+            workspace,
+            workspace,
+            workspace,
+            "kubeconfig file_authority",
+        ],
+        "",
+    );
 }
 
 #[test]
@@ -71,7 +94,10 @@ fn each_fault_of_a_pin_is_mended_by_its_fix() {
     // These keep the pinned kubectl, whatever is on PATH.
     let unfit = "KUBECTL_PATH=/nowhere kubectl-";
     let mends_alone = |expected| {
-        let command = finds(&lab, "", &[expected])[0]["command"].as_str().unwrap().replacen("kubectl ", unfit, 1);
+        let command = finds(&lab, "", &[expected])[0]["command"]
+            .as_str()
+            .unwrap()
+            .replacen("kubectl ", unfit, 1);
         shell(&lab, &command).exits(0);
         finds(&lab, "", &[]);
     };
@@ -81,7 +107,12 @@ fn each_fault_of_a_pin_is_mended_by_its_fix() {
         let cluster = &mut config["clusters"][0]["cluster"];
         *cluster = json!({"server": cluster["server"], "insecure-skip-tls-verify": true});
     });
-    assert_eq!(lab.requests(|| finds(&lab, "", &["pin pin_mismatch"])).1.len(), 0);
+    assert_eq!(
+        lab.requests(|| finds(&lab, "", &["pin pin_mismatch"]))
+            .1
+            .len(),
+        0
+    );
     mends_alone("pin pin_mismatch");
     shell(&lab, "echo damaged > workspace/pins/*").exits(0);
     mends(&lab, "", &["pin bad_document"], "");
@@ -93,16 +124,36 @@ fn the_printed_roles_are_enough_for_a_deploy() {
     lab.write("app.yaml", secret("key", "1") + &deployment("web", 0, "1"));
     lab.ok("lock web -f app.yaml --out web.lock");
     lab.kubectl("create role self --verb get --resource namespaces");
-    lab.kubectl(&format!("create rolebinding self --role self --user {}", lab.namespace));
+    lab.kubectl(&format!(
+        "create rolebinding self --role self --user {}",
+        lab.namespace
+    ));
     lab.edit_kubeconfig(|config| config["users"][0]["user"]["as-groups"] = json!([]));
-    shell(&lab, finds(&lab, "", &["identity forbidden"])[0]["command"].as_str().unwrap()).exits(0);
+    shell(
+        &lab,
+        finds(&lab, "", &["identity forbidden"])[0]["command"]
+            .as_str()
+            .unwrap(),
+    )
+    .exits(0);
 
     let administrator = format!("export KUBECONFIG={}; ", lab.plane.kubeconfig().display());
-    mends(&lab, "--lock web.lock", &["permissions forbidden"; 5], &administrator);
-    assert_eq!(lab.json("deploy web -f app.yaml --yes")["outcome"], "verified");
+    mends(
+        &lab,
+        "--lock web.lock",
+        &["permissions forbidden"; 5],
+        &administrator,
+    );
+    assert_eq!(
+        lab.json("deploy web -f app.yaml --yes")["outcome"],
+        "verified"
+    );
 
     let roles = lab.get("roles")["items"].as_array().unwrap().clone();
-    let for_secrets = roles.iter().find(|role| role["rules"][0]["resources"][0] == "secrets").unwrap();
+    let for_secrets = roles
+        .iter()
+        .find(|role| role["rules"][0]["resources"][0] == "secrets")
+        .unwrap();
     let name = for_secrets["metadata"]["name"].as_str().unwrap();
     let only = |object| {
         format!(
@@ -120,7 +171,13 @@ fn a_dead_server_a_dead_ceremony_and_a_lost_head() {
     let (relay, lab) = Relay::with_lab();
     install(&lab);
     lab.write("app.yaml", configmap("a", "1"));
-    assert!(kill_at(&relay, &lab, "deploy web -f app.yaml --yes", false, |call| call.writes("PATCH", "/a")));
+    assert!(kill_at(
+        &relay,
+        &lab,
+        "deploy web -f app.yaml --yes",
+        false,
+        |call| call.writes("PATCH", "/a")
+    ));
     relay.rule(|_| Reaction::Drop);
     finds(&lab, "web", &["reachability unreachable"]);
     relay.pass_all();
@@ -133,19 +190,33 @@ fn a_dead_server_a_dead_ceremony_and_a_lost_head() {
 fn repinning_a_helper_keeps_its_variables_and_a_probe_is_checked_too() {
     let lab = Lab::unpinned(&Plane::shared());
     install(&lab);
-    let (version, token) =
-        ("client.authentication.k8s.io/v1", &lab.read_json("kubeconfig")["users"][0]["user"]["token"]);
-    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+    let (version, token) = (
+        "client.authentication.k8s.io/v1",
+        &lab.read_json("kubeconfig")["users"][0]["user"]["token"],
+    );
+    let answer =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
     let helper = lab.write("login", format!("#!/bin/sh\necho '{answer}'\n"));
     let exec = json!({"apiVersion": version, "command": helper, "interactiveMode": "Never"});
     lab.edit_kubeconfig(|config| config["users"][0]["user"] = json!({"exec": exec}));
     let init = "kubectl-ceremony init --pin-helper --helper-env PROFILE --probe dns=probe";
-    shell(&lab, &format!("chmod 700 login; echo '#!/bin/sh' > probe; {init}; echo >> login")).exits(0);
+    shell(
+        &lab,
+        &format!("chmod 700 login; echo '#!/bin/sh' > probe; {init}; echo >> login"),
+    )
+    .exits(0);
     mends(&lab, "", &["pin pin_mismatch"], "");
-    lab.ok(&format!("show {}", lab.files("workspace/pins")[0].display())).says("PROFILE");
+    lab.ok(&format!(
+        "show {}",
+        lab.files("workspace/pins")[0].display()
+    ))
+    .says("PROFILE");
 
     shell(&lab, "rm workspace/programs/$(sha256sum probe | cut -c-64)").exits(0);
-    let fix = finds(&lab, "", &["kubectl file_missing"])[0]["fix"].as_str().unwrap().replace("=PATH", "=probe");
+    let fix = finds(&lab, "", &["kubectl file_missing"])[0]["fix"]
+        .as_str()
+        .unwrap()
+        .replace("=PATH", "=probe");
     shell(&lab, fix.split('`').nth(1).unwrap()).exits(0);
     finds(&lab, "", &[]);
 }
@@ -153,10 +224,17 @@ fn repinning_a_helper_keeps_its_variables_and_a_probe_is_checked_too() {
 #[test]
 fn damaged_locks_are_problems_and_what_is_only_missing_is_mentioned() {
     let lab = lab();
-    ["1", "2"].iter().for_each(|value| drop(lab.deploy(&configmap("a", value), "").exits(0)));
-    shell(&lab, "for lock in workspace/locks/*; do echo >> $lock; done").exits(0);
+    ["1", "2"]
+        .iter()
+        .for_each(|value| drop(lab.deploy(&configmap("a", value), "").exits(0)));
+    shell(
+        &lab,
+        "for lock in workspace/locks/*; do echo >> $lock; done",
+    )
+    .exits(0);
     finds(&lab, "web", &["release document_changed"; 2]);
     shell(&lab, "rm workspace/locks/*").exits(0);
-    lab.ok("doctor web").says("its rollback target is not in this workspace");
+    lab.ok("doctor web")
+        .says("its rollback target is not in this workspace");
     lab.ok("doctor -n not-there").says("--create-namespace");
 }

@@ -22,14 +22,27 @@ use crate::support::*;
 fn install(lab: &Lab) {
     fs::create_dir(lab.path("bin")).unwrap();
     symlink(program("kubectl"), lab.path("bin/kubectl")).unwrap();
-    symlink(lab.command("").get_program(), lab.path("bin/kubectl-ceremony")).unwrap();
+    symlink(
+        lab.command("").get_program(),
+        lab.path("bin/kubectl-ceremony"),
+    )
+    .unwrap();
 }
 
 fn in_lab(lab: &Lab, program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().envs(lab.command("").get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.env("PATH", format!("{}:{}", lab.path("bin").display(), system_path()));
-    command.current_dir(lab.path("")).stdin(std::process::Stdio::null());
+    command.env_clear().envs(
+        lab.command("")
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    command.env(
+        "PATH",
+        format!("{}:{}", lab.path("bin").display(), system_path()),
+    );
+    command
+        .current_dir(lab.path(""))
+        .stdin(std::process::Stdio::null());
     command
 }
 
@@ -41,7 +54,11 @@ fn shell(lab: &Lab, line: &str) -> Run {
 
 fn on_terminal(lab: &Lab, columns: usize, line: &str) -> Command {
     let mut command = in_lab(lab, "script");
-    command.args(["-qfec", &format!("stty cols {columns} rows 40; {line}"), "screen"]);
+    command.args([
+        "-qfec",
+        &format!("stty cols {columns} rows 40; {line}"),
+        "screen",
+    ]);
     command.env("TERM", "xterm").env("SHELL", "/bin/sh");
     command
 }
@@ -60,15 +77,22 @@ fn answering(lab: &Lab, line: &str, early: &str, answer: &str) -> Run {
     let mut command = on_terminal(lab, 80, &format!("read start; {line}"));
     command.stdin(keys);
     let mut running = Running::start(command);
-    wait_until("it asks", || lab.read("screen").contains("[y/N]") || running.has_ended());
+    wait_until("it asks", || {
+        lab.read("screen").contains("[y/N]") || running.has_ended()
+    });
     keyboard.write_all(answer.as_bytes()).ok();
     running.wait()
 }
 
 /// Every file and folder below `folder`.
 fn tree(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut found: Vec<PathBuf> = entries.flat_map(|path| tree(&path).into_iter().chain([path])).collect();
+    let entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    let mut found: Vec<PathBuf> = entries
+        .flat_map(|path| tree(&path).into_iter().chain([path]))
+        .collect();
     found.sort();
     found
 }

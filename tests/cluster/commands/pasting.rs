@@ -28,14 +28,30 @@ fn printed_commands_name_their_context_and_survive_a_shell() {
     let first = live();
 
     lab.write("app.yaml", secret("key", "second-value"));
-    let apply = printed(&lab.ok(&format!("{deploy} --out 'my plan'")).stderr, "apply");
+    let apply = printed(
+        &lab.ok(&format!("{deploy} --out 'my plan'")).stderr,
+        "apply",
+    );
     assert!(apply.ends_with(AIM), "{apply}");
     shell(&lab, &format!("{apply} --receipt receipt.json")).exits(0);
     assert_ne!(live(), first);
 
     let undo = printed(&lab.ok("show receipt.json").stdout, "rollback");
-    assert_eq!(undo, format!("kubectl ceremony rollback web -n {} --to 1 --context 'my lab'", lab.namespace));
-    assert_eq!(printed(&lab.ok("show receipt.json -o markdown").stdout, "rollback"), undo);
-    shell(&lab, &format!("{undo} --kubeconfig 'my config' --dir 'my dir' --yes")).exits(0);
+    assert_eq!(
+        undo,
+        format!(
+            "kubectl ceremony rollback web -n {} --to 1 --context 'my lab'",
+            lab.namespace
+        )
+    );
+    assert_eq!(
+        printed(&lab.ok("show receipt.json -o markdown").stdout, "rollback"),
+        undo
+    );
+    shell(
+        &lab,
+        &format!("{undo} --kubeconfig 'my config' --dir 'my dir' --yes"),
+    )
+    .exits(0);
     assert_eq!(live(), first);
 }

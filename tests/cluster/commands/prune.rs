@@ -15,7 +15,9 @@ fn deploying(lab: &Lab, version: &str) -> String {
 }
 
 fn deploy(lab: &Lab, versions: &[&str]) {
-    versions.iter().for_each(|version| drop(lab.ok(&deploying(lab, version))));
+    versions
+        .iter()
+        .for_each(|version| drop(lab.ok(&deploying(lab, version))));
 }
 
 fn is_the_write(call: &Call) -> bool {
@@ -27,23 +29,44 @@ fn is_the_write(call: &Call) -> bool {
 fn prunes(lab: &Lab, flags: &str, cleared: &[&str], kept: &[&str]) {
     let report = lab.json(&format!("prune --yes {flags}"));
     let list = |key: &str, show: &dyn Fn(&Value) -> String| {
-        let mut shown: Vec<String> =
-            report[key].as_array().unwrap().iter().map(|lock| show(lock).replace('"', "")).collect();
+        let mut shown: Vec<String> = report[key]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|lock| show(lock).replace('"', ""))
+            .collect();
         shown.sort();
         shown
     };
-    assert_eq!(list("cleared", &|lock| lock["version"].to_string()), cleared);
-    assert_eq!(list("kept", &|lock| format!("{} {}", lock["version"], lock["reason"])), kept);
-    let on_disk =
-        lab.files("workspace/locks").into_iter().map(|file| format!("sha256:{}", file.file_stem().unwrap().display()));
-    assert_eq!(on_disk.collect::<Vec<_>>(), list("kept", &|lock| lock["digest"].to_string()));
+    assert_eq!(
+        list("cleared", &|lock| lock["version"].to_string()),
+        cleared
+    );
+    assert_eq!(
+        list("kept", &|lock| format!(
+            "{} {}",
+            lock["version"], lock["reason"]
+        )),
+        kept
+    );
+    let on_disk = lab
+        .files("workspace/locks")
+        .into_iter()
+        .map(|file| format!("sha256:{}", file.file_stem().unwrap().display()));
+    assert_eq!(
+        on_disk.collect::<Vec<_>>(),
+        list("kept", &|lock| lock["digest"].to_string())
+    );
 }
 
 fn holders_of(lab: &Lab, value: &str) -> usize {
-    let files =
-        tree(&lab.path("workspace")).into_iter().filter(|file| !file.starts_with(lab.path("workspace/programs")));
+    let files = tree(&lab.path("workspace"))
+        .into_iter()
+        .filter(|file| !file.starts_with(lab.path("workspace/programs")));
     let texts = files.filter_map(|file| fs::read_to_string(file).ok());
-    texts.filter(|text| text.contains(value) || text.contains(&STANDARD.encode(value))).count()
+    texts
+        .filter(|text| text.contains(value) || text.contains(&STANDARD.encode(value)))
+        .count()
 }
 
 #[test]
@@ -54,19 +77,31 @@ fn old_secrets_go_and_every_command_still_works() {
     lab.write("workspace/locks/.ceremony-tmp-killed", password("a"));
     assert_eq!(holders_of(&lab, &password("a")), 2);
 
-    lab.ok("prune --dry-run --yes").says("Would clear 2 of 4 locks, and 1 half-written");
+    lab.ok("prune --dry-run --yes")
+        .says("Would clear 2 of 4 locks, and 1 half-written");
     lab.refuses("prune", "confirmation_needed");
     lab.run("prune --yes -n shop").exits(2);
     answering(&lab, "kubectl-ceremony prune", "", "n\n").exits(3);
     assert_eq!(lab.files("workspace/locks").len(), 5);
-    answering(&lab, "kubectl-ceremony prune --keep 2", "", "y\n").exits(0).says("Cleared 1 of 4 locks");
-    prunes(&lab, "--keep 0", &["b"], &["c rollback_target", "d current"]);
-    assert_eq!(["a", "b", "c"].map(|version| holders_of(&lab, &password(version))), [0, 0, 1]);
+    answering(&lab, "kubectl-ceremony prune --keep 2", "", "y\n")
+        .exits(0)
+        .says("Cleared 1 of 4 locks");
+    prunes(
+        &lab,
+        "--keep 0",
+        &["b"],
+        &["c rollback_target", "d current"],
+    );
+    assert_eq!(
+        ["a", "b", "c"].map(|version| holders_of(&lab, &password(version))),
+        [0, 0, 1]
+    );
     lab.ok("prune").says("Nothing to clear");
 
     lab.ok("verify web");
     assert_eq!(lab.audited_outcomes("web"), ["verified"; 4]);
-    lab.refuses("rollback web --to 1 --yes", "lock_missing").says("--lock");
+    lab.refuses("rollback web --to 1 --yes", "lock_missing")
+        .says("--lock");
     assert_eq!(lab.json("rollback web --yes")["lock"]["version"], "c");
     deploying(&lab, "a");
     lab.ok("lock web -f app.yaml --version a --out a.lock");
@@ -78,11 +113,24 @@ fn old_secrets_go_and_every_command_still_works() {
 fn a_failure_and_a_retirement_leave_rollback_its_target() {
     let (relay, lab) = Relay::with_lab();
     deploy(&lab, &["a", "b", "c"]);
-    relay.rule(|call| if is_the_write(call) { Reaction::Refuse(422, "no") } else { Reaction::Pass });
-    ["x", "y"].iter().for_each(|version| drop(lab.run(&deploying(&lab, version)).exits(4)));
+    relay.rule(|call| {
+        if is_the_write(call) {
+            Reaction::Refuse(422, "no")
+        } else {
+            Reaction::Pass
+        }
+    });
+    ["x", "y"]
+        .iter()
+        .for_each(|version| drop(lab.run(&deploying(&lab, version)).exits(4)));
     relay.pass_all();
     lab.ok("retire web --all --allow-protected secret/* --yes");
-    prunes(&lab, "", &["a", "x"], &["b recent", "c rollback_target", "y current"]);
+    prunes(
+        &lab,
+        "",
+        &["a", "x"],
+        &["b recent", "c rollback_target", "y current"],
+    );
     assert_eq!(lab.json("rollback web --yes")["lock"]["version"], "c");
     assert_eq!(lab.json("rollback web --yes")["lock"]["version"], "b");
 }
@@ -90,13 +138,23 @@ fn a_failure_and_a_retirement_leave_rollback_its_target() {
 #[test]
 fn saved_plans_and_other_namespaces_keep_their_locks() {
     let lab = Lab::new();
-    lab.ok(&format!("{} -n {}-b --create-namespace", deploying(&lab, "a"), lab.namespace));
+    lab.ok(&format!(
+        "{} -n {}-b --create-namespace",
+        deploying(&lab, "a"),
+        lab.namespace
+    ));
     deploy(&lab, &["a", "b"]);
     lab.ok(&format!("{} --out stale.plan", deploying(&lab, "s")));
     deploy(&lab, &["c", "d"]);
     lab.ok("rollback web --to 2 --out live.plan");
     lab.ok("lock web -f app.yaml --version new");
-    let needed = ["a current", "b planned", "c rollback_target", "d current", "new unplanned"];
+    let needed = [
+        "a current",
+        "b planned",
+        "c rollback_target",
+        "d current",
+        "new unplanned",
+    ];
     prunes(&lab, "", &["s"], &needed);
     prunes(&lab, "--unplanned", &["new"], &needed[..4]);
     lab.ok("apply live.plan --yes");
@@ -108,16 +166,37 @@ fn a_release_that_began_again_or_lives_in_another_cluster_is_not_taken_for_an_ol
     deploy(&lab, &["a", "b"]);
     lab.kubectl("delete cm,secret --all");
     lab.ok(&format!("{} --out first.plan", deploying(&lab, "c")));
-    prunes(&lab, "", &[], &["a rollback_target", "b current", "c planned"]);
+    prunes(
+        &lab,
+        "",
+        &[],
+        &["a rollback_target", "b current", "c planned"],
+    );
     lab.ok("apply first.plan --yes");
-    prunes(&lab, "", &[], &["a rollback_target", "b current", "c current"]);
+    prunes(
+        &lab,
+        "",
+        &[],
+        &["a rollback_target", "b current", "c current"],
+    );
 
     // Known by another uid, it is another cluster to the workspace, where the same release goes further.
     lab.kubectl("delete cm,secret --all");
     let own = serde_json::json!({"namespace": lab.namespace, "uid": lab.uid(&format!("namespace/{}", lab.namespace))});
     edit_pin(&lab, |pin| pin["cluster"] = own);
     deploy(&lab, &["d", "e", "f"]);
-    prunes(&lab, "", &["d"], &["a rollback_target", "b current", "c current", "e rollback_target", "f current"]);
+    prunes(
+        &lab,
+        "",
+        &["d"],
+        &[
+            "a rollback_target",
+            "b current",
+            "c current",
+            "e rollback_target",
+            "f current",
+        ],
+    );
 }
 
 #[test]
@@ -128,12 +207,28 @@ fn a_running_or_killed_ceremony_keeps_its_lock_and_damage_clears_nothing() {
     let hold = Hold::first(&relay, |call| call.path.contains("dryRun"));
     let planning = lab.start("rollback web --to 1 --yes");
     hold.reached();
-    prunes(&lab, "", &[], &["a in_use", "b rollback_target", "c current"]);
+    prunes(
+        &lab,
+        "",
+        &[],
+        &["a in_use", "b rollback_target", "c current"],
+    );
     drop((planning, hold));
 
-    assert!(kill_at(&relay, &lab, "rollback web --to 1 --yes", false, is_the_write));
+    assert!(kill_at(
+        &relay,
+        &lab,
+        "rollback web --to 1 --yes",
+        false,
+        is_the_write
+    ));
     relay.pass_all();
-    prunes(&lab, "", &[], &["a unfinished", "b rollback_target", "c current"]);
+    prunes(
+        &lab,
+        "",
+        &[],
+        &["a unfinished", "b rollback_target", "c current"],
+    );
     fs::rename(lab.path("workspace/plans"), lab.path("plans")).unwrap();
     lab.refuses("prune --yes", "plan_missing");
     fs::remove_dir(lab.path("workspace/plans")).ok();
@@ -141,7 +236,8 @@ fn a_running_or_killed_ceremony_keeps_its_lock_and_damage_clears_nothing() {
     lab.ok("resume web");
 
     fs::write(lab.files("workspace/receipts").remove(0), "{}").unwrap();
-    lab.refuses("prune --yes", "document_changed").says("nothing was cleared");
+    lab.refuses("prune --yes", "document_changed")
+        .says("nothing was cleared");
     assert_eq!(lab.files("workspace/locks").len(), 3);
 }
 
@@ -151,13 +247,24 @@ fn pruning_and_storing_a_lock_wait_for_each_other() {
     lab.write("app.yaml", configmap("a", "1"));
     lab.ok("prune");
     let gate = fs::File::open(lab.path("workspace/prune.flock")).unwrap();
-    for (line, is_pruning) in [("lock web -f app.yaml", true), ("prune --unplanned --yes", false)] {
-        if is_pruning { gate.lock() } else { gate.lock_shared() }.unwrap();
+    for (line, is_pruning) in [
+        ("lock web -f app.yaml", true),
+        ("prune --unplanned --yes", false),
+    ] {
+        if is_pruning {
+            gate.lock()
+        } else {
+            gate.lock_shared()
+        }
+        .unwrap();
         let mut running = lab.start(line);
         let pid = format!(" {} ", running.pid());
         wait_until("it waits", || {
             assert!(!running.has_ended(), "`{line}` did not wait");
-            fs::read_to_string("/proc/locks").unwrap().lines().any(|lock| lock.contains("->") && lock.contains(&pid))
+            fs::read_to_string("/proc/locks")
+                .unwrap()
+                .lines()
+                .any(|lock| lock.contains("->") && lock.contains(&pid))
         });
         gate.unlock().unwrap();
         running.wait().exits(0);
@@ -171,6 +278,14 @@ fn the_last_verified_lock_outlasts_deploys_that_were_not_awaited() {
     for version in ["c", "d", "e"] {
         lab.ok(&(deploying(&lab, version) + " --no-wait"));
     }
-    prunes(&lab, "", &["a", "c"], &["b last_verified", "d rollback_target", "e current"]);
-    assert_eq!(lab.json("rollback web --to 2 --yes")["lock"]["version"], "b");
+    prunes(
+        &lab,
+        "",
+        &["a", "c"],
+        &["b last_verified", "d rollback_target", "e current"],
+    );
+    assert_eq!(
+        lab.json("rollback web --to 2 --yes")["lock"]["version"],
+        "b"
+    );
 }

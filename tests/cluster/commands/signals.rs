@@ -9,9 +9,19 @@ fn rolling_out(lab: &Lab, signals: &str, timeout: &str) -> Running {
     lab.write("app.yaml", deployment("web", 1, "1"));
     let mut command = in_lab(lab, "env");
     command.arg(signals).arg(lab.command("").get_program());
-    command.args(["deploy", "web", "-f", "app.yaml", "--yes", "--timeout", timeout]);
+    command.args([
+        "deploy",
+        "web",
+        "-f",
+        "app.yaml",
+        "--yes",
+        "--timeout",
+        timeout,
+    ]);
     let running = Running::start(command);
-    wait_until("the Deployment is written", || !lab.get("deployment/web").is_null());
+    wait_until("the Deployment is written", || {
+        !lab.get("deployment/web").is_null()
+    });
     assert_ne!(lab.files("tmp"), [""; 0].map(PathBuf::from));
     running
 }
@@ -37,11 +47,19 @@ fn a_hang_up_that_nohup_ignores_stays_ignored() {
 fn a_signal_during_a_kustomize_build_leaves_no_folder() {
     let lab = Lab::new();
     // kustomize takes minutes over this many objects.
-    lab.write("k/many.yaml", (0..10_000).map(|index| configmap(&format!("c{index}"), "1")).collect::<String>());
+    lab.write(
+        "k/many.yaml",
+        (0..10_000)
+            .map(|index| configmap(&format!("c{index}"), "1"))
+            .collect::<String>(),
+    );
     lab.write("k/kustomization.yaml", "resources: [many.yaml]");
     for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM] {
         let mut command = in_lab(&lab, "env");
-        command.arg("--default-signal").arg(lab.command("").get_program()).args(["lock", "web", "-k", "k"]);
+        command
+            .arg("--default-signal")
+            .arg(lab.command("").get_program())
+            .args(["lock", "web", "-k", "k"]);
         let running = Running::start(command);
         wait_until("the build has begun", || !lab.files("tmp").is_empty());
         running.signal(signal);

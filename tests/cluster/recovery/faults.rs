@@ -25,7 +25,10 @@ impl Hold {
     pub fn first(relay: &Relay, wanted: impl Fn(&Call) -> bool + Send + Sync + 'static) -> Self {
         let (release, released) = mpsc::channel();
         let wait = move || released.recv().map_or(Reaction::Pass, |()| Reaction::Pass);
-        Self { reached: relay.once(wanted, wait), _release: release }
+        Self {
+            reached: relay.once(wanted, wait),
+            _release: release,
+        }
     }
 
     pub fn reached(&self) {
@@ -43,7 +46,9 @@ pub struct Child {
 /// Every process that works in this lab's scratch folders, whoever its parent is by now.
 pub fn children(lab: &Lab) -> Vec<Child> {
     let child = |process: std::path::PathBuf| {
-        let folder = fs::read_link(process.join("cwd")).ok().filter(|folder| folder.starts_with(lab.path("tmp")))?;
+        let folder = fs::read_link(process.join("cwd"))
+            .ok()
+            .filter(|folder| folder.starts_with(lab.path("tmp")))?;
         let strings = |name| {
             Some(
                 String::from_utf8_lossy(&fs::read(process.join(name)).ok()?)
@@ -52,10 +57,22 @@ pub fn children(lab: &Lab) -> Vec<Child> {
                     .collect(),
             )
         };
-        let program = fs::read_link(process.join("exe")).ok()?.display().to_string();
-        Some(Child { argv: strings("cmdline")?, environment: strings("environ")?, program, folder })
+        let program = fs::read_link(process.join("exe"))
+            .ok()?
+            .display()
+            .to_string();
+        Some(Child {
+            argv: strings("cmdline")?,
+            environment: strings("environ")?,
+            program,
+            folder,
+        })
     };
-    fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| child(entry.path())).collect()
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| child(entry.path()))
+        .collect()
 }
 
 /// Runs `line` and kills it with SIGKILL at a request, before or after the server has taken that.
@@ -91,7 +108,11 @@ pub fn kill_at(
     let run = running.wait();
     wait_until("no child is left", || children(lab).is_empty());
     relay.pass_all();
-    assert_eq!(run.code, if dead.load(SeqCst) { None } else { Some(0) }, "{run}");
+    assert_eq!(
+        run.code,
+        if dead.load(SeqCst) { None } else { Some(0) },
+        "{run}"
+    );
     dead.load(SeqCst)
 }
 
@@ -104,15 +125,33 @@ pub fn nth_write(index: usize) -> impl Fn(&Call) -> bool + Send + Sync {
 /// The release's ConfigMaps, Secrets and Deployments in the cluster, after checking that they are the receipt's inventory.
 #[track_caller]
 pub fn live_objects_as_inventoried(lab: &Lab, release: &str, receipt: &Value) -> Vec<Value> {
-    let (all, manager) = (lab.get("cm,secret,deployment"), format!("ceremony:{}/{release}", lab.namespace));
+    let (all, manager) = (
+        lab.get("cm,secret,deployment"),
+        format!("ceremony:{}/{release}", lab.namespace),
+    );
     let is_ours = |object: &&Value| {
         object["metadata"]["managedFields"]
             .as_array()
             .is_some_and(|all| all.iter().any(|entry| entry["manager"] == manager))
     };
-    let live: Vec<Value> = all["items"].as_array().unwrap().iter().filter(is_ours).cloned().collect();
-    let by_uid =
-        |uid: &Value, name: &Value| (uid.to_string(), name.as_str().unwrap().rsplit('/').next().unwrap().to_owned());
+    let live: Vec<Value> = all["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(is_ours)
+        .cloned()
+        .collect();
+    let by_uid = |uid: &Value, name: &Value| {
+        (
+            uid.to_string(),
+            name.as_str()
+                .unwrap()
+                .rsplit('/')
+                .next()
+                .unwrap()
+                .to_owned(),
+        )
+    };
     let listed: BTreeMap<_, _> = receipt["inventory"]
         .as_array()
         .into_iter()
@@ -121,7 +160,9 @@ pub fn live_objects_as_inventoried(lab: &Lab, release: &str, receipt: &Value) ->
         .collect();
     assert_eq!(
         listed,
-        live.iter().map(|object| by_uid(&object["metadata"]["uid"], &object["metadata"]["name"])).collect()
+        live.iter()
+            .map(|object| by_uid(&object["metadata"]["uid"], &object["metadata"]["name"]))
+            .collect()
     );
     live
 }
@@ -135,5 +176,9 @@ pub fn resume(lab: &Lab, release: &str) -> Value {
         return run.exits(0).json();
     }
     let hint = answer["error"]["hint"].as_str().unwrap();
-    lab.json(&format!("{} --yes", hint.trim_start_matches("run `kubectl ceremony ").trim_end_matches('`')))
+    lab.json(&format!(
+        "{} --yes",
+        hint.trim_start_matches("run `kubectl ceremony ")
+            .trim_end_matches('`')
+    ))
 }

@@ -16,16 +16,41 @@ fn app(revision: &str) -> String {
 fn kill_an_upgrade(relay: &Relay, lab: &Lab) {
     lab.deploy(&app("old"), "").exits(0);
     lab.write("app.yaml", app("new"));
-    assert!(kill_at(relay, lab, "deploy web -f app.yaml --yes", true, nth_write(2)));
+    assert!(kill_at(
+        relay,
+        lab,
+        "deploy web -f app.yaml --yes",
+        true,
+        nth_write(2)
+    ));
 }
 
 #[track_caller]
 fn assert_upgraded(lab: &Lab, receipt: &Value, objects: usize) {
     let live = live_objects_as_inventoried(lab, "web", receipt);
-    assert_eq!(live.iter().filter(|object| object["metadata"]["labels"]["revision"] == "new").count(), objects);
-    let count = |outcome| receipt["objects"].as_array().unwrap().iter().filter(|it| it["outcome"] == outcome).count();
-    assert_eq!((count("confirmed_applied"), count("confirmed_no_write")), (objects, 3 - objects), "{receipt}");
-    assert_eq!(receipt["interruptions"][0]["vacancy"], json!("process_gone"));
+    assert_eq!(
+        live.iter()
+            .filter(|object| object["metadata"]["labels"]["revision"] == "new")
+            .count(),
+        objects
+    );
+    let count = |outcome| {
+        receipt["objects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["outcome"] == outcome)
+            .count()
+    };
+    assert_eq!(
+        (count("confirmed_applied"), count("confirmed_no_write")),
+        (objects, 3 - objects),
+        "{receipt}"
+    );
+    assert_eq!(
+        receipt["interruptions"][0]["vacancy"],
+        json!("process_gone")
+    );
 }
 
 #[test]

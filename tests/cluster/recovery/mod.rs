@@ -21,9 +21,17 @@ fn second_stage(call: &Call) -> bool {
 
 /// The ConfigMap's value and the Deployment's tag.
 fn live(lab: &Lab) -> [String; 2] {
-    let image = lab.get("deployment/web")["spec"]["template"]["spec"]["containers"][0]["image"].clone();
-    [&lab.get("cm/a")["data"]["key"], &image]
-        .map(|value| value.as_str().unwrap_or_default().rsplit(':').next().unwrap().to_owned())
+    let image =
+        lab.get("deployment/web")["spec"]["template"]["spec"]["containers"][0]["image"].clone();
+    [&lab.get("cm/a")["data"]["key"], &image].map(|value| {
+        value
+            .as_str()
+            .unwrap_or_default()
+            .rsplit(':')
+            .next()
+            .unwrap()
+            .to_owned()
+    })
 }
 
 /// Revision 1 is deployed behind a relay, and `app.yaml` holds revision 2.

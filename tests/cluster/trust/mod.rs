@@ -31,15 +31,24 @@ fn deploy_line(lab: &Lab, manifests: &str, flags: &str) -> String {
 
 #[track_caller]
 fn hint(run: &Run) -> String {
-    run.json()["error"]["hint"].as_str().unwrap_or_else(|| panic!("it gives no hint{run}")).to_owned()
+    run.json()["error"]["hint"]
+        .as_str()
+        .unwrap_or_else(|| panic!("it gives no hint{run}"))
+        .to_owned()
 }
 
 /// The first text in backticks in the hint that begins with `start`.
 #[track_caller]
 fn quoted_in_hint(run: &Run, start: &str) -> String {
     let hint = hint(run);
-    let quoted = hint.split('`').skip(1).step_by(2).find(|text| text.starts_with(start));
-    quoted.unwrap_or_else(|| panic!("the hint does not quote `{start}`{run}")).to_owned()
+    let quoted = hint
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .find(|text| text.starts_with(start));
+    quoted
+        .unwrap_or_else(|| panic!("the hint does not quote `{start}`{run}"))
+        .to_owned()
 }
 
 /// The `retire` that the hint names, as a line to run.
@@ -67,7 +76,8 @@ fn with_metadata(manifest: &str, fields: &str) -> String {
 
 fn owned_by(manifest: &str, owner: &Value) -> String {
     let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
-    let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid});
+    let reference =
+        json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid});
     with_metadata(manifest, &format!("ownerReferences: [{reference}]"))
 }
 
@@ -76,7 +86,9 @@ fn held(manifest: &str) -> String {
 }
 
 fn release_hold(lab: &Lab, object: &str) {
-    lab.kubectl(&format!(r#"patch {object} --type merge -p {{"metadata":{{"finalizers":null}}}}"#));
+    lab.kubectl(&format!(
+        r#"patch {object} --type merge -p {{"metadata":{{"finalizers":null}}}}"#
+    ));
 }
 
 fn namespace(name: &str) -> String {
@@ -86,18 +98,27 @@ fn namespace(name: &str) -> String {
 const CLAIM_SPEC: &str = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
 
 fn claim(name: &str) -> String {
-    format!("---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: {name}}}\nspec: {CLAIM_SPEC}\n")
+    format!(
+        "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: {name}}}\nspec: {CLAIM_SPEC}\n"
+    )
 }
 
 /// Kind `Widget`, with a status that no controller fills in.
 fn crd_with_status(group: &str) -> String {
-    let status = "properties: {status: {type: object, x-kubernetes-preserve-unknown-fields: true}, spec:";
+    let status =
+        "properties: {status: {type: object, x-kubernetes-preserve-unknown-fields: true}, spec:";
     crd(group, &[]).replace("properties: {spec:", status) + "    subresources: {status: {}}\n"
 }
 
 /// Writes as release `web` would, but outside any ceremony, as a restore from backup does.
 fn apply_as_release(lab: &Lab, manifests: &str) {
-    lab.kubectl_with(&format!("apply --server-side --field-manager ceremony:{}/web -f -", lab.namespace), manifests);
+    lab.kubectl_with(
+        &format!(
+            "apply --server-side --field-manager ceremony:{}/web -f -",
+            lab.namespace
+        ),
+        manifests,
+    );
 }
 
 /// Runs `work` once the next ceremony is planned, just before it stores its intent.

@@ -26,14 +26,20 @@ impl Pager {
             upstream = server.as_str().unwrap().replace("http://", "");
             *server = json!(format!("http://{}", listener.local_addr().unwrap()));
         });
-        let pager = Self { expiring: Arc::clone(&expiring), _relay: relay };
+        let pager = Self {
+            expiring: Arc::clone(&expiring),
+            _relay: relay,
+        };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (upstream, expiring) = (upstream.clone(), Arc::clone(&expiring));
                 thread::spawn(move || serve(client, &upstream, &expiring));
             }
         });
-        lab.ok(&format!("init --repin --kubectl {}", program("kubectl").display()));
+        lab.ok(&format!(
+            "init --repin --kubectl {}",
+            program("kubectl").display()
+        ));
         (pager, lab)
     }
 
@@ -41,7 +47,10 @@ impl Pager {
     fn expiring_once<T>(&self, collection: &'static str, work: impl FnOnce() -> T) -> T {
         *self.expiring.lock().unwrap() = Some(collection);
         let result = work();
-        assert!(self.expiring.lock().unwrap().is_none(), "no second page of {collection} was asked for");
+        assert!(
+            self.expiring.lock().unwrap().is_none(),
+            "no second page of {collection} was asked for"
+        );
         result
     }
 }
@@ -50,8 +59,9 @@ impl Pager {
 fn serve(mut client: TcpStream, upstream: &str, expiring: &Mutex<Option<&str>>) -> io::Result<()> {
     let (mut reader, mut request) = (BufReader::new(client.try_clone()?), String::new());
     reader.read_line(&mut request)?;
-    let continues =
-        |collection: &mut &str| request.contains(&format!("/{collection}?")) && request.contains("continue=");
+    let continues = |collection: &mut &str| {
+        request.contains(&format!("/{collection}?")) && request.contains("continue=")
+    };
     if expiring.lock().unwrap().take_if(continues).is_some() {
         reader.lines().map_while(Result::ok).find(String::is_empty);
         let status = json!({
@@ -77,7 +87,9 @@ fn an_expired_token_among_the_records_does_not_stop_a_deploy() {
     for value in ["1", "2"] {
         lab.deploy(&configmap("a", value), "").exits(0);
     }
-    pager.expiring_once("configmaps", || lab.deploy(&configmap("a", "3"), "")).exits(0);
+    pager
+        .expiring_once("configmaps", || lab.deploy(&configmap("a", "3"), ""))
+        .exits(0);
 }
 
 #[test]
@@ -85,10 +97,27 @@ fn an_expired_token_neither_hides_nor_repeats_a_dependant() {
     let (pager, lab) = Pager::with_lab();
     install(&lab, &configmap("owner", "1"), "").exits(0);
     let (owner, names) = (lab.get("cm/owner"), ["a", "b", "c"]);
-    lab.kubectl_with("create -f -", &names.map(|name| owned_by(&secret(name, "1"), &owner)).concat());
-    let plan = pager.expiring_once("secrets", || lab.json("retire web cm/owner --out owner.plan"));
-    let dependants = plan["retirements"][0]["dependants"].as_array().into_iter().flatten();
-    let shown: Vec<&str> = dependants.map(|seen| seen["object"].as_str().unwrap()).collect();
-    assert_eq!(shown, names.map(|name| format!("{}/Secret/{name}", lab.namespace)), "{}", plan["warnings"]);
+    lab.kubectl_with(
+        "create -f -",
+        &names
+            .map(|name| owned_by(&secret(name, "1"), &owner))
+            .concat(),
+    );
+    let plan = pager.expiring_once("secrets", || {
+        lab.json("retire web cm/owner --out owner.plan")
+    });
+    let dependants = plan["retirements"][0]["dependants"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let shown: Vec<&str> = dependants
+        .map(|seen| seen["object"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        shown,
+        names.map(|name| format!("{}/Secret/{name}", lab.namespace)),
+        "{}",
+        plan["warnings"]
+    );
     assert_eq!(plan["warnings"], json!([]));
 }

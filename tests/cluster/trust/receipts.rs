@@ -22,7 +22,10 @@ fn a_delete_that_someone_else_made_first_is_not_claimed() {
     let other = lab.clone();
     after_planning(&relay, move || drop(other.kubectl("delete cm/a")));
     let (receipt, writes) = lab.writes(|| lab.json("retire web --all --yes"));
-    assert!(!writes.contains(&"delete configmaps/a".into()), "{writes:?}");
+    assert!(
+        !writes.contains(&"delete configmaps/a".into()),
+        "{writes:?}"
+    );
     proved_absent(&receipt);
     assert_eq!(delete_outcome(&receipt), "confirmed_no_write");
     assert_eq!(receipt["objects"][1]["outcome"], "confirmed_applied");
@@ -61,6 +64,9 @@ fn resume_does_not_claim_a_delete_because_the_object_is_gone() {
 #[test]
 fn abort_does_not_claim_a_delete_because_the_object_is_gone() {
     let (_relay, lab) = killed_and_overtaken();
-    assert_eq!(delete_outcome(&lab.json("abort web --reason killed")), "unknown_after_dispatch");
+    assert_eq!(
+        delete_outcome(&lab.json("abort web --reason killed")),
+        "unknown_after_dispatch"
+    );
     assert_eq!(lab.audited_outcomes("web"), ["verified", "aborted"]);
 }

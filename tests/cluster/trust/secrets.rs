@@ -10,11 +10,18 @@ const OLD: &str = "first-password";
 const ADDED: &str = "added-by-hand";
 
 fn spellings() -> [String; 4] {
-    [OLD.into(), ADDED.into(), STANDARD.encode(OLD), STANDARD.encode(ADDED)]
+    [
+        OLD.into(),
+        ADDED.into(),
+        STANDARD.encode(OLD),
+        STANDARD.encode(ADDED),
+    ]
 }
 
 fn add_a_key(lab: &Lab) {
-    lab.kubectl(&format!(r#"patch secret/token -p {{"stringData":{{"added":"{ADDED}"}}}}"#));
+    lab.kubectl(&format!(
+        r#"patch secret/token -p {{"stringData":{{"added":"{ADDED}"}}}}"#
+    ));
 }
 
 /// The quotation must show, so that the values are known to be masked and not merely absent.
@@ -29,7 +36,9 @@ fn masks_the_values(run: Run) {
 #[track_caller]
 fn no_record_holds_the_values(lab: &Lab) {
     lab.ok("history web --export evidence");
-    let files = ["evidence", "evidence/plans", "workspace/journals"].map(|folder| lab.files(folder)).concat();
+    let files = ["evidence", "evidence/plans", "workspace/journals"]
+        .map(|folder| lab.files(folder))
+        .concat();
     for file in files.iter().filter(|file| file.is_file()) {
         let text = std::fs::read_to_string(file).unwrap();
         for value in spellings() {
@@ -68,7 +77,9 @@ spec: {{policyName: {name}, validationActions: [{action}]}}
     let mut tries = 0;
     wait_until("the policy is in force", || {
         tries += 1;
-        lab.try_kubectl(&format!("label secret/token --overwrite try={tries}")).stderr.contains(&STANDARD.encode(OLD))
+        lab.try_kubectl(&format!("label secret/token --overwrite try={tries}"))
+            .stderr
+            .contains(&STANDARD.encode(OLD))
     });
     lab
 }
@@ -113,11 +124,17 @@ fn a_warning_leaves_the_live_values_in_no_output_and_no_plan() {
 fn verify_masks_live_values_in_a_condition_with_or_without_the_lock() {
     let lab = Lab::new();
     let group = format!("{}.test", lab.namespace);
-    lab.deploy(&(secret("token", OLD) + &crd_with_status(&group) + &widget(&group, "one", "")), "--no-wait").exits(0);
+    lab.deploy(
+        &(secret("token", OLD) + &crd_with_status(&group) + &widget(&group, "one", "")),
+        "--no-wait",
+    )
+    .exits(0);
     add_a_key(&lab);
     let message = format!("it held {}", spellings().join(" "));
     let status = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": message}]}});
-    lab.kubectl(&format!("patch widgets.{group}/one --subresource status --type merge -p '{status}'"));
+    lab.kubectl(&format!(
+        "patch widgets.{group}/one --subresource status --type merge -p '{status}'"
+    ));
 
     // Only the JSON has the condition's message.
     masks_the_values(lab.elsewhere().run("verify web -o json").exits(1));

@@ -35,7 +35,10 @@ fn refused(run: Run, code: &str) -> Run {
 
 /// Runs `work` while the file has one more byte.
 fn while_changed<T>(path: &Path, work: impl FnOnce() -> T) -> T {
-    let (file, length) = (fs::OpenOptions::new().append(true).open(path).unwrap(), path.metadata().unwrap().len());
+    let (file, length) = (
+        fs::OpenOptions::new().append(true).open(path).unwrap(),
+        path.metadata().unwrap().len(),
+    );
     std::io::Write::write_all(&mut &file, b"\n").unwrap();
     let result = work();
     file.set_len(length).unwrap();

@@ -36,10 +36,17 @@ impl<'a> Script<'a> {
         fs::set_permissions(lab.path("q"), fs::Permissions::from_mode(0o700)).unwrap();
         for version in ["3.0.0", "3.1.0"] {
             let original = sample(&format!("release-{version}/manifest.yaml"));
-            let manifest = original.replace("namespace: qinglong", &format!("namespace: {}", lab.namespace));
-            let report = sample(&format!("release-{version}/lock.json")).replace(&digest(original), &digest(&manifest));
+            let manifest = original.replace(
+                "namespace: qinglong",
+                &format!("namespace: {}", lab.namespace),
+            );
+            let report = sample(&format!("release-{version}/lock.json"))
+                .replace(&digest(original), &digest(&manifest));
             lab.write(&format!("q/{version}.yaml"), manifest);
-            lab.write(&format!("q/{version}.json"), sealed(ordered(&report), "lockDigest") + "\n");
+            lab.write(
+                &format!("q/{version}.json"),
+                sealed(ordered(&report), "lockDigest") + "\n",
+            );
         }
         lab.write("q/kubeconfig", lab.read("kubeconfig"));
         lab.write("q/curl", "checked, and never run");
@@ -47,15 +54,18 @@ impl<'a> Script<'a> {
             "kubectl": pin(&program("kubectl")), "kubeconfig": pin(&lab.path("q/kubeconfig")),
             "context": "lab", "expectedClusterUid": lab.uid("namespace/kube-system"),
         });
-        Self { lab, common, commands: Cell::new(0) }
+        Self {
+            lab,
+            common,
+            commands: Cell::new(0),
+        }
     }
 
     /// What a preflight and its apply share. `head` is a `deploymentHead` that was printed, or null.
     pub fn request(&self, kind: &str, version: &str, head: &Value) -> Value {
         let (mut request, report) = (self.common.clone(), format!("q/{version}.json"));
         request["lockedManifest"] = pin(&self.lab.path(&format!("q/{version}.yaml")));
-        request["lockReport"] =
-            json!({"path": self.lab.path(&report), "expectedDigest": self.lab.read_json(&report)["lockDigest"]});
+        request["lockReport"] = json!({"path": self.lab.path(&report), "expectedDigest": self.lab.read_json(&report)["lockDigest"]});
         request["expectedHead"] = json!({
             "generation": head["generation"].as_u64().unwrap_or(0), "deploymentDigest": head["deploymentDigest"],
             "lockDigest": head["lockDigest"], "stateDigest": head["stateDigest"],
@@ -78,7 +88,10 @@ impl<'a> Script<'a> {
             request[id] = format!("{number:08}-0000-4000-8000-000000000000").into();
             request["output"] = json!(self.lab.path(&format!("{name}.out")));
         }
-        let operation = format!("cluster.deployment.{}{verb}", if retirement { "retirement." } else { "" });
+        let operation = format!(
+            "cluster.deployment.{}{verb}",
+            if retirement { "retirement." } else { "" }
+        );
         let schema = "qinglong/kubernetes-deployment-command@v2";
         let command = json!({"schemaVersion": 1, "schema": schema, "operation": operation, "request": request});
         self.lab.write(&name, format!("{command}\n"));
@@ -86,7 +99,12 @@ impl<'a> Script<'a> {
     }
 
     pub fn preflight(&self, request: &Value) -> String {
-        self.write("preflight", request["targets"].is_array(), request.clone(), Some("preflightId"))
+        self.write(
+            "preflight",
+            request["targets"].is_array(),
+            request.clone(),
+            Some("preflightId"),
+        )
     }
 
     /// Runs a preflight of `planned`, and writes the apply command of `request` that names it.
@@ -94,9 +112,17 @@ impl<'a> Script<'a> {
     pub fn apply(&self, planned: &Value, request: &Value) -> String {
         let (preflight, mut request) = (self.preflight(planned), request.clone());
         let printed = run(self.lab, &preflight).exits(0).json();
-        assert_eq!(printed["lock"]["lockDigest"], planned["lockReport"]["expectedDigest"]);
+        assert_eq!(
+            printed["lock"]["lockDigest"],
+            planned["lockReport"]["expectedDigest"]
+        );
         request["preflight"] = self.output_of(&preflight, &printed["preflightDigest"]);
-        self.write("apply", request["targets"].is_array(), request, Some("mutationId"))
+        self.write(
+            "apply",
+            request["targets"].is_array(),
+            request,
+            Some("mutationId"),
+        )
     }
 
     fn output_of(&self, command: &str, digest: &Value) -> Value {
@@ -108,10 +134,20 @@ impl<'a> Script<'a> {
     pub fn finish(&self, apply: &str) -> Value {
         let printed = run(self.lab, apply).exits(0).json();
         let request = json!({"applyCommand": pin(&self.lab.path(apply)), "receipt": self.output_of(apply, &printed["receiptDigest"])});
-        let audit =
-            run(self.lab, &self.write("receipt.audit", printed["kind"] == "retire", request, None)).exits(0).json();
-        assert_eq!(audit["deploymentDigest"], printed["deploymentHead"]["deploymentDigest"]);
-        assert_eq!((&audit["compatible"], &audit["lockDigest"]), (&json!(true), &printed["lock"]["lockDigest"]));
+        let audit = run(
+            self.lab,
+            &self.write("receipt.audit", printed["kind"] == "retire", request, None),
+        )
+        .exits(0)
+        .json();
+        assert_eq!(
+            audit["deploymentDigest"],
+            printed["deploymentHead"]["deploymentDigest"]
+        );
+        assert_eq!(
+            (&audit["compatible"], &audit["lockDigest"]),
+            (&json!(true), &printed["lock"]["lockDigest"])
+        );
         printed
     }
 
@@ -123,28 +159,48 @@ impl<'a> Script<'a> {
 
     /// Leaves the namespace as QingLong left it after this step of the sample run. Returns its `deploymentHead`.
     pub fn as_left_by(&self, step: &str, version: &str) -> Value {
-        self.lab.kubectl(&format!("apply --server-side --field-manager qinglong3-catalog-lock -f q/{version}.yaml"));
+        self.lab.kubectl(&format!(
+            "apply --server-side --field-manager qinglong3-catalog-lock -f q/{version}.yaml"
+        ));
         self.put_head(step, true)
     }
 
     pub fn put_head(&self, step: &str, committed: bool) -> Value {
         let lab = self.lab;
-        let configmap: Value = serde_json::from_str(&sample(&format!("{step}/head-configmap.json"))).unwrap();
+        let configmap: Value =
+            serde_json::from_str(&sample(&format!("{step}/head-configmap.json"))).unwrap();
         let namespace = format!(r#""namespace":"{}""#, lab.namespace);
-        let mut text =
-            configmap["data"]["head.json"].as_str().unwrap().replace(r#""namespace":"qinglong""#, &namespace);
+        let mut text = configmap["data"]["head.json"]
+            .as_str()
+            .unwrap()
+            .replace(r#""namespace":"qinglong""#, &namespace);
         for version in ["3.0.0", "3.1.0"] {
             let old = ordered(&sample(&format!("release-{version}/lock.json")));
             let new = lab.read_json(&format!("q/{version}.json"));
-            text = text.replace(old["lockDigest"].as_str().unwrap(), new["lockDigest"].as_str().unwrap());
+            text = text.replace(
+                old["lockDigest"].as_str().unwrap(),
+                new["lockDigest"].as_str().unwrap(),
+            );
         }
         let mut head = ordered(&text);
-        let mut evidence = ordered(r#"{"schemaVersion":1,"schema":"qinglong/kubernetes-deployment-evidence@v1"}"#);
-        let keys = ["generation", "transition", "previous", "planned", "target", "tool", "steps"];
+        let mut evidence =
+            ordered(r#"{"schemaVersion":1,"schema":"qinglong/kubernetes-deployment-evidence@v1"}"#);
+        let keys = [
+            "generation",
+            "transition",
+            "previous",
+            "planned",
+            "target",
+            "tool",
+            "steps",
+        ];
         evidence.extend(keys.map(|key| (key.into(), head[key].clone())));
-        head["deployment"]["deploymentDigest"] = digest(serde_json::to_string(&evidence).unwrap()).into();
+        head["deployment"]["deploymentDigest"] =
+            digest(serde_json::to_string(&evidence).unwrap()).into();
         if !committed {
-            head.extend(ordered(r#"{"phase":"applying","steps":[],"deployment":null}"#));
+            head.extend(ordered(
+                r#"{"phase":"applying","steps":[],"deployment":null}"#,
+            ));
         }
         let text = sealed(head, "stateDigest");
         let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"head.json": text},
@@ -163,5 +219,6 @@ fn pin(path: &Path) -> Value {
 }
 
 pub fn running_version(lab: &Lab) -> Value {
-    lab.get("deployment/ql3-worker")["metadata"]["annotations"]["qinglong.io/release-version"].clone()
+    lab.get("deployment/ql3-worker")["metadata"]["annotations"]["qinglong.io/release-version"]
+        .clone()
 }

@@ -9,8 +9,17 @@ use super::{Running, program};
 pub static LAUNCHER: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let mut rustc = Command::new("rustc");
-    rustc.args(["--edition=2024", "-Cstrip=symbols", "tests/support/launcher/main.rs", "--out-dir"]).arg(folder.path());
-    rustc.current_dir(env!("CARGO_MANIFEST_DIR")).env("KUBECTL", program("kubectl"));
+    rustc
+        .args([
+            "--edition=2024",
+            "-Cstrip=symbols",
+            "tests/support/launcher/main.rs",
+            "--out-dir",
+        ])
+        .arg(folder.path());
+    rustc
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .env("KUBECTL", program("kubectl"));
     Running::start(rustc).wait().exits(0);
     fs::read(folder.path().join("main")).unwrap()
 });

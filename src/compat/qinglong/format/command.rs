@@ -33,8 +33,15 @@ pub struct Command {
 #[derive(Debug)]
 pub enum Action {
     Preflight(Box<Request>),
-    Apply { request: Box<Request>, mutation_id: String, preflight: Pinned },
-    Audit { apply_command: Pinned, receipt: Pinned },
+    Apply {
+        request: Box<Request>,
+        mutation_id: String,
+        preflight: Pinned,
+    },
+    Audit {
+        apply_command: Pinned,
+        receipt: Pinned,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,10 +89,24 @@ impl Command {
     }
 
     fn read(bytes: &[u8]) -> Checked<Self> {
-        require(bytes.len() <= LARGEST, "it is larger than the limit of 64 KiB")?;
-        let (Written { operation, mut request, .. }, _) = read_file(bytes, SCHEMA)?;
-        let verb = operation.strip_prefix("cluster.deployment.").unwrap_or_default();
-        let (retirement, verb) = verb.strip_prefix("retirement.").map_or((false, verb), |verb| (true, verb));
+        require(
+            bytes.len() <= LARGEST,
+            "it is larger than the limit of 64 KiB",
+        )?;
+        let (
+            Written {
+                operation,
+                mut request,
+                ..
+            },
+            _,
+        ) = read_file(bytes, SCHEMA)?;
+        let verb = operation
+            .strip_prefix("cluster.deployment.")
+            .unwrap_or_default();
+        let (retirement, verb) = verb
+            .strip_prefix("retirement.")
+            .map_or((false, verb), |verb| (true, verb));
         let fields = &mut request;
         let action = match verb {
             "preflight" => {
@@ -93,17 +114,33 @@ impl Command {
                 Action::Preflight(Request::read(fields, retirement)?)
             }
             "apply" => {
-                let (mutation_id, preflight) = (take_id(fields, "mutationId")?, take(fields, "preflight")?);
-                Action::Apply { request: Request::read(fields, retirement)?, mutation_id, preflight }
+                let (mutation_id, preflight) =
+                    (take_id(fields, "mutationId")?, take(fields, "preflight")?);
+                Action::Apply {
+                    request: Request::read(fields, retirement)?,
+                    mutation_id,
+                    preflight,
+                }
             }
             "receipt.audit" => {
-                let (apply_command, receipt) = (take(fields, "applyCommand")?, take(fields, "receipt")?);
-                fields.keys().next().map_or(Ok(()), |key| Err(format!("unknown field `{key}`")))?;
-                Action::Audit { apply_command, receipt }
+                let (apply_command, receipt) =
+                    (take(fields, "applyCommand")?, take(fields, "receipt")?);
+                fields
+                    .keys()
+                    .next()
+                    .map_or(Ok(()), |key| Err(format!("unknown field `{key}`")))?;
+                Action::Audit {
+                    apply_command,
+                    receipt,
+                }
             }
             _ => return Err(format!("{operation:?} is not one of its six operations")),
         };
-        Ok(Self { digest: Digest::of(bytes), retirement, action })
+        Ok(Self {
+            digest: Digest::of(bytes),
+            retirement,
+            action,
+        })
     }
 }
 
@@ -111,7 +148,9 @@ fn take<T: serde::de::DeserializeOwned + Serialize>(
     fields: &mut serde_json::Map<String, Value>,
     key: &str,
 ) -> Checked<T> {
-    let value = fields.remove(key).ok_or_else(|| format!("missing field `{key}`"))?;
+    let value = fields
+        .remove(key)
+        .ok_or_else(|| format!("missing field `{key}`"))?;
     exactly(value.to_string().as_bytes()).map_err(|why| format!("`{key}`: {why}"))
 }
 
@@ -123,23 +162,34 @@ fn take_id(fields: &mut serde_json::Map<String, Value>, key: &str) -> Checked<St
 impl Request {
     fn read(fields: &serde_json::Map<String, Value>, retirement: bool) -> Checked<Box<Self>> {
         let request: Self = exactly(Value::from(fields.clone()).to_string().as_bytes())?;
-        require(is_name(&request.context), "`context` is not a name that QingLong accepts")?;
-        require(is_uuid(&request.expected_cluster_uid), "`expectedClusterUid` is not a UUID")?;
+        require(
+            is_name(&request.context),
+            "`context` is not a name that QingLong accepts",
+        )?;
+        require(
+            is_uuid(&request.expected_cluster_uid),
+            "`expectedClusterUid` is not a UUID",
+        )?;
         request.expected_head.check()?;
         if retirement {
             let fits = request.transition_kind.is_none() && request.curl.is_some();
             require(fits, "a retirement has `curl` and no `transitionKind`")?;
             check_targets(&request.targets)?;
         } else {
-            let fits =
-                request.transition() != Transition::Retire && request.curl.is_none() && request.targets.is_empty();
+            let fits = request.transition() != Transition::Retire
+                && request.curl.is_none()
+                && request.targets.is_empty();
             require(
                 fits,
                 "a deployment has a `transitionKind` of install, upgrade or rollback, and no `curl` or `targets`",
             )?;
         }
-        let fits = (request.transition() == Transition::Install) == (request.expected_head.generation == 0);
-        require(fits, "an install expects generation 0, and nothing else does")?;
+        let fits = (request.transition() == Transition::Install)
+            == (request.expected_head.generation == 0);
+        require(
+            fits,
+            "an install expects generation 0, and nothing else does",
+        )?;
         Ok(Box::new(request))
     }
 

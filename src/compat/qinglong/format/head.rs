@@ -17,7 +17,15 @@ use crate::{
 
 const SCHEMA: &str = "qinglong/kubernetes-deployment-head@v2";
 const EVIDENCE_SCHEMA: &str = "qinglong/kubernetes-deployment-evidence@v1";
-const EVIDENCE_KEYS: [&str; 7] = ["generation", "transition", "previous", "planned", "target", "tool", "steps"];
+const EVIDENCE_KEYS: [&str; 7] = [
+    "generation",
+    "transition",
+    "previous",
+    "planned",
+    "target",
+    "tool",
+    "steps",
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -70,17 +78,27 @@ struct Deployment {
 impl Deployment {
     fn in_brief(&self) -> Deployed {
         let version = self.lock.release.version.clone();
-        Deployed { lock_digest: self.lock.lock_digest, version, objects: self.resources.len() }
+        Deployed {
+            lock_digest: self.lock.lock_digest,
+            version,
+            objects: self.resources.len(),
+        }
     }
 }
 
 impl Head {
     pub fn of(configmap: &Value) -> Result<Self> {
-        let (bytes, namespace) = (configmap.text("/data/head.json").as_bytes(), configmap.text("/metadata/namespace"));
+        let (bytes, namespace) = (
+            configmap.text("/data/head.json").as_bytes(),
+            configmap.text("/metadata/namespace"),
+        );
         let read = || {
             let ordered = Ordered::parse(bytes)?;
             ordered.check_schema(SCHEMA)?;
-            let head = Self { namespace: namespace.into(), ..exactly(bytes)? };
+            let head = Self {
+                namespace: namespace.into(),
+                ..exactly(bytes)?
+            };
             head.check(&ordered).map(|()| head)
         };
         read().map_err(|why: String| {
@@ -95,12 +113,25 @@ impl Head {
     fn check(&self, ordered: &Ordered) -> Checked {
         ordered.check_self_digest("stateDigest", self.state_digest)?;
         let (begun, retirement) = (&self.transition, self.transition.kind == Transition::Retire);
-        require(self.generation > 0 && is_uuid(&begun.mutation_id), "its generation or `mutationId` is impossible")?;
-        let fits = begun.curl_executable_digest.is_some() == retirement && begun.retirements.is_empty() != retirement;
+        require(
+            self.generation > 0 && is_uuid(&begun.mutation_id),
+            "its generation or `mutationId` is impossible",
+        )?;
+        let fits = begun.curl_executable_digest.is_some() == retirement
+            && begun.retirements.is_empty() != retirement;
         require(fits, "its transition has the keys of another kind")?;
-        retirement.then(|| parts::check_retired(&begun.retirements)).transpose()?;
-        begun.expected_head.check().and(self.target.check()).and(self.tool.check("kubectl"))?;
-        let earlier = self.previous.iter().map(|previous| (&previous.lock, &previous.resources));
+        retirement
+            .then(|| parts::check_retired(&begun.retirements))
+            .transpose()?;
+        begun
+            .expected_head
+            .check()
+            .and(self.target.check())
+            .and(self.tool.check("kubectl"))?;
+        let earlier = self
+            .previous
+            .iter()
+            .map(|previous| (&previous.lock, &previous.resources));
         for (lock, resources) in earlier.chain([(&self.planned.lock, &self.planned.resources)]) {
             parts::check_provenance(lock).and(parts::check_inventory(resources))?;
         }
@@ -108,10 +139,14 @@ impl Head {
             ("applying", None) if self.steps.is_empty() => Ok(()),
             ("committed", Some(done)) => {
                 parts::check_steps(&self.steps, retirement)?;
-                let as_planned = done.lock == self.planned.lock && done.resources == self.planned.resources;
+                let as_planned =
+                    done.lock == self.planned.lock && done.resources == self.planned.resources;
                 require(as_planned, "what it deployed is not what it planned")?;
                 let evidence = ordered.excerpt(EVIDENCE_SCHEMA, &EVIDENCE_KEYS).digest();
-                require(evidence == done.deployment_digest, "`deploymentDigest` does not fit its evidence")
+                require(
+                    evidence == done.deployment_digest,
+                    "`deploymentDigest` does not fit its evidence",
+                )
             }
             _ => Err("its phase and its deployment do not fit together".into()),
         }

@@ -33,14 +33,27 @@ pub struct Bundle {
 }
 
 fn mismatch(why: String) -> Error {
-    Error::refused(Code::QinglongMismatch, format!("the manifest does not fit the lock report: {why}"))
-        .hint("use the manifest and the report of one release, both unchanged")
+    Error::refused(
+        Code::QinglongMismatch,
+        format!("the manifest does not fit the lock report: {why}"),
+    )
+    .hint("use the manifest and the report of one release, both unchanged")
 }
 
 impl Report {
     pub fn check_digest_of(&self, manifest: &[u8]) -> Result<()> {
-        let (found, Provenance { manifest_digest, release, .. }) = (Digest::of(manifest), &self.provenance);
-        let otherwise = format!("it is {found}, and the manifest of {} is {manifest_digest}", release.version);
+        let (
+            found,
+            Provenance {
+                manifest_digest,
+                release,
+                ..
+            },
+        ) = (Digest::of(manifest), &self.provenance);
+        let otherwise = format!(
+            "it is {found}, and the manifest of {} is {manifest_digest}",
+            release.version
+        );
         require(found == *manifest_digest, otherwise).map_err(mismatch)
     }
 
@@ -53,36 +66,81 @@ impl Report {
         let (mut objects, mut homes, mut admissions) = (Vec::new(), BTreeSet::new(), 0);
         for object in documents(manifest)? {
             let id = ObjectId::of(&object);
-            let roles = self.roles_of(&object).map_err(|why| format!("{id}: {why}"))?;
+            let roles = self
+                .roles_of(&object)
+                .map_err(|why| format!("{id}: {why}"))?;
             homes.extend(roles.contains(&"control").then(|| id.namespace.clone()));
             admissions += usize::from(is_admission(&object));
             let namespace = object.at("/metadata/namespace").as_str().map(Into::into);
-            let item = Item { api_version: object.text("/apiVersion").into(), kind: id.kind, namespace, name: id.name };
-            let is_whole = !item.api_version.is_empty() && !item.kind.is_empty() && !item.name.is_empty();
+            let item = Item {
+                api_version: object.text("/apiVersion").into(),
+                kind: id.kind,
+                namespace,
+                name: id.name,
+            };
+            let is_whole =
+                !item.api_version.is_empty() && !item.kind.is_empty() && !item.name.is_empty();
             require(is_whole, "a document has no apiVersion, kind or name")?;
             objects.push((item, roles));
         }
         let count = |what: &str, found: usize, reported: usize| {
-            require(found == reported, format!("it has {found} {what}, and the report says {reported}"))
+            require(
+                found == reported,
+                format!("it has {found} {what}, and the report says {reported}"),
+            )
         };
         count("objects", objects.len(), self.counts.resources)?;
-        let with_images = objects.iter().filter(|(_, roles)| !roles.is_empty()).count();
-        count("objects with a role's image", with_images, self.counts.changed_resources)?;
-        count("admission ConfigMaps", admissions, self.counts.admission_authority_count)?;
+        let with_images = objects
+            .iter()
+            .filter(|(_, roles)| !roles.is_empty())
+            .count();
+        count(
+            "objects with a role's image",
+            with_images,
+            self.counts.changed_resources,
+        )?;
+        count(
+            "admission ConfigMaps",
+            admissions,
+            self.counts.admission_authority_count,
+        )?;
         let mut roles = BTreeMap::new();
         for image in &self.images {
-            let uses = objects.iter().flat_map(|(_, roles)| roles).filter(|role| **role == image.name).count();
-            count(&format!("uses of the {} image", image.name), uses, image.count)?;
-            let containers = uses.saturating_sub(if image.name == "admin" { admissions } else { 0 });
+            let uses = objects
+                .iter()
+                .flat_map(|(_, roles)| roles)
+                .filter(|role| **role == image.name)
+                .count();
+            count(
+                &format!("uses of the {} image", image.name),
+                uses,
+                image.count,
+            )?;
+            let containers =
+                uses.saturating_sub(if image.name == "admin" { admissions } else { 0 });
             let repository = image.reference.split('@').next().unwrap_or_default().into();
-            let rule = ImageRole { repository, count: containers.try_into().ok() };
+            let rule = ImageRole {
+                repository,
+                count: containers.try_into().ok(),
+            };
             roles.extend((containers > 0).then(|| (image.name.clone(), rule)));
         }
-        require(homes.len() == 1, "the control role does not run in exactly one namespace")?;
+        require(
+            homes.len() == 1,
+            "the control role does not run in exactly one namespace",
+        )?;
         let namespace = homes.pop_first().unwrap_or_default();
         let head = ObjectId::new("", "ConfigMap", &namespace, HEAD_NAME);
-        require(objects.iter().all(|(item, _)| item.id() != head), "it holds QingLong's own head")?;
-        Ok(Bundle { provenance: self.provenance, namespace, roles, objects })
+        require(
+            objects.iter().all(|(item, _)| item.id() != head),
+            "it holds QingLong's own head",
+        )?;
+        Ok(Bundle {
+            provenance: self.provenance,
+            namespace,
+            roles,
+            objects,
+        })
     }
 
     fn roles_of(&self, object: &Value) -> Checked<Vec<&'static str>> {
@@ -91,14 +149,32 @@ impl Report {
         find_mentions(object, "", 0, &mut mentions)?;
         let mut roles = Vec::new();
         for (pointer, text) in mentions {
-            require(places.contains(&pointer), format!("{pointer} names a role's image outside a container"))?;
-            let role = ROLES.iter().zip(&self.images).find(|(_, image)| image.reference == text);
-            roles.push(role.ok_or_else(|| format!("{pointer} is not the image that the report pins"))?.0.name);
+            require(
+                places.contains(&pointer),
+                format!("{pointer} names a role's image outside a container"),
+            )?;
+            let role = ROLES
+                .iter()
+                .zip(&self.images)
+                .find(|(_, image)| image.reference == text);
+            roles.push(
+                role.ok_or_else(|| format!("{pointer} is not the image that the report pins"))?
+                    .0
+                    .name,
+            );
         }
-        require(!is_admission(object) || roles == ["admin"], "/data/image is not the admin image")?;
+        require(
+            !is_admission(object) || roles == ["admin"],
+            "/data/image is not the admin image",
+        )?;
         if !roles.is_empty() {
-            require(patterns::is_name(object.text("/metadata/namespace")), "it does not name its namespace")?;
-            [""].into_iter().chain(template).try_for_each(|place| self.check_annotations(object, place))?;
+            require(
+                patterns::is_name(object.text("/metadata/namespace")),
+                "it does not name its namespace",
+            )?;
+            [""].into_iter()
+                .chain(template)
+                .try_for_each(|place| self.check_annotations(object, place))?;
         }
         Ok(roles)
     }
@@ -107,8 +183,14 @@ impl Report {
         let lock = &self.provenance;
         [
             ("set-digest", lock.release_set_digest.to_string()),
-            ("catalog-manifest-digest", lock.catalog_manifest_digest.to_string()),
-            ("catalog-report-digest", lock.catalog_report_digest.to_string()),
+            (
+                "catalog-manifest-digest",
+                lock.catalog_manifest_digest.to_string(),
+            ),
+            (
+                "catalog-report-digest",
+                lock.catalog_report_digest.to_string(),
+            ),
             ("source-revision", lock.release.source_revision.clone()),
             ("version", lock.release.version.clone()),
         ]
@@ -116,7 +198,10 @@ impl Report {
         .try_for_each(|(name, value)| {
             let key = format!("qinglong.io/release-{name}");
             let fits = object.at(place).annotation(&key) == Some(value);
-            require(fits, format!("annotation {key} in {place}/metadata is not {value}"))
+            require(
+                fits,
+                format!("annotation {key} in {place}/metadata is not {value}"),
+            )
         })
     }
 }
@@ -131,24 +216,54 @@ fn image_places(object: &Value) -> Checked<(Option<&'static str>, Vec<String>)> 
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "Job" => Some("/spec/template"),
         "CronJob" => Some("/spec/jobTemplate/spec/template"),
         "Pod" => None,
-        _ => return Ok((None, is_admission(object).then(|| "/data/image".into()).into_iter().collect())),
+        _ => {
+            return Ok((
+                None,
+                is_admission(object)
+                    .then(|| "/data/image".into())
+                    .into_iter()
+                    .collect(),
+            ));
+        }
     };
     let spec = format!("{}/spec", template.unwrap_or_default());
-    require(object.pointer(&spec).is_none_or(Value::is_object), format!("{spec} is not a pod spec"))?;
+    require(
+        object.pointer(&spec).is_none_or(Value::is_object),
+        format!("{spec} is not a pod spec"),
+    )?;
     let mut places = Vec::new();
-    for list in ["initContainers", "containers", "ephemeralContainers"].map(|key| format!("{spec}/{key}")) {
-        let is_list = |found: &Value| found.as_array().is_some_and(|all| all.iter().all(Value::is_object));
-        require(object.pointer(&list).is_none_or(is_list), format!("{list} is not a list of containers"))?;
+    for list in
+        ["initContainers", "containers", "ephemeralContainers"].map(|key| format!("{spec}/{key}"))
+    {
+        let is_list = |found: &Value| {
+            found
+                .as_array()
+                .is_some_and(|all| all.iter().all(Value::is_object))
+        };
+        require(
+            object.pointer(&list).is_none_or(is_list),
+            format!("{list} is not a list of containers"),
+        )?;
         places.extend((0..object.list(&list).len()).map(|index| format!("{list}/{index}/image")));
     }
     Ok((template, places))
 }
 
 /// Collects every string that holds the name of a role's image, with its pointer.
-fn find_mentions<'a>(value: &'a Value, at: &str, depth: usize, found: &mut Vec<(String, &'a str)>) -> Checked {
-    require(depth <= DEEPEST, format!("it is nested deeper than {DEEPEST} levels"))?;
+fn find_mentions<'a>(
+    value: &'a Value,
+    at: &str,
+    depth: usize,
+    found: &mut Vec<(String, &'a str)>,
+) -> Checked {
+    require(
+        depth <= DEEPEST,
+        format!("it is nested deeper than {DEEPEST} levels"),
+    )?;
     match value {
-        Value::String(text) if ROLES.iter().any(|role| text.contains(role.image)) => found.push((at.into(), text)),
+        Value::String(text) if ROLES.iter().any(|role| text.contains(role.image)) => {
+            found.push((at.into(), text))
+        }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
                 find_mentions(item, &format!("{at}/{index}"), depth + 1, found)?;
@@ -157,8 +272,16 @@ fn find_mentions<'a>(value: &'a Value, at: &str, depth: usize, found: &mut Vec<(
         Value::Object(fields) => {
             for (key, field) in fields {
                 let is_sound = !key.is_empty() && !key.contains(|c: char| c.is_ascii_control());
-                require(is_sound, format!("a key in {at} is empty or has a control character"))?;
-                find_mentions(field, &format!("{at}/{}", pointer_segment(key)), depth + 1, found)?;
+                require(
+                    is_sound,
+                    format!("a key in {at} is empty or has a control character"),
+                )?;
+                find_mentions(
+                    field,
+                    &format!("{at}/{}", pointer_segment(key)),
+                    depth + 1,
+                    found,
+                )?;
             }
         }
         _ => {}
@@ -169,13 +292,20 @@ fn find_mentions<'a>(value: &'a Value, at: &str, depth: usize, found: &mut Vec<(
 /// The documents as they are written: a lock's objects have lost their `status` and encoded their `stringData`.
 fn documents(manifest: &[u8]) -> Checked<Vec<Value>> {
     const NOT_YAML: &str = "it is not YAML without repeated keys";
-    let text = std::str::from_utf8(manifest).map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}');
+    let text = std::str::from_utf8(manifest)
+        .map_err(|_| "it is not UTF-8")?
+        .trim_start_matches('\u{feff}');
     let mut collections = HashSet::new();
     for event in Parser::new_from_str(text) {
         match event.map_err(|_| NOT_YAML)? {
-            (Event::MappingStart(anchor, ..) | Event::SequenceStart(anchor, ..), _) => drop(collections.insert(anchor)),
+            (Event::MappingStart(anchor, ..) | Event::SequenceStart(anchor, ..), _) => {
+                drop(collections.insert(anchor))
+            }
             (Event::Alias(anchor), span) if collections.contains(&anchor) => {
-                return Err(format!("line {} is an alias of a map or list", span.start.line()));
+                return Err(format!(
+                    "line {} is an alias of a map or list",
+                    span.start.line()
+                ));
             }
             _ => {}
         }
@@ -183,7 +313,10 @@ fn documents(manifest: &[u8]) -> Checked<Vec<Value>> {
     let mut objects = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text) {
         let yaml = serde_yaml::Value::deserialize(document).map_err(|_| NOT_YAML)?;
-        objects.extend(Some(serde_json::to_value(yaml).map_err(|_| NOT_YAML)?).filter(|object| !object.is_null()));
+        objects.extend(
+            Some(serde_json::to_value(yaml).map_err(|_| NOT_YAML)?)
+                .filter(|object| !object.is_null()),
+        );
     }
     Ok(objects)
 }

@@ -17,7 +17,10 @@ mod transition;
 pub use command::{Action, Command, Request, Transition};
 pub use head::Head;
 pub use manifest::Bundle;
-pub use names::{FIELD_MANAGER, HEAD_NAME, MANIFEST_BYTES, RELEASE_NAME, REPORT_BYTES, has_applied, is_their_document};
+pub use names::{
+    FIELD_MANAGER, HEAD_NAME, MANIFEST_BYTES, RELEASE_NAME, REPORT_BYTES, has_applied,
+    is_their_document,
+};
 pub use parts::{Item, Snapshot};
 pub use receipt::Receipt;
 pub use report::Report;

@@ -17,5 +17,7 @@ pub fn is_their_document(bytes: &[u8]) -> bool {
 }
 
 pub fn has_applied(live: &serde_json::Value) -> bool {
-    live.list("/metadata/managedFields").iter().any(|entry| entry["manager"] == FIELD_MANAGER)
+    live.list("/metadata/managedFields")
+        .iter()
+        .any(|entry| entry["manager"] == FIELD_MANAGER)
 }

@@ -24,27 +24,54 @@ pub struct Item {
 impl Item {
     pub fn id(&self) -> ObjectId {
         let (group, _) = split_api_version(&self.api_version);
-        ObjectId::new(group, &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name)
+        ObjectId::new(
+            group,
+            &self.kind,
+            self.namespace.as_deref().unwrap_or_default(),
+            &self.name,
+        )
     }
 }
 
 pub fn check_inventory(items: &[Item]) -> Checked {
-    require((1..=MOST_OBJECTS).contains(&items.len()), format!("an inventory has 1 to {MOST_OBJECTS} objects"))?;
+    require(
+        (1..=MOST_OBJECTS).contains(&items.len()),
+        format!("an inventory has 1 to {MOST_OBJECTS} objects"),
+    )?;
     let is_whole = |item: &Item| {
-        [&item.api_version, &item.kind, &item.name].into_iter().chain(&item.namespace).all(|text| !text.is_empty())
+        [&item.api_version, &item.kind, &item.name]
+            .into_iter()
+            .chain(&item.namespace)
+            .all(|text| !text.is_empty())
     };
-    require(items.iter().all(is_whole), "a listed object has an empty apiVersion, kind, namespace or name")?;
-    let keys = items.iter().map(|item| serde_json::to_string(item).unwrap_or_default());
-    require(keys.is_sorted_by(|a, b| a < b), "a list of objects is out of order, or repeats one")
+    require(
+        items.iter().all(is_whole),
+        "a listed object has an empty apiVersion, kind, namespace or name",
+    )?;
+    let keys = items
+        .iter()
+        .map(|item| serde_json::to_string(item).unwrap_or_default());
+    require(
+        keys.is_sorted_by(|a, b| a < b),
+        "a list of objects is out of order, or repeats one",
+    )
 }
 
 pub fn check_targets(targets: &[Item]) -> Checked {
-    require((1..=MOST_TARGETS).contains(&targets.len()), format!("a retirement has 1 to {MOST_TARGETS} targets"))?;
+    require(
+        (1..=MOST_TARGETS).contains(&targets.len()),
+        format!("a retirement has 1 to {MOST_TARGETS} targets"),
+    )?;
     check_inventory(targets)?;
     targets.iter().map(Item::id).try_for_each(|id| {
-        let guarded = ["PersistentVolumeClaim", "Secret", "ServiceAccount"].iter().any(|kind| id.is("", kind));
+        let guarded = ["PersistentVolumeClaim", "Secret", "ServiceAccount"]
+            .iter()
+            .any(|kind| id.is("", kind));
         let is_head = id.is("", "ConfigMap") && id.name == HEAD_NAME;
-        require(!guarded && !is_head && !id.namespace.is_empty(), format!("{id} is protected, and cannot be a target"))
+        require(
+            !guarded && !is_head && !id.namespace.is_empty(),
+            format!("{id} is protected, and cannot be a target"),
+        )
     })
 }
 
@@ -59,9 +86,18 @@ pub struct Retired {
 }
 
 pub fn check_retired(retired: &[Retired]) -> Checked {
-    let was_seen = |each: &Retired| patterns::is_uuid(&each.uid) && !each.resource_version.is_empty();
-    require(retired.iter().all(was_seen), "a retired object has no uid or resourceVersion")?;
-    check_targets(&retired.iter().map(|each| each.item.clone()).collect::<Vec<_>>())
+    let was_seen =
+        |each: &Retired| patterns::is_uuid(&each.uid) && !each.resource_version.is_empty();
+    require(
+        retired.iter().all(was_seen),
+        "a retired object has no uid or resourceVersion",
+    )?;
+    check_targets(
+        &retired
+            .iter()
+            .map(|each| each.item.clone())
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// Where a head stands. At generation 0 there is none.
@@ -77,12 +113,18 @@ pub struct Snapshot {
 impl Snapshot {
     pub(super) fn check(&self) -> Checked {
         let digests = [self.deployment_digest, self.lock_digest, self.state_digest];
-        let fits = digests.iter().all(|digest| digest.is_some() == (self.generation > 0));
+        let fits = digests
+            .iter()
+            .all(|digest| digest.is_some() == (self.generation > 0));
         require(fits, "a head has three digests, or at generation 0 none")
     }
 
     pub fn placed(self, namespace: &str) -> PlacedSnapshot {
-        PlacedSnapshot { namespace: namespace.into(), name: HEAD_NAME.into(), snapshot: self }
+        PlacedSnapshot {
+            namespace: namespace.into(),
+            name: HEAD_NAME.into(),
+            snapshot: self,
+        }
     }
 }
 
@@ -96,7 +138,10 @@ pub struct PlacedSnapshot {
 
 impl PlacedSnapshot {
     pub(super) fn check(&self) -> Checked {
-        require(patterns::is_name(&self.namespace) && self.name == HEAD_NAME, "it misnames the head")?;
+        require(
+            patterns::is_name(&self.namespace) && self.name == HEAD_NAME,
+            "it misnames the head",
+        )?;
         self.snapshot.check()
     }
 }
@@ -113,7 +158,10 @@ pub struct Target {
 impl Target {
     pub(super) fn check(&self) -> Checked {
         let named = patterns::is_name(&self.context) && patterns::is_uuid(&self.cluster_uid);
-        require(named && self.field_manager == FIELD_MANAGER, "`target` has a wrong context, uid or field manager")
+        require(
+            named && self.field_manager == FIELD_MANAGER,
+            "`target` has a wrong context, uid or field manager",
+        )
     }
 }
 
@@ -145,27 +193,63 @@ pub struct Step {
 pub fn check_steps(steps: &[Step], retirement: bool) -> Checked {
     let work: &[&str] = match retirement {
         true => &["resource_precondition_delete", "retirement_absence_read"],
-        false => &["server_side_dry_run", "server_side_apply", "server_side_convergence_read"],
+        false => &[
+            "server_side_dry_run",
+            "server_side_apply",
+            "server_side_convergence_read",
+        ],
     };
-    let names = [&["cluster_identity_before"], work, &["cluster_identity_after"]].concat();
-    require(steps.iter().map(|step| step.name.as_str()).eq(names), "its steps are not those of a whole transition")?;
+    let names = [
+        &["cluster_identity_before"],
+        work,
+        &["cluster_identity_after"],
+    ]
+    .concat();
+    require(
+        steps.iter().map(|step| step.name.as_str()).eq(names),
+        "its steps are not those of a whole transition",
+    )?;
     steps.iter().try_for_each(|step| {
         let is_sound = step.status == 0 && step.stdout_bytes.max(step.stderr_bytes) <= 4 * MIB;
-        require(is_sound, format!("step {} failed, or printed more than a step may", step.name))
+        require(
+            is_sound,
+            format!("step {} failed, or printed more than a step may", step.name),
+        )
     })
 }
 
 pub fn check_origin(origin: &Origin) -> Checked {
     let is_third = semver::Version::parse(&origin.version).is_ok_and(|version| version.major == 3);
-    require(is_third, "`release.version` is not a semantic version of QingLong 3")?;
-    require(patterns::is_hex(&origin.source_revision, 40), "`release.sourceRevision` is not a commit")?;
-    require(origin.source_ref == format!("refs/tags/v{}", origin.version), "`release.sourceRef` is not its tag")?;
-    require(["cluster", "all"].contains(&origin.scope.as_str()), "`release.scope` is neither cluster nor all")
+    require(
+        is_third,
+        "`release.version` is not a semantic version of QingLong 3",
+    )?;
+    require(
+        patterns::is_hex(&origin.source_revision, 40),
+        "`release.sourceRevision` is not a commit",
+    )?;
+    require(
+        origin.source_ref == format!("refs/tags/v{}", origin.version),
+        "`release.sourceRef` is not its tag",
+    )?;
+    require(
+        ["cluster", "all"].contains(&origin.scope.as_str()),
+        "`release.scope` is neither cluster nor all",
+    )
 }
 
 pub fn check_provenance(lock: &Provenance) -> Checked {
     check_origin(&lock.release)?;
-    require(patterns::is_role_list(&lock.required_images), "`requiredImages` is not a list of roles in their order")?;
-    let account = patterns::catalog_account(&lock.catalog_immutable_reference, lock.catalog_manifest_digest);
-    require(account.is_some(), "the catalog's reference does not name the catalog's digest")
+    require(
+        patterns::is_role_list(&lock.required_images),
+        "`requiredImages` is not a list of roles in their order",
+    )?;
+    let account = patterns::catalog_account(
+        &lock.catalog_immutable_reference,
+        lock.catalog_manifest_digest,
+    );
+    require(
+        account.is_some(),
+        "the catalog's reference does not name the catalog's digest",
+    )
 }

@@ -9,19 +9,44 @@ pub struct Role {
 
 /// In the order in which every document lists them.
 pub const ROLES: [Role; 4] = [
-    Role { name: "control", image: "qinglong3-cluster-control" },
-    Role { name: "control-ai", image: "qinglong3-cluster-control-ai" },
-    Role { name: "admin", image: "qinglong3-cluster-admin" },
-    Role { name: "worker", image: "qinglong3-worker" },
+    Role {
+        name: "control",
+        image: "qinglong3-cluster-control",
+    },
+    Role {
+        name: "control-ai",
+        image: "qinglong3-cluster-control-ai",
+    },
+    Role {
+        name: "admin",
+        image: "qinglong3-cluster-admin",
+    },
+    Role {
+        name: "worker",
+        image: "qinglong3-worker",
+    },
 ];
 
 pub fn is_hex(text: &str, length: usize) -> bool {
-    text.len() == length && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    text.len() == length
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 pub fn is_uuid(text: &str) -> bool {
-    let [time, middle, version, variant, node] = text.split('-').collect::<Vec<_>>()[..] else { return false };
-    [(time, 8), (middle, 4), (version, 4), (variant, 4), (node, 12)].iter().all(|(part, length)| is_hex(part, *length))
+    let [time, middle, version, variant, node] = text.split('-').collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    [
+        (time, 8),
+        (middle, 4),
+        (version, 4),
+        (variant, 4),
+        (node, 12),
+    ]
+    .iter()
+    .all(|(part, length)| is_hex(part, *length))
         && version.starts_with(|digit| ('1'..='8').contains(&digit))
         && variant.starts_with(['8', '9', 'a', 'b'])
 }
@@ -30,12 +55,16 @@ pub fn is_uuid(text: &str) -> bool {
 pub fn is_name(text: &str) -> bool {
     text.len() <= 253
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 fn is_lower(text: &str, longest: usize, others: &str) -> bool {
     (1..=longest).contains(&text.len())
-        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || others.contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || others.contains(c))
 }
 
 fn is_account(text: &str) -> bool {
@@ -43,7 +72,8 @@ fn is_account(text: &str) -> bool {
 }
 
 pub fn is_repository(text: &str) -> bool {
-    text.split_once('/').is_some_and(|(account, name)| is_account(account) && is_lower(name, 100, "._-"))
+    text.split_once('/')
+        .is_some_and(|(account, name)| is_account(account) && is_lower(name, 100, "._-"))
 }
 
 /// The account and digest of a published `image`.
@@ -55,11 +85,16 @@ pub fn published<'a>(reference: &'a str, image: &str) -> Option<(&'a str, Digest
 
 /// The account that published the catalog with this digest.
 pub fn catalog_account(reference: &str, digest: Digest) -> Option<&str> {
-    published(reference, "qinglong3-release-catalog").filter(|(_, found)| *found == digest).map(|(account, _)| account)
+    published(reference, "qinglong3-release-catalog")
+        .filter(|(_, found)| *found == digest)
+        .map(|(account, _)| account)
 }
 
 /// Some roles, each once and in order.
 pub fn is_role_list(names: &[String]) -> bool {
-    let listed = ROLES.iter().map(|role| role.name).filter(|role| names.iter().any(|name| name == role));
+    let listed = ROLES
+        .iter()
+        .map(|role| role.name)
+        .filter(|role| names.iter().any(|name| name == role));
     !names.is_empty() && listed.eq(names)
 }

@@ -82,7 +82,10 @@ impl Receipt {
     }
 
     pub fn kubectl(&self) -> Option<Digest> {
-        self.tool.as_ref().or(self.tools.as_ref().map(|tools| &tools.kubectl)).map(|tool| tool.executable_digest)
+        self.tool
+            .as_ref()
+            .or(self.tools.as_ref().map(|tools| &tools.kubectl))
+            .map(|tool| tool.executable_digest)
     }
 
     fn check(&self, ordered: &Ordered, retirement: bool) -> Checked {
@@ -95,49 +98,112 @@ impl Receipt {
                 kubectl.check("kubectl")?
             }
             (true, None, Some(tools)) if self.transition_kind.is_none() => {
-                tools.kubectl.check("kubectl").and(tools.curl.check("curl"))?;
-                require(tools.transport == "owner_private_unix_socket_proxy", "`tools.transport` is unknown")?;
+                tools
+                    .kubectl
+                    .check("kubectl")
+                    .and(tools.curl.check("curl"))?;
+                require(
+                    tools.transport == "owner_private_unix_socket_proxy",
+                    "`tools.transport` is unknown",
+                )?;
                 parts::check_retired(&self.retired_resources)?;
             }
             _ => return Err("its keys are not those of its schema".into()),
         }
-        let claims = if retirement { RETIREMENT_CLAIMS } else { DEPLOYMENT_CLAIMS };
-        require(ordered.has("verification", claims), "`verification` is not that of a whole transition")?;
+        let claims = if retirement {
+            RETIREMENT_CLAIMS
+        } else {
+            DEPLOYMENT_CLAIMS
+        };
+        require(
+            ordered.has("verification", claims),
+            "`verification` is not that of a whole transition",
+        )?;
         parts::check_provenance(&self.lock)?;
         parts::check_inventory(&self.resource_inventory)?;
         parts::check_steps(&self.steps, retirement)?;
         self.target.check()?;
         self.deployment_head.check()?;
         let head = self.deployment_head.snapshot;
-        require(head.lock_digest == Some(self.lock.lock_digest), "its head is of another lock")?;
+        require(
+            head.lock_digest == Some(self.lock.lock_digest),
+            "its head is of another lock",
+        )?;
         require(
             (head.generation == 1) == (self.transition() == Transition::Install),
             "only an install is generation 1",
         )?;
         let survives = |retired: &Retired| self.resource_inventory.contains(&retired.item);
-        require(!self.retired_resources.iter().any(survives), "a retired object is still in its inventory")
+        require(
+            !self.retired_resources.iter().any(survives),
+            "a retired object is still in its inventory",
+        )
     }
 
     /// The fields in which it is not what `command` asked for. Paths do not count, so evidence may move.
     pub fn departures_from(&self, command: &Command) -> Vec<&'static str> {
-        let Action::Apply { request, mutation_id, preflight } = &command.action else { return vec!["operation"] };
-        let curl = self.tools.as_ref().map(|tools| tools.curl.executable_digest);
+        let Action::Apply {
+            request,
+            mutation_id,
+            preflight,
+        } = &command.action
+        else {
+            return vec!["operation"];
+        };
+        let curl = self
+            .tools
+            .as_ref()
+            .map(|tools| tools.curl.executable_digest);
         let generation = self.deployment_head.snapshot.generation;
         let agreements = [
             ("commandDigest", self.command_digest == command.digest),
             ("mutationId", self.mutation_id == *mutation_id),
-            ("preflight", self.preflight_digest == preflight.expected_digest),
+            (
+                "preflight",
+                self.preflight_digest == preflight.expected_digest,
+            ),
             ("transitionKind", self.transition() == request.transition()),
-            ("lockedManifest", self.lock.manifest_digest == request.locked_manifest.expected_digest),
-            ("lockReport", self.lock.lock_digest == request.lock_report.expected_digest),
-            ("kubectl", self.kubectl() == Some(request.kubectl.expected_digest)),
-            ("curl", curl == request.curl.as_ref().map(|curl| curl.expected_digest)),
-            ("kubeconfig", self.target.kubeconfig_digest == request.kubeconfig.expected_digest),
+            (
+                "lockedManifest",
+                self.lock.manifest_digest == request.locked_manifest.expected_digest,
+            ),
+            (
+                "lockReport",
+                self.lock.lock_digest == request.lock_report.expected_digest,
+            ),
+            (
+                "kubectl",
+                self.kubectl() == Some(request.kubectl.expected_digest),
+            ),
+            (
+                "curl",
+                curl == request.curl.as_ref().map(|curl| curl.expected_digest),
+            ),
+            (
+                "kubeconfig",
+                self.target.kubeconfig_digest == request.kubeconfig.expected_digest,
+            ),
             ("context", self.target.context == request.context),
-            ("expectedClusterUid", self.target.cluster_uid == request.expected_cluster_uid),
-            ("expectedHead", request.expected_head.generation.checked_add(1) == Some(generation)),
-            ("targets", self.retired_resources.iter().map(|retired| &retired.item).eq(&request.targets)),
+            (
+                "expectedClusterUid",
+                self.target.cluster_uid == request.expected_cluster_uid,
+            ),
+            (
+                "expectedHead",
+                request.expected_head.generation.checked_add(1) == Some(generation),
+            ),
+            (
+                "targets",
+                self.retired_resources
+                    .iter()
+                    .map(|retired| &retired.item)
+                    .eq(&request.targets),
+            ),
         ];
-        agreements.into_iter().filter(|(_, agrees)| !agrees).map(|(field, _)| field).collect()
+        agreements
+            .into_iter()
+            .filter(|(_, agrees)| !agrees)
+            .map(|(field, _)| field)
+            .collect()
     }
 }

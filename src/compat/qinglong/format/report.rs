@@ -80,7 +80,8 @@ pub(super) struct Counts {
 
 impl Report {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let (written, ordered) = read_file::<Written>(bytes, SCHEMA).map_err(|why| malformed("lock report", &why))?;
+        let (written, ordered) =
+            read_file::<Written>(bytes, SCHEMA).map_err(|why| malformed("lock report", &why))?;
         let provenance = Provenance {
             lock_digest: written.lock_digest,
             manifest_digest: written.manifest.output_digest,
@@ -92,49 +93,110 @@ impl Report {
             release: written.release.clone(),
             required_images: written.required_images.clone(),
         };
-        check_provenance(&provenance).and_then(|()| written.check(&ordered)).map_err(|why| {
-            Error::refused(Code::QinglongReport, format!("the lock report is not sound: {why}"))
+        check_provenance(&provenance)
+            .and_then(|()| written.check(&ordered))
+            .map_err(|why| {
+                Error::refused(
+                    Code::QinglongReport,
+                    format!("the lock report is not sound: {why}"),
+                )
                 .hint("use the report exactly as the release published it")
-        })?;
-        Ok(Self { provenance, images: written.image_occurrences, counts: written.manifest })
+            })?;
+        Ok(Self {
+            provenance,
+            images: written.image_occurrences,
+            counts: written.manifest,
+        })
     }
 }
 
 impl Written {
     fn check(&self, ordered: &Ordered) -> Checked {
         ordered.check_self_digest("lockDigest", self.lock_digest)?;
-        require(self.deployment_family == "cluster", "`deploymentFamily` is not cluster")?;
-        require(ordered.has("verification", VERIFICATION), "`verification` is not that of an offline, pinned lock")?;
+        require(
+            self.deployment_family == "cluster",
+            "`deploymentFamily` is not cluster",
+        )?;
+        require(
+            ordered.has("verification", VERIFICATION),
+            "`verification` is not that of an offline, pinned lock",
+        )?;
         self.check_catalog()?;
         self.check_images()?;
-        let Counts { resources, changed_resources, admission_authority_count, .. } = self.manifest;
-        let possible = (1..=resources).contains(&changed_resources) && admission_authority_count <= resources;
-        require(possible && resources <= MOST_OBJECTS, "the counts in `manifest` are impossible")
+        let Counts {
+            resources,
+            changed_resources,
+            admission_authority_count,
+            ..
+        } = self.manifest;
+        let possible =
+            (1..=resources).contains(&changed_resources) && admission_authority_count <= resources;
+        require(
+            possible && resources <= MOST_OBJECTS,
+            "the counts in `manifest` are impossible",
+        )
     }
 
     fn check_catalog(&self) -> Checked {
-        let Catalog { schema, source_repository, workflow_identity, discovery_tag_authority, .. } = &self.catalog;
-        require(schema == CATALOG_SCHEMA, format!("`catalog.schema` is not {CATALOG_SCHEMA}"))?;
-        require(patterns::is_repository(source_repository), "`catalog.sourceRepository` is not OWNER/NAME")?;
+        let Catalog {
+            schema,
+            source_repository,
+            workflow_identity,
+            discovery_tag_authority,
+            ..
+        } = &self.catalog;
+        require(
+            schema == CATALOG_SCHEMA,
+            format!("`catalog.schema` is not {CATALOG_SCHEMA}"),
+        )?;
+        require(
+            patterns::is_repository(source_repository),
+            "`catalog.sourceRepository` is not OWNER/NAME",
+        )?;
         let tag = &self.release.source_ref;
-        let workflow = format!("https://github.com/{source_repository}/.github/workflows/ql3-image-release.yml@{tag}");
-        require(*workflow_identity == workflow, "`catalog.workflowIdentity` is not the release workflow at its tag")?;
-        require(self.catalog.release_set_digest == self.release_set_digest, "the catalog is of another release set")?;
-        require(discovery_tag_authority == "none", "`catalog.discoveryTagAuthority` lets a tag vouch for the catalog")
+        let workflow = format!(
+            "https://github.com/{source_repository}/.github/workflows/ql3-image-release.yml@{tag}"
+        );
+        require(
+            *workflow_identity == workflow,
+            "`catalog.workflowIdentity` is not the release workflow at its tag",
+        )?;
+        require(
+            self.catalog.release_set_digest == self.release_set_digest,
+            "the catalog is of another release set",
+        )?;
+        require(
+            discovery_tag_authority == "none",
+            "`catalog.discoveryTagAuthority` lets a tag vouch for the catalog",
+        )
     }
 
     fn check_images(&self) -> Checked {
-        let complete = self.required_images.len() == ROLES.len() && self.image_occurrences.len() == ROLES.len();
+        let complete = self.required_images.len() == ROLES.len()
+            && self.image_occurrences.len() == ROLES.len();
         require(complete, "a cluster needs the images of all four roles")?;
-        let account = patterns::catalog_account(&self.catalog.immutable_reference, self.catalog.manifest_digest);
-        ROLES.iter().zip(&self.image_occurrences).try_for_each(|(role, found)| {
-            let publisher = patterns::published(&found.reference, role.image).map(|(account, _)| account);
-            let fits = found.name == role.name && publisher.is_some() && publisher == account;
-            require(
-                fits,
-                format!("the {} image is not {} by digest, from the catalog's account", role.name, role.image),
-            )?;
-            require((1..=16 * MOST_OBJECTS).contains(&found.count), format!("the {} count is impossible", role.name))
-        })
+        let account = patterns::catalog_account(
+            &self.catalog.immutable_reference,
+            self.catalog.manifest_digest,
+        );
+        ROLES
+            .iter()
+            .zip(&self.image_occurrences)
+            .try_for_each(|(role, found)| {
+                let publisher =
+                    patterns::published(&found.reference, role.image).map(|(account, _)| account);
+                let fits = found.name == role.name && publisher.is_some() && publisher == account;
+                require(
+                    fits,
+                    format!(
+                        "the {} image is not {} by digest, from the catalog's account",
+                        role.name, role.image
+                    ),
+                )?;
+                require(
+                    (1..=16 * MOST_OBJECTS).contains(&found.count),
+                    format!("the {} count is impossible", role.name),
+                )
+            })
     }
 }

@@ -10,6 +10,9 @@ pub fn require(holds: bool, otherwise: impl Into<String>) -> Checked {
 }
 
 pub fn malformed(noun: &str, why: &str) -> Error {
-    Error::input(Code::BadDocument, format!("not a valid QingLong {noun}: {why}"))
-        .hint(format!("use the {noun} exactly as it was written"))
+    Error::input(
+        Code::BadDocument,
+        format!("not a valid QingLong {noun}: {why}"),
+    )
+    .hint(format!("use the {noun} exactly as it was written"))
 }
