@@ -299,7 +299,7 @@ fn documents(manifest: &[u8]) -> Checked<Vec<Value>> {
     for event in Parser::new_from_str(text) {
         match event.map_err(|_| NOT_YAML)? {
             (Event::MappingStart(anchor, ..) | Event::SequenceStart(anchor, ..), _) => {
-                drop(collections.insert(anchor))
+                collections.insert(anchor);
             }
             (Event::Alias(anchor), span) if collections.contains(&anchor) => {
                 return Err(format!(
