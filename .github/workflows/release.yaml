@@ -25,6 +25,7 @@ jobs:
       - name: The tag is the crate's version
         run: test "$GITHUB_REF_NAME" = "v$(cargo metadata --no-deps --format-version 1 | jq -r '.packages[0].version')"
       - run: scripts/check-dependencies
+      - run: scripts/try-package
       - run: >-
           scripts/package dist
           --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
