@@ -46,6 +46,12 @@ pub trait Json {
         !self.at("/metadata/deletionTimestamp").is_null()
     }
 
+    fn finalizers(&self) -> impl Iterator<Item = &str> {
+        self.list("/metadata/finalizers")
+            .iter()
+            .filter_map(Value::as_str)
+    }
+
     /// The entry of `status.conditions` with this type.
     fn condition(&self, kind: &str) -> Option<&Value> {
         self.list("/status/conditions")

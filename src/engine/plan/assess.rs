@@ -211,11 +211,7 @@ impl<'a> Assessor<'a> {
     pub fn alteration(&self, item: &Item<'_>, live: &Value) -> Result<Intended> {
         let id = item.id();
         if live.is_terminating() {
-            let finalizers: Vec<&str> = live
-                .list("/metadata/finalizers")
-                .iter()
-                .filter_map(Value::as_str)
-                .collect();
+            let finalizers: Vec<&str> = live.finalizers().collect();
             let held = if finalizers.is_empty() {
                 String::new()
             } else {
