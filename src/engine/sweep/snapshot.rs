@@ -57,12 +57,10 @@ impl Neighbour {
             .map(|name| format!("{}/{name}", id.namespace));
         let mut finalizers = Vec::new();
         if object.is_terminating() {
-            finalizers.extend(
-                object
-                    .list("/metadata/finalizers")
-                    .iter()
-                    .chain(object.list("/spec/finalizers")),
-            );
+            // A Namespace has further ones in its spec.
+            let in_spec = object.list("/spec/finalizers").iter();
+            finalizers.extend(object.finalizers().map(String::from));
+            finalizers.extend(in_spec.filter_map(Value::as_str).map(String::from));
         }
         let account = if id.is_secret() {
             object.annotation("kubernetes.io/service-account.name")
@@ -80,11 +78,7 @@ impl Neighbour {
         Self {
             hosts: hosts.into_iter().flatten().collect(),
             release: record_of.or_else(|| diff::owning_release(object, manager).map(Into::into)),
-            finalizers: finalizers
-                .into_iter()
-                .filter_map(Value::as_str)
-                .map(Into::into)
-                .collect(),
+            finalizers,
             // A controller copies its owner's annotations, and the owner answers for those.
             is_marked_to_keep: !derived && release::is_marked_to_keep(object),
             sighting: Sighting {
