@@ -85,6 +85,8 @@ tree:
     desc: Take over objects that exist and belong to no release
   - name: force-conflicts
     desc: Take back fields that another manager owns
+  - name: remove-added
+    desc: Remove the fields that people added with kubectl, which `verify --strict` finds
   - name: replace
     desc: Delete and recreate this object if its change is to an immutable field, or it is a failed Job
   - name: retire-removed
@@ -99,6 +101,12 @@ tree:
     desc: Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
   - name: out
     desc: Also write the plan here; never replaces a file
+  - name: exit-code
+    desc: Exit 1 if the plan has changes
+  - name: full
+    desc: Fold nothing in the plan that is shown
+  - name: commit
+    desc: 'The commit to record, marked as claimed [default: what git shows]'
   - name: emit-command
     desc: Only write a command file for `run`, with private copies of its inputs beside it
 - name: show
@@ -106,12 +114,15 @@ tree:
   shortDesc: Print a lock, plan, approval or receipt (offline)
   example: |-
     kubectl ceremony show web.plan
+    kubectl ceremony show web.plan -o markdown
     kubectl ceremony show web.lock --images
     kubectl ceremony show web.receipt.json -o markdown --public
   command: ./kubectl-ceremony show
   flags:
   - name: full
     desc: Fold nothing in a plan
+  - name: summary
+    desc: Print a plan as one line for each object
   - name: images
     desc: Print only a lock's images, one a line
   - name: public
@@ -138,11 +149,13 @@ tree:
   command: ./kubectl-ceremony apply
   flags:
   - name: lock
-    desc: The plan's lock, if it is not in this workspace
+    desc: The plan's lock, if neither this workspace nor the cluster has it
   - name: confirm
     desc: Do not ask, provided that the plan has this digest
   - name: approval
     desc: An approval of this plan
+  - name: commit
+    desc: 'The commit to record, marked as claimed [default: what git shows]'
   - name: yes
     shorthand: 'y'
     desc: Do not ask
@@ -153,6 +166,8 @@ tree:
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
     desc: Stand in for missing approvals and for the gitops rule, on the record
+  - name: full
+    desc: Fold nothing in the plan that is shown
   - name: receipt
     desc: Also write the receipt here; never replaces a file
   - name: sign-key
@@ -199,6 +214,8 @@ tree:
     desc: Take over objects that exist and belong to no release
   - name: force-conflicts
     desc: Take back fields that another manager owns
+  - name: remove-added
+    desc: Remove the fields that people added with kubectl, which `verify --strict` finds
   - name: replace
     desc: Delete and recreate this object if its change is to an immutable field, or it is a failed Job
   - name: retire-removed
@@ -211,8 +228,14 @@ tree:
     desc: If the ceremony fails, restore the last lock that succeeded
   - name: change-rules
     desc: Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
+  - name: commit
+    desc: 'The commit to record, marked as claimed [default: what git shows]'
   - name: out
     desc: Only plan, and write the plan here; never replaces a file
+  - name: exit-code
+    desc: With --out, exit 1 if the plan has changes
+  - name: take-over
+    desc: First abort an unfinished ceremony whose holder has stopped
   - name: yes
     shorthand: 'y'
     desc: Do not ask
@@ -223,6 +246,8 @@ tree:
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
     desc: Stand in for missing approvals and for the gitops rule, on the record
+  - name: full
+    desc: Fold nothing in the plan that is shown
   - name: receipt
     desc: Also write the receipt here; never replaces a file
   - name: sign-key
@@ -247,13 +272,15 @@ tree:
   - name: to
     desc: 'The generation whose lock to restore [default: the last other lock that succeeded]'
   - name: lock
-    desc: That lock, if it is not in this workspace
+    desc: That lock, if neither this workspace nor the cluster has it
   - name: create-namespace
     desc: Create the home namespace if it is missing
   - name: adopt
     desc: Take over objects that exist and belong to no release
   - name: force-conflicts
     desc: Take back fields that another manager owns
+  - name: remove-added
+    desc: Remove the fields that people added with kubectl, which `verify --strict` finds
   - name: replace
     desc: Delete and recreate this object if its change is to an immutable field, or it is a failed Job
   - name: retire-removed
@@ -268,6 +295,10 @@ tree:
     desc: Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
   - name: out
     desc: Only plan, and write the plan here; never replaces a file
+  - name: exit-code
+    desc: With --out, exit 1 if the plan has changes
+  - name: take-over
+    desc: First abort an unfinished ceremony whose holder has stopped
   - name: yes
     shorthand: 'y'
     desc: Do not ask
@@ -278,6 +309,8 @@ tree:
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
     desc: Stand in for missing approvals and for the gitops rule, on the record
+  - name: full
+    desc: Fold nothing in the plan that is shown
   - name: receipt
     desc: Also write the receipt here; never replaces a file
   - name: sign-key
@@ -309,6 +342,10 @@ tree:
     desc: Delete an object even though edits with kubectl have taken all its fields
   - name: out
     desc: Only plan, and write the plan here; never replaces a file
+  - name: exit-code
+    desc: With --out, exit 1 if the plan has changes
+  - name: take-over
+    desc: First abort an unfinished ceremony whose holder has stopped
   - name: yes
     shorthand: 'y'
     desc: Do not ask
@@ -319,6 +356,8 @@ tree:
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
     desc: Stand in for missing approvals and for the gitops rule, on the record
+  - name: full
+    desc: Fold nothing in the plan that is shown
   - name: receipt
     desc: Also write the receipt here; never replaces a file
   - name: sign-key
@@ -345,9 +384,9 @@ tree:
   - name: ceremony
     desc: Refuse unless this is the unfinished ceremony
   - name: plan
-    desc: The ceremony's plan, if it is not in this workspace
+    desc: The ceremony's plan, if neither this workspace nor the cluster has it
   - name: lock
-    desc: The plan's lock, if it is not in this workspace
+    desc: The plan's lock, if neither this workspace nor the cluster has it
   - name: timeout
     desc: How long to wait for the rollout, and for the proof of absence
     defValue: 5m
@@ -429,16 +468,51 @@ tree:
   flags:
   - name: export
     desc: Copy the receipts, their signatures and their plans into this folder, for `audit`
+- name: diff
+  use: diff [OPTIONS] <NAME>
+  shortDesc: Show what a generation changed, or how two generations differ; Secret values are masked
+  example: |-
+    kubectl ceremony diff web -n shop
+    kubectl ceremony diff web -n shop --from 4 --to 7
+  command: ./kubectl-ceremony diff
+  flags:
+  - name: generation
+    desc: 'Show this generation''s plan [default: the latest, even if it is unfinished]'
+  - name: from
+    desc: Compare locks instead, starting from this generation's
+  - name: to
+    desc: 'The generation to compare it with [default: the lock that was tried last]'
+  - name: full
+    desc: Fold nothing
+- name: manifests
+  use: manifests [OPTIONS] <NAME>
+  shortDesc: Print the objects of a release's lock, as YAML
+  example: kubectl ceremony manifests web -n shop --generation 4
+  command: ./kubectl-ceremony manifests
+  flags:
+  - name: generation
+    desc: 'The generation whose lock to print [default: the lock that was tried last]'
+  - name: show-secrets
+    desc: Print the values of Secrets, which are masked otherwise
 - name: verify
-  use: verify [OPTIONS] <NAME>
+  use: verify [OPTIONS] [NAME]
   shortDesc: 'Check a release now: drift, rollouts and the policy''s checks; writes nothing'
-  example: kubectl ceremony verify web -n shop --context eu --context us
+  example: |-
+    kubectl ceremony verify web -n shop --context eu --context us
+    kubectl ceremony verify -A --strict
   command: ./kubectl-ceremony verify
   flags:
+  - name: all
+    desc: Check every release in the namespace
+  - name: all-namespaces
+    shorthand: 'A'
+    desc: Check every release in every namespace
+  - name: strict
+    desc: Count fields that people added with kubectl as drift
   - name: lock
-    desc: The release's lock, if it is not in this workspace; it shows drift by field
+    desc: The release's lock, if neither this workspace nor the cluster has it; it shows drift by field
   - name: timeout
-    desc: How long to watch what is still pending
+    desc: How long to watch what is still pending, for each release
     defValue: 0s
 - name: audit
   use: audit [OPTIONS] <RECEIPT|DIR>

@@ -1,9 +1,11 @@
-# verify. Bind it together with ceremony-auditor.
+# verify, diff and manifests. Bind it together with ceremony-auditor.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: ceremony-reader
 rules:
+# Stored locks and plans.
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
 # The release's kinds: put yours here.
 - {apiGroups: [""], resources: [configmaps, secrets, services], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::folder::{PLANS_FOLDER, files_in, is_json};
 use crate::{
     diff::Hook,
-    document::{Document, Lock, Plan, Receipt, Stored},
+    document::{Document, Lock, LockRef, Plan, Receipt, Stored},
     model::{Digest, ObjectId, limits, parse_json},
     safe_fs::{self, Authority},
     workspace::carry_in,
@@ -91,6 +91,21 @@ impl Documents {
         None
     }
 
+    /// The digest of the file that `named` names or, failing that, of another with the same lock in it.
+    fn file_with(&self, named: &LockRef, has_its_title: impl Fn(&Claim) -> bool) -> Option<Digest> {
+        if self
+            .candidates
+            .iter()
+            .any(|file| file.digest == named.digest)
+        {
+            return Some(named.digest);
+        }
+        (self.candidates.iter())
+            .filter(|file| file.claim.schema == Lock::SCHEMA && has_its_title(&file.claim))
+            .find(|file| carry_in::<Lock>(&file.path).is_ok_and(|lock| lock.reference() == *named))
+            .map(|file| file.digest)
+    }
+
     /// Returns which documents were there.
     pub fn check(&self, receipt: &Receipt, findings: &mut Vec<String>) -> Vec<String> {
         let plan = receipt.plan.and_then(|plan| {
@@ -113,15 +128,11 @@ impl Documents {
         let lock = receipt.lock.as_ref().and_then(|lock| {
             // Only a version that has succeeded names one lock.
             let is_named = lock.version.is_some() && receipt.outcome.is_success();
-            self.find::<Lock>(
-                lock.digest,
-                |claim| {
-                    is_named
-                        && claim.name.as_ref() == Some(&receipt.release.name)
-                        && claim.version == lock.version
-                },
-                findings,
-            )
+            let has_its_title = |claim: &Claim| {
+                claim.name.as_ref() == Some(&receipt.release.name) && claim.version == lock.version
+            };
+            let digest = self.file_with(lock, has_its_title).unwrap_or(lock.digest);
+            self.find::<Lock>(digest, |claim| is_named && has_its_title(claim), findings)
         });
         findings.extend(plan.iter().flat_map(|plan| against_plan(receipt, plan)));
         findings.extend(
@@ -196,6 +207,10 @@ fn against_lock(receipt: &Receipt, lock: &Lock, plan: Option<&Plan>) -> Vec<Stri
             .is_some_and(|named| named.version != lock.version)
     {
         return vec!["its lock is of another release or version".into()];
+    }
+    let content = receipt.lock.as_ref().and_then(|named| named.content);
+    if content.is_some_and(|content| content != lock.content_digest()) {
+        return vec!["its lock has other content than it says".into()];
     }
     // Namespaces are settled at plan time, so they are left out of the comparison.
     let unplaced = |id: &ObjectId| ObjectId {

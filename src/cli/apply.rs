@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::{
     App, Report,
     emit::{EmitFlag, emitted},
-    flags::{RunFlags, check_can_ask},
+    flags::{CommitFlag, RunFlags, check_can_ask},
     report::ReceiptCopy,
 };
 use crate::{
@@ -20,11 +20,11 @@ use crate::{
     after_help = "Example:\n  kubectl ceremony apply web.plan --confirm sha256:DIGEST --receipt web.receipt.json"
 )]
 // ssh-keygen and its agent are found through the environment, which a command file does not have.
-#[command(mut_arg("emit_command", |flag| flag.conflicts_with("sign_key")))]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(["sign_key", "commit"])))]
 pub struct Args {
     /// The plan
     plan: PathBuf,
-    /// The plan's lock, if it is not in this workspace
+    /// The plan's lock, if neither this workspace nor the cluster has it
     #[arg(long)]
     lock: Option<PathBuf>,
     /// Do not ask, provided that the plan has this digest
@@ -33,6 +33,8 @@ pub struct Args {
     /// An approval of this plan
     #[arg(long = "approval", value_name = "FILE")]
     approvals: Vec<PathBuf>,
+    #[command(flatten)]
+    commit: CommitFlag,
     #[command(flatten)]
     run: RunFlags,
     #[command(flatten)]
@@ -43,6 +45,8 @@ impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let emitter = self.emit.emitter()?;
         let (mut options, copy) = self.run.options(self.confirm.is_some())?;
+        options.commit = self.commit.claimed();
+        options.checkout = Some(".".into());
         let plan = carry_in::<Plan>(&self.plan)?;
         let approvals = self
             .approvals

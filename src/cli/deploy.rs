@@ -1,9 +1,11 @@
 use super::{
     App, Report,
     ending::OutOrRun,
-    flags::{ChoiceFlags, SourceFlags},
+    flags::{ChoiceFlags, CommitFlag, SourceFlags},
 };
-use crate::{commands, document::Kind, engine::Request, model::Result, render::Terminal};
+use crate::{
+    commands, document::Kind, engine::Request, model::Result, render::Terminal, source::git,
+};
 
 /// Lock, plan, ask and apply in one go
 #[derive(clap::Args)]
@@ -18,18 +20,24 @@ pub struct Args {
     #[command(flatten)]
     choices: ChoiceFlags,
     #[command(flatten)]
-    then: OutOrRun,
+    commit: CommitFlag,
+    #[command(flatten)]
+    pub then: OutOrRun,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let piped = self.source.reads_stdin();
+        let (piped, checkout) = (self.source.reads_stdin(), self.source.checkout());
         let ending = self.then.ending()?;
         let lock = commands::lock(
             &self.name,
             &self.source.options(app.globals.settings()?),
             &app.terminal,
         )?;
+        let commit = self
+            .commit
+            .claimed()
+            .or_else(|| git::commit(&checkout, &lock));
         Terminal::reclaim_stdin_if(piped);
         let pinned_context = app.pinned_context()?;
         let release = pinned_context.release(&self.name)?;
@@ -42,6 +50,7 @@ impl Args {
                 kind: Kind::Deploy,
                 lock: Some(&lock),
                 choices: &self.choices.choices(),
+                commit: commit.as_ref(),
             },
         )
     }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::{
     App, Report,
     flags::{RunFlags, check_can_ask},
-    report::ReceiptCopy,
+    report::{Format, ReceiptCopy},
 };
 use crate::{
     cluster::Rights,
@@ -37,39 +37,71 @@ pub struct OutOrRun {
     /// Only plan, and write the plan here; never replaces a file
     #[arg(long, value_name = "PLAN", conflicts_with_all = APPLYING)]
     out: Option<PathBuf>,
+    /// With --out, exit 1 if the plan has changes
+    #[arg(long, requires = "out")]
+    exit_code: bool,
+    /// First abort an unfinished ceremony whose holder has stopped
+    #[arg(long, conflicts_with = "out")]
+    take_over: bool,
     #[command(flatten)]
     run: RunFlags,
 }
 
 pub enum Ending {
-    Save(Option<Output>),
-    Apply(Box<RunOptions>, Option<ReceiptCopy>),
+    Save {
+        out: Option<Output>,
+        full: bool,
+        exit_code: bool,
+    },
+    Apply {
+        options: Box<RunOptions>,
+        copy: Option<ReceiptCopy>,
+        take_over: bool,
+    },
 }
 
 impl OutOrRun {
+    pub fn only_plans(&self) -> bool {
+        self.out.is_some()
+    }
+
     pub fn ending(self) -> Result<Ending> {
-        match self.out {
-            Some(path) => Ok(Ending::Save(Some(Output::reserve(&path)?))),
-            None => self
-                .run
-                .options(false)
-                .map(|(options, copy)| Ending::Apply(Box::new(options), copy)),
+        if let Some(path) = self.out {
+            return Ok(Ending::Save {
+                out: Some(Output::reserve(&path)?),
+                full: self.run.full,
+                exit_code: self.exit_code,
+            });
         }
+        let (options, copy) = self.run.options(false)?;
+        Ok(Ending::Apply {
+            options: Box::new(options),
+            copy,
+            take_over: self.take_over,
+        })
     }
 }
 
 impl Ending {
+    /// With `--take-over`, the head is free afterwards.
     pub fn connect<'a>(
         &self,
         app: &'a App,
         pinned_context: PinnedContext,
         release: &Release,
     ) -> Result<Session<'a>> {
-        match self {
-            Self::Save(_) => app.connect(pinned_context, Rights::Plan),
-            Self::Apply(options, _) => check_can_ask(options.ask)
-                .and_then(|()| app.connect(pinned_context, Rights::Write(release))),
+        let Self::Apply {
+            options, take_over, ..
+        } = self
+        else {
+            return app.connect(pinned_context, Rights::Plan);
+        };
+        check_can_ask(options.ask)?;
+        let session = app.connect(pinned_context, Rights::Write(release))?;
+        if *take_over {
+            engine::abort_if_stopped(&session, release, options)?;
         }
+        Ok(session)
     }
 
     pub fn reach(
@@ -80,12 +112,16 @@ impl Ending {
         request: Request<'_>,
     ) -> Result<Report> {
         match self {
-            Self::Apply(options, copy) => Ok(Report::of_conclusion(
+            Self::Apply { options, copy, .. } => Ok(Report::of_conclusion(
                 engine::plan_and_apply(session, release, request, &options)?,
                 copy,
                 &session.workspace,
             )),
-            Self::Save(out) => {
+            Self::Save {
+                out,
+                full,
+                exit_code,
+            } => {
                 let plan: Stored<Plan> = engine::plan(session, release, request)?;
                 let path = out.map_or_else(
                     || session.workspace.keep(&plan),
@@ -97,10 +133,14 @@ impl Ending {
                     plan.digest(),
                     app.globals.aim()
                 );
-                Ok(
-                    Report::new(plan.bytes().to_vec(), move || render::plan(&plan, false))
-                        .followed_by(next_step),
-                )
+                let differs = exit_code && plan.has_changes();
+                let render = if app.globals.output == Format::Markdown {
+                    render::plan_comment
+                } else {
+                    render::plan
+                };
+                let report = Report::new(plan.bytes().to_vec(), move || render(&plan, full));
+                Ok(report.followed_by(next_step).differing(differs))
             }
         }
     }

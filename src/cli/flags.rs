@@ -7,7 +7,7 @@ use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 use super::report::{Format, ReceiptCopy};
 use crate::{
     commands::LockOptions,
-    document::{Choices, Remarks, policy::Span},
+    document::{Choices, Commit, Remarks, policy::Span},
     engine::RunOptions,
     model::{Code, Error, ObjectRef, Result},
     process::SigningKey,
@@ -116,6 +116,15 @@ impl SourceFlags {
         self.files.iter().any(|file| file.as_os_str() == "-")
     }
 
+    /// Where to ask git for the commit: at the first input that is not a pipe, or else here.
+    pub fn checkout(&self) -> PathBuf {
+        let mut inputs = self.kustomize.iter().chain(&self.files);
+        inputs
+            .find(|path| path.is_dir() || path.is_file())
+            .cloned()
+            .unwrap_or_else(|| ".".into())
+    }
+
     pub fn options(self, settings: Settings) -> LockOptions {
         let Self {
             files,
@@ -154,6 +163,9 @@ pub struct ChoiceFlags {
     /// Take back fields that another manager owns
     #[arg(long)]
     force_conflicts: bool,
+    /// Remove the fields that people added with kubectl, which `verify --strict` finds
+    #[arg(long)]
+    remove_added: bool,
     /// Delete and recreate this object if its change is to an immutable field, or it is a failed Job
     #[arg(long, value_name = "OBJECT")]
     replace: Vec<ObjectRef>,
@@ -180,6 +192,7 @@ impl ChoiceFlags {
             create_namespace: self.create_namespace,
             adopt: self.adopt,
             force_conflicts: self.force_conflicts,
+            remove_added: self.remove_added,
             replace: self.replace,
             retire_removed: self.retire_removed,
             keep_removed: self.keep_removed,
@@ -196,6 +209,27 @@ fn remark(text: &str) -> Result<String, String> {
         Err("give between 1 and 2000 bytes of text".into())
     } else {
         Ok(text.into())
+    }
+}
+
+#[derive(Args)]
+pub struct CommitFlag {
+    /// The commit to record, marked as claimed [default: what git shows]
+    #[arg(long, value_name = "ID", value_parser = commit_id)]
+    commit: Option<String>,
+}
+
+impl CommitFlag {
+    pub fn claimed(self) -> Option<Commit> {
+        self.commit.map(Commit::claimed)
+    }
+}
+
+fn commit_id(text: &str) -> Result<String, String> {
+    if (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        Ok(text.into())
+    } else {
+        Err("give up to 64 ASCII characters with no spaces, such as what `git rev-parse HEAD` prints".into())
     }
 }
 
@@ -236,6 +270,9 @@ impl RecordFlags {
             wait: true,
             lease_seconds: self.lease,
             ask: false,
+            full: false,
+            commit: None,
+            checkout: None,
             break_glass: None,
             approvals: Vec::new(),
             signer: self
@@ -269,6 +306,9 @@ pub struct RunFlags {
     /// Stand in for missing approvals and for the gitops rule, on the record
     #[arg(long, value_name = "REASON", value_parser = remark)]
     break_glass: Option<String>,
+    /// Fold nothing in the plan that is shown
+    #[arg(long)]
+    pub full: bool,
     #[command(flatten)]
     record: RecordFlags,
 }
@@ -280,6 +320,7 @@ impl RunFlags {
             RunOptions {
                 wait: !self.no_wait,
                 ask: !self.yes && !confirmed,
+                full: self.full,
                 break_glass: self.break_glass,
                 ..options
             },

@@ -8,6 +8,7 @@ mod audit;
 mod complete;
 mod completion;
 mod deploy;
+mod diff;
 mod doctor;
 mod emit;
 mod ending;
@@ -15,6 +16,7 @@ mod flags;
 mod history;
 mod init;
 mod lock;
+mod manifests;
 mod parser;
 mod plan;
 mod prune;
@@ -70,11 +72,12 @@ pub fn main() -> ExitCode {
 }
 
 fn check_and_run(app: &App, command: Command) -> Result<Report> {
-    if app.globals.output == Format::Markdown && !matches!(command, Command::Show(_)) {
-        return Err(
-            Error::input(Code::Usage, "-o markdown is for `show RECEIPT`")
-                .hint("use -o json, or leave -o out"),
-        );
+    if app.globals.output == Format::Markdown && !command.has_markdown() {
+        return Err(Error::input(
+            Code::Usage,
+            "-o markdown is for `show`, `plan`, and commands that save a plan with --out",
+        )
+        .hint("use -o json, or leave -o out"));
     }
     command.run(app)
 }

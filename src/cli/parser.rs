@@ -3,8 +3,9 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    App, Report, abort, apply, approve, audit, completion, deploy, doctor, flags::Globals, history,
-    init, lock, plan, prune, rebuild, resume, retire, rollback, run, show, status, verify,
+    App, Report, abort, apply, approve, audit, completion, deploy, diff, doctor, flags::Globals,
+    history, init, lock, manifests, plan, prune, rebuild, resume, retire, rollback, run, show,
+    status, verify,
 };
 use crate::model::Result;
 
@@ -20,7 +21,7 @@ Examples:
   kubectl ceremony init
   kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
 
-Exit codes: 0 done; 1 verify, audit or doctor found something; 2 wrong usage or input;
+Exit codes: 0 done; 1 verify, audit, doctor or --exit-code found something; 2 wrong usage or input;
 3 refused, cluster untouched; 4 failed, with a receipt; 5 unfinished: resume or abort."
 )]
 pub struct Cli {
@@ -46,6 +47,8 @@ pub enum Command {
     Rebuild(rebuild::Args),
     Status(status::Args),
     History(history::Args),
+    Diff(diff::Args),
+    Manifests(manifests::Args),
     Verify(verify::Args),
     Audit(audit::Args),
     Run(run::Args),
@@ -55,6 +58,17 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether its result is a plan or a receipt that it does not act on.
+    pub fn has_markdown(&self) -> bool {
+        match self {
+            Self::Show(_) | Self::Plan(_) => true,
+            Self::Deploy(args) => args.then.only_plans(),
+            Self::Rollback(args) => args.then.only_plans(),
+            Self::Retire(args) => args.then.only_plans(),
+            _ => false,
+        }
+    }
+
     pub fn run(self, app: &App) -> Result<Report> {
         match self {
             Self::Init(args) => args.run(app),
@@ -71,6 +85,8 @@ impl Command {
             Self::Rebuild(args) => args.run(app),
             Self::Status(args) => args.run(app),
             Self::History(args) => args.run(app),
+            Self::Diff(args) => args.run(app),
+            Self::Manifests(args) => args.run(app),
             Self::Verify(args) => args.run(app),
             Self::Audit(args) => args.run(app),
             Self::Run(args) => args.run(app),

@@ -4,19 +4,21 @@ use super::{
     App, Report,
     emit::{EmitFlag, emit_preflight},
     ending::Ending,
-    flags::ChoiceFlags,
+    flags::{ChoiceFlags, CommitFlag},
 };
 use crate::{
     document::{Kind, Lock},
     engine::Request,
     model::Result,
     safe_fs::Output,
+    source::git,
     workspace::carry_in,
 };
 
 /// Show what a lock would change in the cluster; writes nothing to it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony plan web.lock -n shop --out web.plan")]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with("commit")))]
 pub struct Args {
     /// The lock
     lock: PathBuf,
@@ -25,6 +27,14 @@ pub struct Args {
     /// Also write the plan here; never replaces a file
     #[arg(long, value_name = "PLAN")]
     out: Option<PathBuf>,
+    /// Exit 1 if the plan has changes
+    #[arg(long, conflicts_with = "emit_command")]
+    exit_code: bool,
+    /// Fold nothing in the plan that is shown
+    #[arg(long)]
+    full: bool,
+    #[command(flatten)]
+    commit: CommitFlag,
     #[command(flatten)]
     emit: EmitFlag,
 }
@@ -32,13 +42,22 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let emitter = self.emit.emitter()?;
-        let ending = Ending::Save(self.out.as_deref().map(Output::reserve).transpose()?);
+        let ending = Ending::Save {
+            out: self.out.as_deref().map(Output::reserve).transpose()?,
+            full: self.full,
+            exit_code: self.exit_code,
+        };
         let (lock, pinned_context) = (carry_in::<Lock>(&self.lock)?, app.pinned_context()?);
         let release = pinned_context.release(&lock.name)?;
+        let commit = self
+            .commit
+            .claimed()
+            .or_else(|| git::exact_commit(".".as_ref(), &lock));
         let request = Request {
             kind: Kind::Deploy,
             lock: Some(&lock),
             choices: &self.choices.choices(),
+            commit: commit.as_ref(),
         };
         if let Some(emitter) = emitter {
             return emit_preflight(

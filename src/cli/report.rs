@@ -41,6 +41,8 @@ pub struct Report {
     wrote: bool,
     /// For stderr, below the result, where a long one cannot scroll it away.
     next_step: Option<String>,
+    /// `--exit-code` found changes. That is exit 1, and no error.
+    differs: bool,
 }
 
 impl Report {
@@ -51,6 +53,7 @@ impl Report {
             error: None,
             wrote: false,
             next_step: None,
+            differs: false,
         }
     }
 
@@ -71,6 +74,10 @@ impl Report {
             next_step: Some(next_step),
             ..self
         }
+    }
+
+    pub fn differing(self, differs: bool) -> Self {
+        Self { differs, ..self }
     }
 
     /// Adds to the JSON document. Where both have a map under one key, it gets the fields of both.
@@ -168,6 +175,7 @@ impl Report {
             error,
             wrote: true,
             next_step: None,
+            differs: false,
         }
     }
 
@@ -197,6 +205,9 @@ impl Report {
             .iter()
             .chain(&unprinted)
             .for_each(|error| terminal.print(&render::error(error)));
+        if self.differs && unprinted.is_none() {
+            return ExitCode::from(1);
+        }
         exit_code(if self.wrote {
             self.error.as_ref()
         } else {

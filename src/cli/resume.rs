@@ -16,10 +16,10 @@ pub struct Args {
     /// Refuse unless this is the unfinished ceremony
     #[arg(long, value_name = "ID")]
     ceremony: Option<String>,
-    /// The ceremony's plan, if it is not in this workspace
+    /// The ceremony's plan, if neither this workspace nor the cluster has it
     #[arg(long)]
     plan: Option<PathBuf>,
-    /// The plan's lock, if it is not in this workspace
+    /// The plan's lock, if neither this workspace nor the cluster has it
     #[arg(long)]
     lock: Option<PathBuf>,
     /// How long to wait for the rollout, and for the proof of absence

@@ -15,7 +15,7 @@ use crate::{
     after_help = "Example:\n  kubectl ceremony retire web deployment/old cm/old-settings -n shop"
 )]
 // The command that `retire` emits only plans, and `apply` emits the next.
-#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(APPLYING)))]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(APPLYING).conflicts_with_all(["take_over", "exit_code"])))]
 pub struct Args {
     /// The release's name
     name: String,
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "orphan")]
     force_conflicts: bool,
     #[command(flatten)]
-    then: OutOrRun,
+    pub then: OutOrRun,
     #[command(flatten)]
     emit: EmitFlag,
 }
@@ -63,9 +63,10 @@ impl Args {
             kind: Kind::Retire,
             lock: None,
             choices: &choices,
+            commit: None,
         };
         if let Some(emitter) = emitter {
-            let output = if let Ending::Save(Some(out)) = &ending {
+            let output = if let Ending::Save { out: Some(out), .. } = &ending {
                 Some(out.path())
             } else {
                 None

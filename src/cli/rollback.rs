@@ -12,13 +12,13 @@ pub struct Args {
     /// The generation whose lock to restore [default: the last other lock that succeeded]
     #[arg(long, value_name = "GENERATION")]
     to: Option<u64>,
-    /// That lock, if it is not in this workspace
+    /// That lock, if neither this workspace nor the cluster has it
     #[arg(long)]
     lock: Option<PathBuf>,
     #[command(flatten)]
     choices: ChoiceFlags,
     #[command(flatten)]
-    then: OutOrRun,
+    pub then: OutOrRun,
 }
 
 impl Args {
@@ -26,15 +26,16 @@ impl Args {
         let (ending, pinned_context) = (self.then.ending()?, app.pinned_context()?);
         let release = pinned_context.release(&self.name)?;
         let session = ending.connect(app, pinned_context, &release)?;
-        let lock = commands::rollback_lock(&session, &release, self.to, self.lock.as_deref())?;
+        let target = commands::rollback_target(&session, &release, self.to, self.lock.as_deref())?;
         ending.reach(
             app,
             &session,
             &release,
             Request {
                 kind: Kind::Rollback,
-                lock: Some(&lock),
+                lock: Some(&target.lock),
                 choices: &self.choices.choices(),
+                commit: target.commit.as_ref(),
             },
         )
     }

@@ -16,6 +16,7 @@ use crate::{
 #[command(after_help = "\
 Examples:
   kubectl ceremony show web.plan
+  kubectl ceremony show web.plan -o markdown
   kubectl ceremony show web.lock --images
   kubectl ceremony show web.receipt.json -o markdown --public")]
 pub struct Args {
@@ -24,6 +25,9 @@ pub struct Args {
     /// Fold nothing in a plan
     #[arg(long)]
     full: bool,
+    /// Print a plan as one line for each object
+    #[arg(long, conflicts_with_all = ["full", "images", "public"])]
+    summary: bool,
     /// Print only a lock's images, one a line
     #[arg(long, conflicts_with_all = ["full", "public"])]
     images: bool,
@@ -41,7 +45,9 @@ impl Args {
 
     fn report(&self, bytes: Vec<u8>, markdown: bool) -> Result<Report> {
         let schema = schema_of(&bytes)?;
-        if compat::Receipt::is_its_schema(&schema) && !(self.images || self.public || markdown) {
+        if compat::Receipt::is_its_schema(&schema)
+            && !(self.images || self.public || self.summary || markdown)
+        {
             let receipt = compat::Receipt::parse(&bytes)?;
             let mut page = Page::default();
             page.line(Tone::Strong, receipt.title());
@@ -52,7 +58,7 @@ impl Args {
         for (given, flag, wanted) in [
             (self.images, "--images", Lock::NOUN),
             (self.public, "--public", Receipt::NOUN),
-            (markdown, "-o markdown", Receipt::NOUN),
+            (self.summary, "--summary", Plan::NOUN),
         ] {
             if given && noun != wanted {
                 return Err(Error::input(
@@ -61,6 +67,13 @@ impl Args {
                 )
                 .hint(format!("name a {wanted}, or leave out {flag}")));
             }
+        }
+        if markdown && (self.summary || ![Plan::NOUN, Receipt::NOUN].contains(&noun)) {
+            return Err(Error::input(
+                Code::Usage,
+                "-o markdown is for a receipt, or for a plan without --summary",
+            )
+            .hint("leave out -o markdown"));
         }
         if self.images {
             return images(&*Stored::<Lock>::parse(bytes)?);
@@ -78,6 +91,8 @@ impl Args {
         }
         let document = bytes.clone();
         let page = match noun {
+            Plan::NOUN if markdown => render::plan_comment(&Stored::parse(bytes)?, self.full),
+            Plan::NOUN if self.summary => render::plan_summary(&*Stored::<Plan>::parse(bytes)?),
             Plan::NOUN => render::plan(&Stored::parse(bytes)?, self.full),
             Receipt::NOUN if markdown => render::change_record(&Stored::parse(bytes)?),
             Receipt::NOUN => render::receipt(&Stored::parse(bytes)?, true),

@@ -72,8 +72,12 @@ fn head_scope(rights: Rights<'_>) -> Option<ProxyScope> {
             let configmaps = Resource::configmaps().path(&release.namespace);
             let head = format!("{configmaps}/{}", release.head_name());
             let prefixes = vec![format!("{head}.")];
-            exact.extend([configmaps, head]);
-            // No DELETE: the collection's path is allowed here, and deleting that would take every ConfigMap.
+            exact.extend([
+                configmaps,
+                head,
+                Resource::secrets().path(&release.namespace),
+            ]);
+            // No DELETE: the collections' paths are allowed here, and deleting one would take all that is in it.
             let methods = vec![Method::Get, Method::Post, Method::Put];
             Some(ProxyScope {
                 purpose: "keep the head".into(),

@@ -13,7 +13,7 @@ pub const RELEASE_LABEL: &str = "kubectl-ceremony/release";
 pub(super) const RECORD_LABEL: &str = "kubectl-ceremony/record";
 const KEY: &str = "head.json";
 
-pub(super) fn configmap(namespace: &str, name: &str) -> Address {
+fn configmap(namespace: &str, name: &str) -> Address {
     Address {
         id: ObjectId::new("", "ConfigMap", namespace, name),
         resource: Resource::configmaps(),

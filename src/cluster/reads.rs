@@ -239,8 +239,12 @@ impl Cluster {
         }
         let (mut settled, mut token) = (Vec::new(), String::new());
         let mut allowance = wanted.len() * (CROWD + 1);
+        // Stored locks and plans are large, and no manifest may have their types.
+        let not_records = "type!=kubectl-ceremony/lock,type!=kubectl-ceremony/plan";
+        let is_secrets = path.starts_with("/api/v1/") && path.ends_with("/secrets");
         let listing = Listing {
             once: true,
+            fields: is_secrets.then_some(not_records),
             ..Listing::default()
         };
         while let Ok(page) = page(&self.reader, path, listing, allowance.min(PAGE), &token) {

@@ -1,24 +1,29 @@
-//! Intents and receipts in the cluster: immutable, compressed, chunked ConfigMaps named by digest.
+//! Documents in the cluster: immutable, compressed and chunked, and named by digest.
+//!
+//! Intents and receipts are ConfigMaps. Plans and locks show the values in objects, so they are Secrets.
 
-use std::io::{Read, Write};
+use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, Listing, Resource,
-    head::{RECORD_LABEL, RELEASE_LABEL, configmap},
+    Address, Cluster, Fault, Listing, Resource, gzip,
+    head::{RECORD_LABEL, RELEASE_LABEL},
     side_by_side,
 };
 use crate::{
-    document::{Document, Intent, Receipt, Stored},
+    document::{Document, Intent, Lock, Plan, Receipt, Stored},
     kubectl::Method,
-    model::{Code, Digest, Error, Json, Release, Result, limits},
+    model::{Code, Digest, Error, Json, ObjectId, Release, Result},
+    safe_fs::quoted,
 };
 
-/// Under a ConfigMap's 1 MiB, with room for a signature.
+/// Under the 1 MiB of a ConfigMap or a Secret, with room for a signature.
 const CHUNK_BYTES: usize = 768 * 1024;
+/// Some thirty plans and locks are kept, and they must not fill etcd.
+const MOST_SECRET_MIB: usize = 12;
 const GENERATION_LABEL: &str = "kubectl-ceremony/generation";
 const DIGEST_ANNOTATION: &str = "kubectl-ceremony/digest";
 
@@ -31,14 +36,92 @@ pub struct Record<T> {
 pub enum RecordKind {
     Intent,
     Receipt,
+    Plan,
+    Lock,
+}
+
+impl RecordKind {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Intent => Intent::NOUN,
+            Self::Receipt => Receipt::NOUN,
+            Self::Plan => Plan::NOUN,
+            Self::Lock => Lock::NOUN,
+        }
+    }
+
+    fn is_secret(self) -> bool {
+        matches!(self, Self::Plan | Self::Lock)
+    }
+
+    fn resource(self) -> Arc<Resource> {
+        if self.is_secret() {
+            Resource::secrets()
+        } else {
+            Resource::configmaps()
+        }
+    }
+
+    fn address(self, release: &Release, name: &str) -> Address {
+        let resource = self.resource();
+        Address {
+            id: ObjectId::new("", &resource.kind, &release.namespace, name),
+            resource,
+        }
+    }
+
+    /// Where a chunk has its bytes, in base64.
+    fn bytes_of(self, chunk: &Value) -> &str {
+        chunk.text(if self.is_secret() {
+            "/data/gzip"
+        } else {
+            "/binaryData/gzip"
+        })
+    }
+
+    fn count_in(self, first_chunk: &Value) -> Option<usize> {
+        let text = first_chunk.text("/data/chunks");
+        if self.is_secret() {
+            String::from_utf8(STANDARD.decode(text).ok()?)
+                .ok()?
+                .parse()
+                .ok()
+        } else {
+            text.parse().ok()
+        }
+    }
+}
+
+/// A document that the cluster can hold.
+pub trait Recorded: Document {
+    const KIND: RecordKind;
+}
+
+impl Recorded for Intent {
+    const KIND: RecordKind = RecordKind::Intent;
+}
+
+impl Recorded for Receipt {
+    const KIND: RecordKind = RecordKind::Receipt;
+}
+
+impl Recorded for Plan {
+    const KIND: RecordKind = RecordKind::Plan;
+}
+
+impl Recorded for Lock {
+    const KIND: RecordKind = RecordKind::Lock;
 }
 
 /// One chunk, as a listing shows it.
 #[derive(Debug, Clone)]
 pub struct RecordInfo {
     pub kind: RecordKind,
+    /// The one that stored it. Later generations may use a lock again.
     pub generation: u64,
     pub digest: Digest,
+    /// By the server's clock.
+    pub created_at: Option<Timestamp>,
     name: String,
     uid: String,
 }
@@ -50,106 +133,133 @@ impl RecordInfo {
     }
 }
 
+/// The command that deletes the stored locks of these generations or, with none, all of them.
+pub fn purge_command(release: &Release, context: &str, generations: &[u64]) -> String {
+    let mut selector = format!("{RELEASE_LABEL}={},{RECORD_LABEL}=lock", release.name);
+    if !generations.is_empty() {
+        let numbers: Vec<String> = generations.iter().map(u64::to_string).collect();
+        selector += &format!(",{GENERATION_LABEL} in ({})", numbers.join(","));
+    }
+    let context = quoted(context.as_ref());
+    format!(
+        "kubectl delete secrets -n {} --context {context} -l '{selector}'",
+        release.namespace
+    )
+}
+
 impl Cluster {
-    pub fn store<T: Document>(
+    pub fn store<T: Recorded>(
         &self,
         release: &Release,
         generation: u64,
         document: &Stored<T>,
         signature: Option<&str>,
     ) -> Result<()> {
+        let kind = T::KIND;
         let failed = |error: Error| {
             error.about(format!(
                 "the {} could not be stored in the cluster",
                 T::NOUN
             ))
         };
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
-        let packed = encoder
-            .write_all(document.bytes())
-            .and_then(|()| encoder.finish());
-        let packed =
-            packed.map_err(|error| failed(Error::refused(Code::BadDocument, error.to_string())))?;
+        let packed = gzip::pack(document.bytes()).map_err(failed)?;
+        if kind.is_secret() && packed.len() > MOST_SECRET_MIB << 20 {
+            let message = format!("compressed, it is over the limit of {MOST_SECRET_MIB} MiB");
+            return Err(failed(Error::refused(Code::LimitExceeded, message)));
+        }
         let chunks: Vec<&[u8]> = packed.chunks(CHUNK_BYTES).collect();
         for (index, chunk) in chunks.iter().enumerate().rev() {
             let name = release.record_name(document.digest(), index);
             let mut body = json!({
-                "apiVersion": "v1", "kind": "ConfigMap", "immutable": true,
+                "apiVersion": "v1", "kind": kind.resource().kind, "immutable": true,
                 "metadata": {
                     "name": name,
                     "labels": {RELEASE_LABEL: release.name, RECORD_LABEL: T::NOUN, GENERATION_LABEL: generation.to_string()},
                     "annotations": {DIGEST_ANNOTATION: document.digest()},
                 },
-                "data": {"chunks": chunks.len().to_string()},
-                "binaryData": {"gzip": STANDARD.encode(chunk)},
             });
+            let count = chunks.len().to_string();
+            if kind.is_secret() {
+                body["type"] = format!("{}{}", Release::SECRET_TYPE_PREFIX, T::NOUN).into();
+                body["data"]["chunks"] = STANDARD.encode(count).into();
+                body["data"]["gzip"] = STANDARD.encode(chunk).into();
+            } else {
+                body["data"]["chunks"] = count.into();
+                body["binaryData"]["gzip"] = STANDARD.encode(chunk).into();
+            }
             if let (0, Some(signature)) = (index, signature) {
                 body["data"]["signature"] = signature.into();
             }
-            let is_there = || {
-                self.read(&configmap(&release.namespace, &name))
-                    .ok()
-                    .flatten()
-                    .is_some_and(|stored| stored["binaryData"] == body["binaryData"])
-            };
-            match self.head_api().send(
-                Method::Post,
-                &Resource::configmaps().path(&release.namespace),
-                &body,
-            ) {
-                Err(fault) if !is_there() => return Err(failed(fault.into())),
-                _ => {}
-            }
+            self.create_chunk(release, kind, &body).map_err(failed)?;
         }
         Ok(())
     }
 
+    fn create_chunk(&self, release: &Release, kind: RecordKind, body: &Value) -> Result<()> {
+        let collection = kind.resource().path(&release.namespace);
+        let Err(fault) = self.head_api().send(Method::Post, &collection, body) else {
+            return Ok(());
+        };
+        // It may be there from an earlier try, or the reply may have been lost.
+        let stored = self
+            .read(&kind.address(release, body.name()))
+            .ok()
+            .flatten();
+        if stored.is_some_and(|stored| kind.bytes_of(&stored) == kind.bytes_of(body)) {
+            return Ok(());
+        }
+        Err(match &fault {
+            // A webhook may quote what it refuses, and that would be the whole lock.
+            Fault::Rejected(status) if kind.is_secret() => Error::refused(
+                Code::Rejected,
+                format!("the server refused its Secret with status {}", status.code),
+            ),
+            _ => fault.into(),
+        })
+    }
+
     /// `None` when it is missing, incomplete, or not what its name says.
-    pub fn record<T: Document>(
+    pub fn record<T: Recorded>(
         &self,
         release: &Release,
         digest: Digest,
     ) -> Result<Option<Record<T>>> {
-        let chunk = |index| {
-            self.read(&configmap(
-                &release.namespace,
-                &release.record_name(digest, index),
-            ))
-        };
-        let data = |chunk: &Value| {
-            STANDARD
-                .decode(chunk.text("/binaryData/gzip"))
-                .unwrap_or_default()
-        };
+        let kind = T::KIND;
+        let chunk = |index| self.read(&kind.address(release, &release.record_name(digest, index)));
+        let data = |chunk: &Value| STANDARD.decode(kind.bytes_of(chunk)).unwrap_or_default();
         let Some(first) = chunk(0)? else {
             return Ok(None);
         };
         let mut packed = data(&first);
-        for index in 1..first.text("/data/chunks").parse().unwrap_or(0) {
+        for index in 1..kind.count_in(&first).unwrap_or(0) {
             let Some(next) = chunk(index)? else {
                 return Ok(None);
             };
             packed.extend(data(&next));
         }
-        let mut bytes = Vec::new();
-        if GzDecoder::new(&packed[..])
-            .take(limits::DOCUMENT_BYTES)
-            .read_to_end(&mut bytes)
-            .is_err()
-            || Digest::of(&bytes) != digest
-        {
+        let Some(bytes) = gzip::unpack(&packed).filter(|bytes| Digest::of(bytes) == digest) else {
             return Ok(None);
-        }
+        };
         Ok(Some(Record {
             document: Stored::parse(bytes)?,
             signature: first.at("/data/signature").as_str().map(Into::into),
         }))
     }
 
-    /// Every chunk of the release's records.
+    /// Every chunk of the release's intents and receipts.
     pub fn records(&self, release: &Release) -> Result<Vec<RecordInfo>> {
+        self.chunks(release, [RecordKind::Intent, RecordKind::Receipt])
+    }
+
+    /// Every chunk of the release's plans and locks.
+    pub fn secret_records(&self, release: &Release) -> Result<Vec<RecordInfo>> {
+        self.chunks(release, [RecordKind::Plan, RecordKind::Lock])
+    }
+
+    fn chunks(&self, release: &Release, kinds: [RecordKind; 2]) -> Result<Vec<RecordInfo>> {
+        let nouns = kinds.map(RecordKind::noun).join(",");
         let labels = format!(
-            "{RELEASE_LABEL}={},{RECORD_LABEL} in (intent,receipt)",
+            "{RELEASE_LABEL}={},{RECORD_LABEL} in ({nouns})",
             release.name
         );
         let listing = Listing {
@@ -164,38 +274,26 @@ impl Cluster {
             if release.record_name(digest, index) != stored.name() {
                 return None;
             }
-            let kind = match stored.label(RECORD_LABEL)? {
-                Intent::NOUN => RecordKind::Intent,
-                Receipt::NOUN => RecordKind::Receipt,
-                _ => return None,
-            };
+            let noun = stored.label(RECORD_LABEL)?;
             Some(RecordInfo {
-                kind,
+                kind: kinds.into_iter().find(|kind| kind.noun() == noun)?,
                 generation: stored.label(GENERATION_LABEL)?.parse().ok()?,
                 digest,
+                created_at: stored.text("/metadata/creationTimestamp").parse().ok(),
                 name: stored.name().into(),
                 uid: stored.uid().into(),
             })
         };
-        Ok(self
-            .list(&Resource::configmaps(), &release.namespace, listing)?
-            .iter()
-            .filter_map(info)
-            .collect())
+        let listed = self.list(&kinds[0].resource(), &release.namespace, listing)?;
+        Ok(listed.iter().filter_map(info).collect())
     }
 
-    /// Deletes the chunks that `unwanted` picks, by uid, through a proxy that can delete nothing else.
-    pub fn discard_records(
-        &self,
-        release: &Release,
-        unwanted: impl Fn(&RecordInfo) -> bool,
-    ) -> Result<()> {
-        let mut records = self.records(release)?;
-        records.retain(unwanted);
+    /// Deletes these chunks, by uid, through a proxy that can delete nothing else.
+    pub fn discard(&self, release: &Release, records: &[RecordInfo]) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
-        let path = |record: &RecordInfo| configmap(&release.namespace, &record.name).path();
+        let path = |record: &RecordInfo| record.kind.address(release, &record.name).path();
         let paths = records.iter().map(path).collect();
         let api = self.proxy_for("trim records", &[Method::Delete], paths)?;
         let discard = |_, record: &RecordInfo| {
@@ -204,7 +302,7 @@ impl Cluster {
                 .err()
                 .filter(|fault| !fault.has_code(404))
         };
-        side_by_side(&records, self.concurrency, discard)
+        side_by_side(records, self.concurrency, discard)
             .into_iter()
             .flatten()
             .next()

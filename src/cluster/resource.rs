@@ -44,6 +44,10 @@ impl Resource {
         Self::core("ConfigMap", "configmaps", true)
     }
 
+    pub fn secrets() -> Arc<Self> {
+        Self::core("Secret", "secrets", true)
+    }
+
     /// A kind as a CRD will serve it.
     pub fn defined_by(crd: &Value, version: &str) -> Option<Self> {
         let served = crd

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
     audit::{CHAIN_FILE, PLANS_FOLDER},
-    document::{BreakGlass, Kind, Outcome, Plan, Receipt, Stored},
+    document::{Generation, Plan, Receipt, Stored},
     engine::{
-        Session, fork,
-        state::{self, ReleaseState},
+        Session, fetch, fork,
+        generations::{Found, Generations},
+        state::ReleaseState,
     },
     model::{Code, Digest, Error, Release, Result, limits},
     safe_fs::{self, Authority, Output},
@@ -18,84 +18,108 @@ use crate::{
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Generation {
-    pub generation: u64,
-    pub finished_at: Timestamp,
-    pub actor: String,
-    pub kind: Kind,
-    pub version: Option<String>,
-    pub outcome: Outcome,
-    pub reason: Option<String>,
-    pub break_glass: Option<BreakGlass>,
-    pub receipt: Digest,
+pub struct Listed {
+    #[serde(flatten)]
+    pub summary: Generation,
+    /// The receipt is gone, and its summary is unsigned.
+    pub summary_only: bool,
 }
 
-impl Generation {
-    fn of(receipt: &Stored<Receipt>) -> Self {
-        Self {
-            generation: receipt.generation,
-            finished_at: receipt.finished_at,
-            actor: receipt.actor.clone(),
-            kind: receipt.kind,
-            version: receipt.lock.as_ref().and_then(|lock| lock.version.clone()),
-            outcome: receipt.outcome,
-            reason: receipt.remarks.reason.clone(),
-            break_glass: receipt.authorisation.break_glass.clone(),
-            receipt: receipt.digest(),
-        }
-    }
-}
-
-/// Oldest first. With `export`, the receipts, their signatures and the plans at hand are copied there.
+/// Oldest first. With `export`, the receipts, their signatures and the plans that can be had are copied there.
 pub fn history(
     session: &Session<'_>,
     release: &Release,
     export: Option<&Path>,
-) -> Result<Vec<Generation>> {
-    let (state, mut generations) = (ReleaseState::known(session, release)?, Vec::new());
+) -> Result<Vec<Listed>> {
+    let state = ReleaseState::known(session, release)?;
     fork::warn(session, &state)?;
     export.map(make_folder).transpose()?;
-    let mut next = state.last;
-    while let Some(receipt) = next {
-        export
-            .map(|folder| export_receipt(session, folder, &receipt))
-            .transpose()?;
-        generations.push(Generation::of(&receipt));
-        next = earlier(session, &receipt)?;
+    let (mut generations, mut listed) = (Generations::new(session, release), Vec::new());
+    let mut plans_are_forbidden = false;
+    let mut next = state.base().receipt;
+    while let Some(digest) = next {
+        let Some(Found { summary, receipt }) = generations.take(digest)? else {
+            next = before_the_gap(session, release, listed.last())?;
+            continue;
+        };
+        if let Some((folder, receipt)) = export.zip(receipt.as_ref()) {
+            export_receipt(session, folder, receipt)?;
+            match export_plan(session, folder, receipt) {
+                Err(error) if error.code == Code::Forbidden => plans_are_forbidden = true,
+                exported => exported?,
+            }
+        }
+        next = summary.previous;
+        listed.push(Listed {
+            summary,
+            summary_only: receipt.is_none(),
+        });
     }
-    generations.reverse();
-    if let (Some(folder), Some(first), Some(last)) =
-        (export, generations.first(), generations.last())
-    {
-        record_ends(folder, first, last)?;
+    listed.reverse();
+    if let Some(folder) = export {
+        let mut exported = listed
+            .iter()
+            .filter(|each| !each.summary_only)
+            .map(|each| &each.summary);
+        if let Some(first) = exported.next() {
+            record_ends(folder, first, exported.next_back().unwrap_or(first))?;
+        }
+        warn_of_summaries(session, &listed);
     }
-    Ok(generations)
+    if plans_are_forbidden {
+        session.observer.warn("some plans were not exported: you may not read the Secrets in which the cluster keeps them");
+    }
+    Ok(listed)
 }
 
-/// The receipt before this one or, where that is missing, the newest that this workspace has from before the gap.
-fn earlier(session: &Session<'_>, receipt: &Receipt) -> Result<Option<Stored<Receipt>>> {
-    let Some(previous) = receipt.previous else {
+fn warn_of_gap(session: &Session<'_>, generations: &str) {
+    session.observer.warn(&format!(
+        "{generations} neither in the cluster nor in this workspace; an export from another workspace can add to the same folder"
+    ));
+}
+
+fn are(first: u64, last: u64) -> String {
+    if first == last {
+        format!("generation {last} is")
+    } else {
+        format!("generations {first} to {last} are")
+    }
+}
+
+/// A summary is no evidence, so an export has none.
+fn warn_of_summaries(session: &Session<'_>, listed: &[Listed]) {
+    for run in listed.chunk_by(|a, b| a.summary_only == b.summary_only) {
+        if let (Some(first), Some(last)) = (run.first(), run.last())
+            && first.summary_only
+        {
+            let generations = are(first.summary.generation, last.summary.generation);
+            warn_of_gap(session, &format!("apart from a summary, {generations}"));
+        }
+    }
+}
+
+/// Nothing is left of the generation before `later`. This is the newest receipt that the workspace has from before that.
+fn before_the_gap(
+    session: &Session<'_>,
+    release: &Release,
+    later: Option<&Listed>,
+) -> Result<Option<Digest>> {
+    let Some(Listed { summary: later, .. }) = later else {
         return Ok(None);
     };
-    if let Some(found) = state::receipt(session, &receipt.release, previous)? {
-        return Ok(Some(found));
-    }
-    let missing = receipt.generation.saturating_sub(1);
+    let missing = later.generation.saturating_sub(1);
     let known = session
         .workspace
-        .receipts_of(&receipt.release, &session.pin.cluster.uid)?;
+        .receipts_of(release, &session.pin.cluster.uid)?;
     let before = known
         .iter()
-        .rfind(|other| other.generation < missing && other.finished_at <= receipt.finished_at);
-    let gap = match before.map(|before| before.generation + 1) {
-        None => format!("generations before {} are", receipt.generation),
-        Some(first) if first == missing => format!("generation {missing} is"),
-        Some(first) => format!("generations {first} to {missing} are"),
+        .rfind(|other| other.generation < missing && other.finished_at <= later.finished_at);
+    let gap = match before {
+        None => format!("generations before {} are", later.generation),
+        Some(before) => are(before.generation + 1, missing),
     };
-    session.observer.warn(&format!(
-        "{gap} neither in the cluster nor in this workspace; an export from another workspace can add to the same folder"
-    ));
-    before.map_or(Ok(None), |before| session.workspace.find(before.digest))
+    warn_of_gap(session, &gap);
+    Ok(before.map(|before| before.digest))
 }
 
 fn record_ends(folder: &Path, first: &Generation, last: &Generation) -> Result<()> {
@@ -140,16 +164,27 @@ fn export_receipt(session: &Session<'_>, folder: &Path, receipt: &Stored<Receipt
     if let Some(signature) = session.workspace.signature(receipt.digest())? {
         put(&folder.join(format!("{name}.sig")), signature.as_bytes())?;
     }
-    if let Some(plan) = receipt
-        .plan
-        .map(|plan| session.workspace.find::<Plan>(plan.digest))
-        .transpose()?
-        .flatten()
-    {
-        make_folder(&folder.join(PLANS_FOLDER))?;
-        put(&folder.join(PLANS_FOLDER).join(name), plan.bytes())?;
-    }
     Ok(())
+}
+
+fn export_plan(session: &Session<'_>, folder: &Path, receipt: &Receipt) -> Result<()> {
+    let Some(named) = receipt.plan else {
+        return Ok(());
+    };
+    let plan = if receipt.storage.as_ref().is_some_and(|storage| storage.plan) {
+        fetch::document::<Plan>(session, &receipt.release, named.digest)?
+    } else {
+        session.workspace.find(named.digest)?
+    };
+    let Some(plan) = plan else {
+        return Ok(());
+    };
+    let folder = folder.join(PLANS_FOLDER);
+    make_folder(&folder)?;
+    put(
+        &folder.join(format!("{:06}.json", receipt.generation)),
+        plan.bytes(),
+    )
 }
 
 /// Exporting again into the same folder adds to it, and replaces nothing.

@@ -13,7 +13,7 @@ use crate::{
     document::{Document, Lock, Source, Stored, policy::Policy},
     engine::Observer,
     manifest::{self, ImageName, Located, Reader},
-    model::{Code, Digest, Error, ObjectId, Release, Result, check_release_name, limits},
+    model::{Code, Digest, Error, Json, ObjectId, Release, Result, check_release_name, limits},
     policy::{self, ImageMap, LockFacts},
     safe_fs::{self, Authority},
     source::{
@@ -152,6 +152,7 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
         images: images.into_iter().collect(),
         policy,
         objects,
+        content: Default::default(),
     })
 }
 
@@ -199,6 +200,18 @@ fn check_object(release: &str, located: &Located) -> Result<()> {
             format!("{place}: {id} has the name of this release's head or records"),
         )
         .hint("rename the ConfigMap, or leave it out if it came from an export"));
+    }
+    if id.is_secret()
+        && located
+            .object
+            .text("/type")
+            .starts_with(Release::SECRET_TYPE_PREFIX)
+    {
+        return Err(Error::input(
+            Code::BadManifest,
+            format!("{place}: {id} is a release's stored lock or plan"),
+        )
+        .hint("leave it out; an export does so with `kubectl get -l '!kubectl-ceremony/record'`"));
     }
     Rank::of(&located.object)
         .and(Hook::of(&located.object))
@@ -253,21 +266,20 @@ fn enforce(
         .as_ref()
         .is_some_and(|source| source.require_clean_git)
     {
-        let paths = read.iter().map(|read| {
-            read.path
-                .clone()
-                .unwrap_or_else(|| read.shown.clone().into())
-        });
+        let paths = read.iter().filter_map(|read| read.path.clone());
         git::state(folder, &paths.chain([file.clone()]).collect::<Vec<_>>())?
     } else {
         None
     };
+    let piped = read.iter().filter(|read| read.path.is_none());
+    let pipes: Vec<String> = piped.map(|read| read.shown.clone()).collect();
     Error::all(policy::check_lock(
         policy,
         &LockFacts {
             objects,
             version,
             inputs: &inputs,
+            pipes: &pipes,
             git: git.as_ref(),
         },
     ))?;

@@ -3,23 +3,38 @@
 use std::path::Path;
 
 use crate::{
-    document::{Lock, Stored},
-    engine::{
-        Session,
-        state::{ReleaseState, find_lock},
-    },
+    document::{Commit, Lock, LockRef, Stored},
+    engine::{Session, fetch::find_lock, generations, state::ReleaseState},
     model::{Code, Error, Release, Result, word},
+    release,
 };
 
+pub struct RollbackTarget {
+    pub lock: Stored<Lock>,
+    pub commit: Option<Commit>,
+}
+
 /// The lock of generation `to`, or of the last success before the current lock.
-pub fn rollback_lock(
+pub fn rollback_target(
     session: &Session<'_>,
     release: &Release,
     to: Option<u64>,
     given: Option<&Path>,
-) -> Result<Stored<Lock>> {
+) -> Result<RollbackTarget> {
     let state = ReleaseState::known(session, release)?;
-    let status = state.status();
+    let wanted = wanted(session, &state, to)?;
+    let (lock, commit) = session.cluster.both(
+        || find_lock(session, release, &wanted, given),
+        || generations::commit_of(session, &state, &wanted),
+    );
+    Ok(RollbackTarget {
+        lock: lock?,
+        commit,
+    })
+}
+
+fn wanted(session: &Session<'_>, state: &ReleaseState, to: Option<u64>) -> Result<LockRef> {
+    let (release, status) = (&state.slot.release, state.status());
     let refused = |why: String| {
         Error::refused(Code::NoRollbackTarget, why).hint(format!(
             "`kubectl ceremony history {} -n {}` lists the generations",
@@ -27,31 +42,28 @@ pub fn rollback_lock(
         ))
     };
     let Some(generation) = to else {
-        let target = status
-            .rollback_target()
-            .ok_or_else(|| refused(format!("no earlier lock of {release} has succeeded")))?;
-        return find_lock(&session.workspace, &target.lock, given);
+        // An unfinished ceremony has to end first, and the target depends on how it does.
+        release::when_free(state.head())?;
+        let target = status.rollback_target().map(|target| target.lock.clone());
+        return target
+            .ok_or_else(|| refused(format!("no earlier lock of {release} has succeeded")));
     };
     if let Some(success) = status
         .succeeded
         .iter()
         .find(|success| success.generation == generation)
     {
-        return find_lock(&session.workspace, &success.lock, given);
+        return Ok(success.lock.clone());
     }
-    let mut found = None;
-    state.walk(session, |receipt| {
-        if receipt.generation == generation {
-            found = Some(receipt.clone());
-        }
-        Ok(receipt.generation > generation)
-    })?;
-    let receipt =
-        found.ok_or_else(|| refused(format!("there is no receipt of generation {generation}")))?;
-    match &receipt.lock {
-        Some(lock) if receipt.outcome.is_success() => find_lock(&session.workspace, lock, given),
+    let found =
+        generations::find(session, state, generation).map_err(|error| match error.code {
+            Code::UnknownGeneration => refused(error.message),
+            _ => error,
+        })?;
+    match found.summary.lock {
+        Some(lock) if found.summary.outcome.is_success() => Ok(lock),
         _ => {
-            let (kind, outcome) = (word(&receipt.kind), word(&receipt.outcome));
+            let (kind, outcome) = (word(&found.summary.kind), word(&found.summary.outcome));
             Err(refused(format!(
                 "generation {generation} is a {kind} that ended as {outcome}, so it is no rollback target"
             )))

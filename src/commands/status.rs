@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{
     cluster::HeadSlot,
-    document::{BreakGlass, Entry, Head, Holder, Outcome, Phase, Success},
+    document::{BreakGlass, Commit, Entry, Head, Holder, Outcome, Phase, Success},
     engine::{Session, fork, state::ReleaseState},
     model::{Digest, Release, Result},
 };
@@ -31,6 +31,7 @@ pub struct Status {
 pub struct Detail {
     pub actor: String,
     pub finished_at: Timestamp,
+    pub commit: Option<Commit>,
     pub failure: Option<String>,
     pub unproved: Vec<String>,
     pub break_glass: Option<BreakGlass>,
@@ -71,6 +72,7 @@ pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
     let detail = state.last.as_ref().map(|last| Detail {
         actor: last.actor.clone(),
         finished_at: last.finished_at,
+        commit: last.commit.clone(),
         failure: last.failure.as_ref().map(|failure| failure.message.clone()),
         unproved: last.unproved.clone(),
         break_glass: last.authorisation.break_glass.clone(),

@@ -1,5 +1,7 @@
 //! What a reviewer should not miss in a diff.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::model::{Json, ObjectId};
@@ -7,6 +9,8 @@ use crate::model::{Json, ObjectId};
 /// A plan stores its notes as text. These begin the ones that its summary counts.
 pub const RESTARTS_PODS: &str = "restarts its pods";
 pub const WIDENS_ACCESS: &str = "widens access";
+pub const DROPS_VERSION: &str = "stops serving version";
+pub const REACHES_NODE: &str = "gives its pods access to their node";
 
 /// `before` is null for a create.
 pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
@@ -56,19 +60,109 @@ pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
             )
         }));
     }
+    if id.is_crd() {
+        let served = served_versions(after);
+        let dropped = served_versions(before)
+            .into_iter()
+            .filter(|version| !served.contains(version));
+        notes.extend(dropped.map(|version| {
+            format!("{DROPS_VERSION} {version}, so whatever still uses that will fail")
+        }));
+    }
+    if id.group == "admissionregistration.k8s.io" {
+        let is_new = |hook: &&Value| {
+            before
+                .list("/webhooks")
+                .iter()
+                .all(|old| old["name"] != hook["name"])
+        };
+        notes.extend(
+            after
+                .list("/webhooks")
+                .iter()
+                .filter(is_new)
+                .map(intercepts),
+        );
+    }
+    let had = node_access(id, before);
+    let gained: Vec<String> = node_access(id, after)
+        .into_iter()
+        .filter(|access| !had.contains(access))
+        .collect();
+    if !gained.is_empty() {
+        notes.push(format!("{REACHES_NODE}: {}", gained.join(", ")));
+    }
     notes
+}
+
+fn served_versions(crd: &Value) -> Vec<&str> {
+    let served = crd
+        .list("/spec/versions")
+        .iter()
+        .filter(|version| version["served"] == true);
+    served.map(|version| version.text("/name")).collect()
+}
+
+fn intercepts(webhook: &Value) -> String {
+    let resources: BTreeSet<&str> = webhook
+        .list("/rules")
+        .iter()
+        .flat_map(|rule| words(rule, "resources"))
+        .collect();
+    let when_down = if webhook["failurePolicy"] == "Ignore" {
+        "pass"
+    } else {
+        "fail"
+    };
+    format!(
+        "intercepts writes to {}, which {when_down} while it is down",
+        Vec::from_iter(resources).join(", ")
+    )
+}
+
+/// The pod spec of a built-in workload, or null.
+pub fn pod_spec<'a>(id: &ObjectId, object: &'a Value) -> &'a Value {
+    match (id.group.as_str(), id.kind.as_str()) {
+        ("", "Pod") => object.at("/spec"),
+        ("batch", "CronJob") => object.at("/spec/jobTemplate/spec/template/spec"),
+        ("apps", _) | ("batch", "Job") => object.at("/spec/template/spec"),
+        _ => &Value::Null,
+    }
+}
+
+fn node_access(id: &ObjectId, object: &Value) -> Vec<String> {
+    let pod = pod_spec(id, object);
+    let shared = ["hostNetwork", "hostPID", "hostIPC"]
+        .into_iter()
+        .filter(|field| pod[field] == true);
+    let privileged = (pod
+        .list("/containers")
+        .iter()
+        .chain(pod.list("/initContainers")))
+    .filter(|container| container.at("/securityContext/privileged") == true)
+    .map(|container| format!("privileged container {}", container.text("/name")));
+    let paths = pod
+        .list("/volumes")
+        .iter()
+        .filter_map(|volume| volume.at("/hostPath/path").as_str());
+    shared
+        .map(String::from)
+        .chain(privileged)
+        .chain(paths.map(|path| format!("hostPath {path}")))
+        .collect()
+}
+
+fn words<'a>(rule: &'a Value, field: &str) -> Vec<&'a str> {
+    rule[field]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect()
 }
 
 /// For each rule of `after`, the verbs and resources that no rule of `before` allowed.
 fn new_grants(before: &Value, after: &Value) -> Vec<String> {
-    fn words<'a>(rule: &'a Value, field: &str) -> Vec<&'a str> {
-        rule[field]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect()
-    }
     fn targets(rule: &Value) -> Vec<&str> {
         [words(rule, "resources"), words(rule, "nonResourceURLs")].concat()
     }

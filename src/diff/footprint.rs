@@ -116,6 +116,8 @@ pub enum Drift {
     Recreated,
     Terminating,
     Changed,
+    /// Only for `verify --strict`: the release's own fields are intact, and someone has added more with kubectl.
+    Added,
 }
 
 pub fn drift(entry: &Entry, live: Option<&Value>, manager: &str) -> Option<Drift> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::compare;
 use crate::{
     document::FieldChange,
-    model::{Json, LAST_APPLIED, ObjectId, locked, parse_json},
+    model::{Json, LAST_APPLIED, ObjectId, Release, locked, parse_json},
 };
 
 const MASK: &str = "(secret)";
@@ -116,7 +116,12 @@ impl Redactor {
 
     /// From now on hides the values of `object` too, if it is a Secret.
     pub fn learn(&self, object: &Value) {
-        if object["kind"] != "Secret" {
+        // A stored lock's bytes are compressed, so no message quotes a value from them.
+        if object["kind"] != "Secret"
+            || object
+                .text("/type")
+                .starts_with(Release::SECRET_TYPE_PREFIX)
+        {
             return;
         }
         let values = object["data"]

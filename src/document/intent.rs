@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Authorisation, Base, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks,
+    Action, Authorisation, Base, Commit, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks,
     Retirement, Tombstone, policy::Policy, predecessor::Predecessor, rollout::Reading,
 };
 use crate::model::{Digest, ObjectId, Release};
@@ -27,6 +27,8 @@ pub struct Intent {
     pub started_at: Timestamp,
     pub plan: Option<PlanRef>,
     pub lock: Option<LockRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
     /// For a rebuild: the lock that the cluster may run, where that is not the last receipt's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupted_lock: Option<LockRef>,

@@ -94,7 +94,7 @@ pub struct ReleaseStatus {
     pub predecessor: Option<Predecessor>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Success {
@@ -107,8 +107,7 @@ impl ReleaseStatus {
     const UNVERSIONED_KEPT: usize = 100;
 
     pub fn record_success(&mut self, generation: u64, lock: &LockRef) {
-        self.succeeded
-            .retain(|success| success.lock.digest != lock.digest);
+        self.succeeded.retain(|success| success.lock != *lock);
         self.succeeded.push(Success {
             generation,
             lock: lock.clone(),

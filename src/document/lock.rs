@@ -1,9 +1,9 @@
 //! The lock: a release's exact objects. The only document that may hold Secret values.
 
-use std::fmt;
+use std::{fmt, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Document, Stored, policy::Policy, predecessor::Provenance};
 use crate::model::{Digest, Json, ObjectId, check_release_name};
@@ -37,6 +37,20 @@ pub struct Lock {
     /// Plain Kubernetes objects.
     #[cfg_attr(test, schemars(length(min = 1), with = "Vec<super::tests::Object>"))]
     pub objects: Vec<Value>,
+    /// Remembers `content_digest()`, which reads every object.
+    #[serde(skip)]
+    pub content: OnceLock<Digest>,
+}
+
+impl Lock {
+    /// The digest of the objects, in any order, and of the policy. Where they came from has no part in it.
+    pub fn content_digest(&self) -> Digest {
+        *self.content.get_or_init(|| {
+            let mut objects: Vec<Digest> = self.objects.iter().map(Digest::of_json).collect();
+            objects.sort();
+            Digest::of_json(&json!({"objects": objects, "policy": self.policy}))
+        })
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,15 +91,40 @@ impl Document for Lock {
 }
 
 /// How other documents name a lock.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct LockRef {
+    /// Of the lock's file.
     pub digest: Digest,
     pub version: Option<String>,
+    /// Of its objects and its policy. Documents from before locks were stored in the cluster have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Digest>,
+    /// Of the file in which the release first got the same lock, where that was another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<Digest>,
     /// The `lockDigest` by which QingLong knows it.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "qinglong")]
     pub report_digest: Option<Digest>,
+}
+
+impl LockRef {
+    /// What an inventory marks Secrets, hook runs and tombstones with. It stays the same from file to file.
+    pub fn origin(&self) -> Digest {
+        self.first.unwrap_or(self.digest)
+    }
+}
+
+/// Two locks of a release are the same if their version and content are, whichever files they are in.
+impl PartialEq for LockRef {
+    fn eq(&self, other: &Self) -> bool {
+        let same_content = match (self.content, other.content) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => self.digest == other.digest || self.origin() == other.origin(),
+        };
+        same_content && self.version == other.version && self.report_digest == other.report_digest
+    }
 }
 
 impl Stored<Lock> {
@@ -94,6 +133,8 @@ impl Stored<Lock> {
         LockRef {
             digest: self.digest(),
             version: self.version.clone(),
+            content: Some(self.content_digest()),
+            first: None,
             report_digest,
         }
     }

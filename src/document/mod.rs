@@ -4,6 +4,8 @@ pub mod access;
 mod action;
 pub mod approval;
 pub mod command;
+mod commit;
+mod generation;
 mod head;
 mod intent;
 mod inventory;
@@ -16,6 +18,7 @@ mod receipt;
 mod retirement;
 pub mod rollout;
 pub mod step;
+mod storage;
 mod stored;
 mod tombstone;
 
@@ -23,6 +26,8 @@ mod tombstone;
 pub mod tests;
 
 pub use action::Action;
+pub use commit::Commit;
+pub use generation::Generation;
 pub use head::{Attempt, Head, Holder, Phase};
 pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, ReleaseStatus, State, Success};
@@ -37,6 +42,7 @@ pub use receipt::{
     Vacancy, WriteOutcome,
 };
 pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
+pub use storage::Storage;
 pub use stored::{Document, Stored, encode, schema_of};
 pub use tombstone::{ProofTerms, Tombstone};
 

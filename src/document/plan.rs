@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, Document, LockRef, Retirement, Target, is_default,
+    Action, Commit, Document, LockRef, Retirement, Storage, Target, is_default,
     policy::{Governance, Policy},
     predecessor::Predecessor,
 };
@@ -31,6 +31,11 @@ pub struct Plan {
     pub predecessor: Option<Predecessor>,
     /// `None` for a retirement.
     pub lock: Option<LockRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+    /// What would be stored if the one who made the plan applied it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     pub choices: Choices,
     pub summary: Summary,
     /// The release already is what the lock says, and was proved so: applying makes no receipt.
@@ -85,6 +90,15 @@ impl Plan {
                 .unwrap_or_default(),
             Kind::Retire | Kind::Rebuild => self.recorded_rules.clone(),
         }
+    }
+
+    /// Whether it changes an object, the inventory or the rules. Recording a version or proving a rollout is no change.
+    pub fn has_changes(&self) -> bool {
+        let is_empty = self.changes.is_empty()
+            && self.retirements.is_empty()
+            && self.kept.is_empty()
+            && self.forgotten.is_empty();
+        !self.nothing_to_do && (!is_empty || self.proposed_rules() != self.recorded_rules)
     }
 
     /// Every object that this plan takes out of the release, replaced ones included.
@@ -147,6 +161,8 @@ pub struct Choices {
     pub adopt: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub force_conflicts: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub remove_added: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub replace: Vec<ObjectRef>,
     #[serde(skip_serializing_if = "is_default")]

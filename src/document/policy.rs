@@ -1,6 +1,7 @@
 //! The policy that a lock embeds, and the part of it that receipts carry forward.
 
 mod assertion;
+mod history;
 mod path;
 mod span;
 
@@ -9,6 +10,7 @@ use std::{collections::BTreeMap, fmt, ops::Not};
 use serde::{Deserialize, Serialize};
 
 pub use assertion::{Assertion, Expectation, Finding, FindingState, Test, WrittenAssertion};
+pub use history::{History, Keep, LockPlace};
 pub use path::FieldPath;
 pub use span::Span;
 
@@ -48,6 +50,9 @@ pub struct Policy {
     /// Widens the proof that retired objects are gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<Absence>,
+    /// What the cluster keeps of each generation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
 }
 
 impl Policy {
@@ -59,6 +64,12 @@ impl Policy {
             tier: self.tier,
             gitops: self.gitops,
         }
+    }
+
+    pub fn history_of(policy: Option<&Self>) -> History {
+        policy
+            .and_then(|policy| policy.history.clone())
+            .unwrap_or_default()
     }
 
     pub fn is_production(&self) -> bool {
@@ -80,6 +91,7 @@ impl Default for Policy {
             requires: Vec::new(),
             checks: Vec::new(),
             absence: None,
+            history: None,
         }
     }
 }

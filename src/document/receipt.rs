@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AbsenceProof, Action, Document, Entry, Kind, LockRef, ReleaseStatus, Stored, Success, Target,
+    AbsenceProof, Action, Commit, Document, Entry, Kind, LockRef, ReleaseStatus, Storage, Stored,
+    Success, Target,
     approval::Approval,
     encode,
     policy::{Finding, Governance},
@@ -49,6 +50,10 @@ pub struct Receipt {
     pub tool_version: String,
     pub plan: Option<PlanRef>,
     pub lock: Option<LockRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     pub authorisation: Authorisation,
     pub interruptions: Vec<Interruption>,
     /// Each object that the plan would write or delete.

@@ -6,19 +6,21 @@ use super::{
     begin,
     conclude::Repeat,
     fallback,
+    fetch::find_lock,
     finish::{Conclusion, repeated},
     fork,
     options::RunOptions,
     perform::{keep, perform},
-    plan::{Proposal, propose, stale},
+    plan::{Proposal, propose, propose_as, stale},
     request::Request,
     session::{FIRST_CONTACT, Session},
-    state::{ReleaseState, find_lock, unknown_release},
+    state::{ReleaseState, unknown_release},
 };
 use crate::{
-    document::{Kind, Lock, Plan, Stored},
+    document::{Commit, Kind, Lock, Plan, Stored},
     model::{Code, Error, Release, Result},
     release,
+    source::git,
 };
 
 fn state_for(
@@ -70,7 +72,7 @@ pub fn plan_and_apply(
     }
     // The question took time.
     drop(proposal);
-    apply_reviewed(session, &plan, request.lock, options)
+    apply_reviewed(session, &plan, request.lock, request.commit, options)
 }
 
 /// Applies a saved plan.
@@ -109,7 +111,7 @@ pub fn apply(
         release::when_free(state.head())?;
         // A later rollback from this workspace needs the lock. This answer does not.
         if let Some((wanted, given)) = plan.lock.as_ref().zip(lock) {
-            find_lock(&session.workspace, wanted, Some(given)).ok();
+            find_lock(session, &plan.release, wanted, Some(given)).ok();
         }
         return repeated(session, last, Repeat::Plan);
     }
@@ -117,11 +119,29 @@ pub fn apply(
     let lock = plan
         .lock
         .as_ref()
-        .map(|wanted| find_lock(&session.workspace, wanted, lock))
+        .map(|wanted| find_lock(session, &plan.release, wanted, lock))
         .transpose()?;
     session.workspace.keep(plan)?;
     consent(session, plan, options)?;
-    apply_reviewed(session, plan, lock.as_ref(), options)
+    let commit = lock
+        .as_ref()
+        .and_then(|lock| commit_of(plan, lock, options));
+    apply_reviewed(session, plan, lock.as_ref(), commit.as_ref(), options)
+}
+
+/// The plan's own commit comes last: a plan from a pull request is applied from the commit that merged it.
+fn commit_of(plan: &Plan, lock: &Stored<Lock>, options: &RunOptions) -> Option<Commit> {
+    let is_the_planned_file = plan
+        .lock
+        .as_ref()
+        .is_some_and(|planned| planned.digest == lock.digest());
+    let from_git = || git::exact_commit(options.checkout.as_deref()?, lock);
+    let planned = if is_the_planned_file {
+        plan.commit.clone()
+    } else {
+        None
+    };
+    options.commit.clone().or_else(from_git).or(planned)
 }
 
 /// Returns whether a question was asked. Nobody is asked about a plan that the rules would refuse anyway.
@@ -129,7 +149,7 @@ fn consent(session: &Session<'_>, plan: &Stored<Plan>, options: &RunOptions) -> 
     if !plan.nothing_to_do {
         begin::authorise(plan, options, "")?;
     }
-    session.observer.review(plan, options.ask);
+    session.observer.review(plan, options.full);
     let asks = options.ask && !plan.nothing_to_do;
     if asks
         && !session.observer.confirm(&format!(
@@ -150,16 +170,25 @@ fn apply_reviewed(
     session: &Session<'_>,
     plan: &Stored<Plan>,
     lock: Option<&Stored<Lock>>,
+    commit: Option<&Commit>,
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let request = Request {
+        commit,
         kind: plan.kind,
         lock,
         choices: &plan.choices,
     };
     let state = state_for(session, &plan.release, request)?;
     release::check_base(state.head(), &plan.release, plan.base)?;
-    let proposal = propose(session, &state, request).map_err(|error| {
+    let proposal = match &plan.lock {
+        // To the version that made this plan, another file was another lock, and the plan shows it as one.
+        Some(planned) if planned.content.is_none() => {
+            propose_as(session, &state, request, lock.map(Stored::reference))
+        }
+        _ => propose(session, &state, request),
+    };
+    let proposal = proposal.map_err(|error| {
         // These were not so when the plan was made.
         match error.code {
             Code::ForeignObject

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
+    archive,
     ceremony::{Candidate, Ceremony, new_id},
     options::RunOptions,
     plan::{Item, Outlook, Proposal, quota},
@@ -13,7 +14,9 @@ use super::{
 use crate::{
     cluster::{Address, Dispatched, Permit, Precondition, Resource},
     diff,
-    document::{Action, Authorisation, BreakGlass, Document, Intent, Plan, PlanRef, Stored, Write},
+    document::{
+        Action, Authorisation, BreakGlass, Document, Intent, Lock, Plan, PlanRef, Stored, Write,
+    },
     model::{Code, Error, ObjectId, Result},
     policy, release,
 };
@@ -70,15 +73,18 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
     })
 }
 
+/// `declared` is the authorisation of a rollback that another plan declared.
 pub fn begin<'a>(
     session: &'a Session<'a>,
     state: &ReleaseState,
     plan: &Stored<Plan>,
+    lock: Option<&Stored<Lock>>,
     proposal: &Proposal<'_>,
-    actor: String,
-    authorisation: Authorisation,
+    declared: Option<Authorisation>,
     options: &'a RunOptions,
 ) -> Result<Ceremony<'a>> {
+    let actor = session.cluster.actor()?;
+    let authorisation = declared.map_or_else(|| authorise(plan, options, &actor), Ok)?;
     let (cluster, release, ceremony) = (&session.cluster, &plan.release, new_id()?);
     let write = |(item, outlook): (&Item<'_>, &Outlook)| {
         let Outlook::Changing(intended) = outlook else {
@@ -116,7 +122,9 @@ pub fn begin<'a>(
             digest: plan.digest(),
             created_at: plan.created_at,
         }),
-        lock: plan.lock.clone(),
+        // The reviewed plan may name the same lock in another file.
+        lock: proposal.plan.lock.clone(),
+        commit: proposal.plan.commit.clone(),
         interrupted_lock: None,
         policy: plan.policy.clone(),
         wait: options.wait,
@@ -147,22 +155,33 @@ pub fn begin<'a>(
     cluster.check_stop()?;
     quota::check_in_force(cluster, state, &proposal.plan)?;
     create_home(session, proposal)?;
-    cluster.store(
-        release,
-        plan.base.generation.saturating_add(1),
-        &intent,
-        None,
-    )?;
-    let digest = intent.digest();
-    candidate
+    let allowed = proposal.plan.storage.clone().unwrap_or_default();
+    let (storage, intent_stored) = cluster.both(
+        || archive::store(session, plan, lock, &allowed, &proposal.stored),
+        || {
+            cluster.store(
+                release,
+                plan.base.generation.saturating_add(1),
+                &intent,
+                None,
+            )
+        },
+    );
+    intent_stored?;
+    let mut ceremony = candidate
         .seize(session, state, &state.slot, next, &intent, options)
         .inspect_err(|error| {
-            if [Code::HeadHeld, Code::StalePlan].contains(&error.code) {
-                cluster
-                    .discard_records(release, |record| record.digest == digest)
-                    .ok();
+            // The plan and the lock may be the winner's too, so they are left to be trimmed.
+            if [Code::HeadHeld, Code::StalePlan].contains(&error.code)
+                && let Ok(mut records) = cluster.records(release)
+            {
+                records.retain(|record| record.digest == intent.digest());
+                cluster.discard(release, &records).ok();
             }
-        })
+        })?;
+    ceremony.storage = Some(storage);
+    ceremony.purges_locks = plan.choices.retire_all;
+    Ok(ceremony)
 }
 
 /// The head lives in the home namespace, so that alone is written before the head is taken.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cluster::{HeadSlot, Lease, Permit},
-    document::{Attempt, Head, Holder, Intent, Stored, step::Step},
+    document::{Attempt, Head, Holder, Intent, Storage, Stored, step::Step},
     model::{Code, Error, Result, locked},
     release,
     workspace::{Event, Journal},
@@ -27,6 +27,9 @@ pub struct Ceremony<'a> {
     pub previous: Previous,
     /// What is known of the attempts before this one.
     pub earlier: Vec<Observation>,
+    pub storage: Option<Storage>,
+    /// `retire --all` leaves no Secret value behind in a stored lock.
+    pub purges_locks: bool,
     pub lease: Lease,
     journal: Journal,
     /// The child processes that have ended, in this attempt and in earlier ones.
@@ -141,6 +144,8 @@ impl Candidate {
             intent,
             previous,
             earlier: Vec::new(),
+            storage: None,
+            purges_locks: false,
             lease,
             journal: self.journal,
             children: Mutex::default(),

@@ -2,13 +2,15 @@
 
 use super::{
     conclude,
+    fetch::find_lock,
     finish::Conclusion,
+    generations,
     options::RunOptions,
     perform::{keep, perform},
     plan::propose,
     request::Request,
     session::Session,
-    state::{ReleaseState, find_lock},
+    state::ReleaseState,
 };
 use crate::{
     document::{Authorisation, Choices, Kind, LockRef, Plan, Receipt, Stored},
@@ -23,7 +25,7 @@ pub fn check_lock(session: &Session<'_>, plan: &Plan) -> Result<()> {
     };
     let hint = "run `kubectl ceremony rollback NAME --lock LOCK --out PLAN` once to bring that lock here, \
                 or plan without the flag";
-    find_lock(&session.workspace, fallback, None)
+    find_lock(session, &plan.release, fallback, None)
         .map(drop)
         .map_err(|error| error.about("--rollback-on-failure").hint(hint))
 }
@@ -65,17 +67,19 @@ fn roll_back(
     failed: &Stored<Receipt>,
     options: &RunOptions,
 ) -> Result<Conclusion> {
-    let lock = find_lock(&session.workspace, fallback, None)?;
+    let lock = find_lock(session, &plan.release, fallback, None)?;
     let choices = Choices {
         keep_removed: true,
         ..Choices::default()
     };
+    let state = ReleaseState::known(session, &plan.release)?;
+    let commit = generations::commit_of(session, &state, fallback);
     let request = Request {
         kind: Kind::Rollback,
         lock: Some(&lock),
         choices: &choices,
+        commit: commit.as_ref(),
     };
-    let state = ReleaseState::known(session, &plan.release)?;
     if state.base().receipt != Some(failed.digest()) {
         return Err(release::stale(
             "another ceremony has followed the failed one",

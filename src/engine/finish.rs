@@ -11,6 +11,7 @@ use super::{
     execute,
     session::Session,
     state::keep_receipt,
+    trim::trim,
 };
 use crate::{
     document::{Receipt, Stored},
@@ -19,7 +20,6 @@ use crate::{
     workspace::Event,
 };
 
-const GENERATIONS_KEPT: u64 = 20;
 const LAST_CONTACT: Duration = Duration::from_secs(20);
 
 /// How a command that may write has ended.
@@ -112,6 +112,7 @@ fn run(
         kubectl: session.pin.kubectl,
         interruptions: ceremony.lease.holder.interruptions.clone(),
         children: ceremony.children(),
+        storage: ceremony.storage.clone(),
     };
     Ok(conclude::conclude(
         &ceremony.previous,
@@ -157,25 +158,4 @@ fn store(ceremony: &Ceremony<'_>, concluded: Concluded) -> Result<Conclusion> {
         error: concluded.error,
         rollback: None,
     })
-}
-
-/// Drops old records, and what interrupted attempts stored that no head ever reached.
-fn trim(ceremony: &Ceremony<'_>, receipt: &Stored<Receipt>) {
-    if receipt.generation <= GENERATIONS_KEPT && receipt.interruptions.is_empty() {
-        return;
-    }
-    let reached = [receipt.digest(), ceremony.lease.holder.intent];
-    let trimmed = ceremony
-        .session
-        .cluster
-        .discard_records(&receipt.release, |record| {
-            record.generation.saturating_add(GENERATIONS_KEPT) <= receipt.generation
-                || record.generation == receipt.generation && !reached.contains(&record.digest)
-        });
-    if let Err(error) = trimmed {
-        ceremony
-            .session
-            .observer
-            .warn(&format!("old records were not trimmed: {error}"));
-    }
 }

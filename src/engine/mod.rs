@@ -9,6 +9,7 @@
 //! to `finish`.
 
 mod apply;
+mod archive;
 pub mod assertions;
 mod begin;
 mod ceremony;
@@ -17,8 +18,10 @@ mod conclude;
 pub mod diagnose;
 mod execute;
 mod fallback;
+pub mod fetch;
 mod finish;
 pub mod fork;
+pub mod generations;
 pub mod inspect;
 mod observation;
 mod observer;
@@ -33,6 +36,7 @@ mod session;
 pub mod state;
 mod succession;
 mod sweep;
+mod trim;
 
 pub use apply::{apply, plan, plan_and_apply};
 pub use conclude::Repeat;
@@ -40,6 +44,6 @@ pub use finish::{Conclusion, repeated};
 pub use observer::{Diagnosis, Observer};
 pub use options::RunOptions;
 pub use rebuild::rebuild;
-pub use recover::{ResumeFrom, abort, resume};
+pub use recover::{ResumeFrom, abort, abort_if_stopped, resume};
 pub use request::{Inheritance, Request};
 pub use session::{FIRST_CONTACT, FindInheritance, Session};

@@ -11,8 +11,8 @@ pub trait Observer: Sync {
     /// Called after every round of judging, changed or not.
     fn rollouts(&self, evidence: &[Evidence]);
     fn diagnosis(&self, diagnosis: &Diagnosis);
-    /// Shows the plan before it is applied: whole if someone is about to be asked, and else in brief.
-    fn review(&self, plan: &Stored<Plan>, whole: bool);
+    /// Shows the plan before it is applied. With `full`, nothing is folded.
+    fn review(&self, plan: &Stored<Plan>, full: bool);
     fn confirm(&self, question: &str) -> Result<bool>;
 }
 

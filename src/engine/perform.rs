@@ -43,17 +43,7 @@ pub fn perform(
     {
         return finish::repeated(session, last, Repeat::Plan);
     }
-    let actor = session.cluster.actor()?;
-    let authorisation = declared.map_or_else(|| begin::authorise(plan, options, &actor), Ok)?;
-    let ceremony = begin::begin(
-        session,
-        state,
-        plan,
-        &proposal,
-        actor,
-        authorisation,
-        options,
-    )?;
+    let ceremony = begin::begin(session, state, plan, lock, &proposal, declared, options)?;
 
     let Proposal {
         plan: current,
@@ -62,7 +52,9 @@ pub fn perform(
         ..
     } = proposal;
     let choices = plan.choices.once_replaced();
-    let assessor = lock.map(|lock| Assessor::new(&session.cluster, state, lock, &choices));
+    let assessor = lock
+        .zip(current.lock.as_ref())
+        .map(|(lock, named)| Assessor::new(&session.cluster, state, lock, named, &choices));
     let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
         lock,
         items: &items,

@@ -249,6 +249,7 @@ fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
         started_at: Timestamp::now(),
         plan: None,
         lock: None,
+        commit: None,
         interrupted_lock: None,
         policy: None,
         wait: false,

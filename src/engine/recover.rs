@@ -11,17 +11,18 @@ use super::{
     change_set::ChangeSet,
     conclude::{self, Repeat},
     fallback::fall_back,
+    fetch::{self, find_lock},
     finish::{self, Conclusion, repeated},
     fork,
     options::RunOptions,
     plan::{Assessor, Item, arrange, place, successors},
     prepare::{self, Deploy},
     session::Session,
-    state::{ReleaseState, find_lock, named, unknown_release},
+    state::{ReleaseState, named, unknown_release},
     succession::{EarlierAttempts, take_over},
 };
 use crate::{
-    document::{Entry, Lock, Plan, Stored},
+    document::{Entry, Lock, LockRef, Plan, Remarks, Stored},
     model::{Code, Error, ObjectId, Release, Result},
     release::tombstones,
     safe_fs::quoted,
@@ -57,13 +58,13 @@ pub fn resume(
     };
     let plan = match from.plan {
         Some(path) => carry_in::<Plan>(path)?,
-        None => session.workspace.find(wanted.digest)?.ok_or_else(|| {
-            Error::refused(
-                Code::PlanMissing,
-                format!("plan {} is not in this workspace", wanted.digest),
-            )
-            .hint("pass it with --plan, and its lock with --lock; `abort` needs neither")
-        })?,
+        None => {
+            fetch::find_plan(session, release, wanted.digest).map_err(|error| match error.code {
+                Code::PlanMissing => error
+                    .hint("pass it with --plan, and its lock with --lock; `abort` needs neither"),
+                _ => error,
+            })?
+        }
     };
     if plan.digest() != wanted.digest {
         return Err(Error::refused(
@@ -76,10 +77,10 @@ pub fn resume(
         )
         .hint("pass the plan with that digest, or abort the ceremony"));
     }
-    let lock = plan
+    let lock = intent
         .lock
         .as_ref()
-        .map(|wanted| find_lock(&session.workspace, wanted, from.lock))
+        .map(|wanted| find_lock(session, release, wanted, from.lock))
         .transpose()?;
     session.workspace.keep(&plan)?;
     // An intent that an earlier release of the tool stored says nothing of what the plan found gone.
@@ -103,6 +104,7 @@ pub fn resume(
         successors(session, release, &entries)?
     };
     let mut ceremony = take_over(session, &state, &intent, options)?;
+    ceremony.purges_locks = plan.choices.retire_all;
 
     tombstones::add_departures(
         &mut ceremony.intent,
@@ -139,6 +141,43 @@ pub fn abort(
         }
         (None, None) => Err(unknown_release(release)),
     }
+}
+
+/// `--take-over`: aborts the ceremony that holds the head, if one does. One whose holder is still at work is refused.
+pub fn abort_if_stopped(
+    session: &Session<'_>,
+    release: &Release,
+    options: &RunOptions,
+) -> Result<()> {
+    let state = ReleaseState::read(session, release)?;
+    fork::check(session, &state)?;
+    let Some(intent) = state.unfinished(session, None)? else {
+        return Ok(());
+    };
+    let question = format!(
+        "Ceremony {} of {release} is unfinished. Abort it first?",
+        intent.ceremony
+    );
+    if options.ask && !session.observer.confirm(&question)? {
+        return Err(Error::refused(
+            Code::Declined,
+            "not confirmed; nothing was written",
+        ));
+    }
+    // The operator's own remarks are about the ceremony that follows.
+    let options = RunOptions {
+        remarks: Remarks {
+            reason: Some("aborted by --take-over".into()),
+            ..Remarks::default()
+        },
+        ..options.clone()
+    };
+    let aborted = finish::give_up(&take_over(session, &state, &intent, &options)?)?;
+    session.observer.note(&format!(
+        "aborted ceremony {}; its receipt is generation {}",
+        intent.ceremony, aborted.receipt.generation
+    ));
+    aborted.error.map_or(Ok(()), Err)
 }
 
 /// A script that resumes after a crash takes exit 0 to mean that its deploy is done, so that must be true.
@@ -181,15 +220,16 @@ fn carry_on(
     lock: Option<&Stored<Lock>>,
 ) -> Result<Conclusion> {
     let (cluster, intent) = (&ceremony.session.cluster, &ceremony.intent);
-    let items = match lock
-        .map(|lock| place_again(ceremony.session, plan, lock))
+    let named = lock.zip(intent.lock.as_ref());
+    let items = match named
+        .map(|(lock, named)| place_again(ceremony.session, plan, lock, named))
         .transpose()
     {
         Ok(items) => items.unwrap_or_default(),
         Err(error) => return finish::carry_out(ceremony, Err(error)),
     };
     let choices = plan.choices.once_replaced();
-    let assessor = lock.map(|lock| Assessor::new(cluster, state, lock, &choices));
+    let assessor = named.map(|(lock, named)| Assessor::new(cluster, state, lock, named, &choices));
     let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
         lock,
         items: &items,
@@ -209,9 +249,11 @@ fn place_again<'a>(
     session: &Session<'_>,
     plan: &Plan,
     lock: &'a Stored<Lock>,
+    named: &LockRef,
 ) -> Result<Vec<Item<'a>>> {
     let (items, unplaced) = place(
         lock,
+        named,
         &plan.release.namespace,
         &*session.cluster.discovery()?,
     )?;

@@ -1,6 +1,6 @@
 //! What a plan is asked for.
 
-use crate::document::{Choices, Entry, Kind, Lock, Predecessor, Stored};
+use crate::document::{Choices, Commit, Entry, Kind, Lock, Predecessor, Stored};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -8,6 +8,8 @@ pub struct Request<'a> {
     /// `None` for a retirement.
     pub lock: Option<&'a Stored<Lock>>,
     pub choices: &'a Choices,
+    /// Where the lock's manifests came from.
+    pub commit: Option<&'a Commit>,
 }
 
 /// What a plan with `--adopt` takes over from another tool's release.

@@ -6,10 +6,11 @@ use super::{request::Inheritance, session::Session};
 use crate::{
     cluster::{HeadSlot, Record, RecordKind},
     document::{
-        Base, Entry, Head, Intent, Lock, LockRef, Predecessor, Receipt, ReleaseStatus, Stored,
+        Base, Entry, Generation, Head, Intent, Predecessor, Receipt, ReleaseStatus, Stored,
     },
     model::{Code, Digest, Error, Release, Result},
-    workspace::{Workspace, carry_in},
+    signing,
+    workspace::Workspace,
 };
 
 pub struct ReleaseState {
@@ -209,6 +210,16 @@ pub fn receipt(
     Ok(Some(document))
 }
 
+/// The summary of a receipt that `receipt` has found.
+pub fn summary(workspace: &Workspace, receipt: &Stored<Receipt>) -> Result<Generation> {
+    let signer = workspace
+        .signature(receipt.digest())?
+        .and_then(|signature| {
+            signing::verify_unlisted(signing::RECEIPT_NAMESPACE, receipt.bytes(), &signature).ok()
+        });
+    Ok(Generation::of(receipt, signer))
+}
+
 /// The signature goes first, so that a receipt which is there has its own.
 pub fn keep_receipt(
     workspace: &Workspace,
@@ -219,30 +230,4 @@ pub fn keep_receipt(
         .map(|signature| workspace.keep_signature(receipt.digest(), signature))
         .transpose()?;
     workspace.keep(receipt)
-}
-
-/// The lock that a plan or receipt names: the given file, or the workspace's copy.
-pub fn find_lock(
-    workspace: &Workspace,
-    wanted: &LockRef,
-    given: Option<&std::path::Path>,
-) -> Result<Stored<Lock>> {
-    let Some(path) = given else {
-        return workspace.find(wanted.digest)?.ok_or_else(|| {
-            Error::refused(Code::LockMissing, format!("lock {wanted} is not in this workspace")).hint(
-                "pass it with --lock. If it was made elsewhere or pruned, `lock --out FILE` with the same manifests \
-                 and flags makes it again; `sha256sum` shows a file's digest",
-            )
-        });
-    };
-    let lock = carry_in::<Lock>(path)?;
-    if lock.digest() != wanted.digest {
-        return Err(Error::refused(
-            Code::LockChanged,
-            format!("{} is {}, not lock {wanted}", path.display(), lock.digest()),
-        )
-        .hint("pass the lock with that digest, or make a new plan for this one"));
-    }
-    workspace.keep(&lock)?;
-    Ok(lock)
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{
+    archive,
     ceremony::{Candidate, Ceremony},
     observation::Observation,
     options::RunOptions,
@@ -86,6 +87,7 @@ pub fn take_over<'a>(
         .and_then(|head| release::take_over(head, candidate.attempt.clone(), vacancy))
         .ok_or_else(ended)?;
     let mut ceremony = candidate.seize(session, state, &slot, next, intent, options)?;
+    ceremony.storage = archive::found(session, intent);
     let earlier = EarlierAttempts::of(&ceremony);
     ceremony.earlier = earlier.observations(intent);
     for event in earlier

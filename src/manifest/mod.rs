@@ -19,4 +19,5 @@ mod yaml;
 
 pub use images::{ImageName, images};
 pub use reader::{Located, Reader};
+pub use scalar::is_plain_text;
 pub use values::values;

@@ -89,6 +89,11 @@ impl Scalar {
     }
 }
 
+/// Whether kubectl takes this for a string when it is not quoted.
+pub fn is_plain_text(text: &str) -> bool {
+    matches!(Scalar::plain(text.into()), Scalar::Text(_))
+}
+
 fn number(text: &str) -> Option<Scalar> {
     match text.bytes().next()? {
         b'.' if underscores_part_digits(text) => float(&text.replace('_', "")),

@@ -129,6 +129,7 @@ pub enum Code {
     Terminating,
     Unauthorized,
     UnexpectedHead,
+    UnknownGeneration,
     UnknownKind,
     UnknownRelease,
     UnknownSigner,

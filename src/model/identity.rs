@@ -18,6 +18,8 @@ pub struct Release {
 
 impl Release {
     pub const MANAGER_PREFIX: &str = "ceremony:";
+    /// Begins the `type` of the Secrets that hold stored locks and plans.
+    pub const SECRET_TYPE_PREFIX: &str = "kubectl-ceremony/";
     const HEAD_PREFIX: &str = "ceremony-";
 
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
@@ -43,7 +45,11 @@ impl Release {
         format!("{}.{:.40}.{chunk}", self.head_name(), digest.hex())
     }
 
-    /// The name of the release whose head or record a ConfigMap of this name would be.
+    pub fn summaries_name(&self, index: usize) -> String {
+        format!("{}.summaries.{index}", self.head_name())
+    }
+
+    /// The name of the release whose head or record a ConfigMap or Secret of this name would be.
     pub fn name_in(configmap: &str) -> Option<&str> {
         configmap.strip_prefix(Self::HEAD_PREFIX)?.split('.').next()
     }

@@ -15,6 +15,8 @@ pub struct LockFacts<'a> {
     pub version: Option<&'a str>,
     /// Each input's path below the policy file's folder (none for a pipe or a file elsewhere), name and digest.
     pub inputs: &'a [(Option<String>, String, Digest)],
+    /// The inputs that came through a pipe.
+    pub pipes: &'a [String],
     /// None when the inputs are in no Git repository.
     pub git: Option<&'a GitState>,
 }
@@ -24,6 +26,8 @@ pub struct GitState {
     pub commit: String,
     /// Paths that differ from the commit.
     pub dirty: Vec<String>,
+    /// Inputs that git ignores, or that are outside the repository.
+    pub strays: Vec<String>,
 }
 
 pub fn check_lock(policy: &Policy, facts: &LockFacts) -> Vec<Error> {
@@ -38,12 +42,7 @@ pub fn check_lock(policy: &Policy, facts: &LockFacts) -> Vec<Error> {
         );
     }
     if let Some(source) = &policy.source {
-        problems.extend(
-            source
-                .require_clean_git
-                .then(|| clean_git(facts.git))
-                .flatten(),
-        );
+        problems.extend(source.require_clean_git.then(|| clean_git(facts)).flatten());
         problems.extend(source.files.iter().flat_map(|pinned| files(pinned, facts)));
     }
     problems.extend(
@@ -56,16 +55,31 @@ pub fn check_lock(policy: &Policy, facts: &LockFacts) -> Vec<Error> {
     problems
 }
 
-fn clean_git(git: Option<&GitState>) -> Option<Error> {
-    let problem = match git {
-        Some(git) if git.dirty.is_empty() => return None,
-        Some(git) => format!("has uncommitted changes: {}", some_of(git.dirty.clone())),
-        None => "is not a commit of a Git repository".into(),
+fn clean_git(facts: &LockFacts) -> Option<Error> {
+    const COMMIT: &str = "commit the inputs, then lock again";
+    let (problem, hint) = match facts.git {
+        _ if !facts.pipes.is_empty() => (
+            format!(
+                "has input from a pipe, which no commit can vouch for: {}",
+                some_of(facts.pipes.to_vec())
+            ),
+            "commit the rendered manifests and pass them with -f, or commit a kustomization and pass it with -k",
+        ),
+        None => ("is not a commit of a Git repository".into(), COMMIT),
+        Some(git) if !git.dirty.is_empty() => (
+            format!("has uncommitted changes: {}", some_of(git.dirty.clone())),
+            COMMIT,
+        ),
+        Some(git) if !git.strays.is_empty() => (
+            format!(
+                "has inputs that git ignores, or that are outside the policy's repository: {}",
+                some_of(git.strays.clone())
+            ),
+            "add them to that repository and commit them, then lock again",
+        ),
+        Some(_) => return None,
     };
-    Some(
-        violation("the source", problem, "source.requireCleanGit")
-            .hint("commit the inputs, then lock again"),
-    )
+    Some(violation("the source", problem, "source.requireCleanGit").hint(hint))
 }
 
 fn files(pinned: &BTreeMap<String, Digest>, facts: &LockFacts) -> Vec<Error> {

@@ -8,6 +8,7 @@ use crate::{
     signing::{RECEIPT_NAMESPACE, verify_unlisted},
 };
 
+#[derive(Clone)]
 pub struct SigningKey(PathBuf);
 
 impl SigningKey {

@@ -47,7 +47,7 @@ pub fn when_free(head: Option<&Head>) -> Result<()> {
     );
     Err(Error::refused(Code::HeadHeld, message).hint(format!(
         "wait for it; if it has stopped, run `kubectl ceremony resume {name} -n {namespace}` \
-         or `kubectl ceremony abort {name} -n {namespace} --reason TEXT`"
+         or `kubectl ceremony abort {name} -n {namespace} --reason TEXT`, or deploy with --take-over"
     )))
 }
 

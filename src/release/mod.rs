@@ -5,6 +5,7 @@ mod head;
 mod lease;
 #[cfg(test)]
 mod model_test;
+pub mod retention;
 mod settle;
 mod stale;
 mod status;

@@ -57,7 +57,7 @@ pub fn check_version(
             release.name, release.namespace
         )));
     }
-    match versions.find(|(success, used)| *used == version && success.lock.digest != lock.digest) {
+    match versions.find(|(success, used)| *used == version && success.lock != *lock) {
         Some((success, _)) => Err(Error::refused(
             Code::VersionReused,
             format!(
@@ -103,6 +103,8 @@ mod tests {
         LockRef {
             digest: Digest::of(content.as_bytes()),
             version: Some(version.into()),
+            content: Some(Digest::of(content.as_bytes())),
+            first: None,
             report_digest: None,
         }
     }

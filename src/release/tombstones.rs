@@ -44,7 +44,7 @@ pub fn is_left_behind(plan: &Plan, entry: &Entry) -> bool {
     let Some(lock) = &plan.lock else { return false };
     let retired_by = entry.proof.as_ref().and_then(|proof| proof.lock);
     entry.state == State::Retiring
-        && !(plan.choices.retire_removed && retired_by == Some(lock.digest))
+        && !(plan.choices.retire_removed && retired_by == Some(lock.origin()))
 }
 
 /// Gives `intent` a tombstone for each of its deletes that has none. An intent stored by an earlier release of the
@@ -170,7 +170,7 @@ fn set_terms(tombstone: &mut Tombstone, intent: &Intent, entry: Option<&Entry>) 
         .lock
         .as_ref()
         .or(intent.interrupted_lock.as_ref())
-        .map(|lock| lock.digest);
+        .map(|lock| lock.origin());
     proof.absence = intent
         .policy
         .as_ref()

@@ -24,6 +24,7 @@ pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
         ),
     );
     page.field("digest", lock.digest());
+    page.field("content", lock.content_digest());
     lock.commit
         .iter()
         .for_each(|commit| page.field("commit", commit));

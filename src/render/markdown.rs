@@ -14,7 +14,7 @@ pub(super) const BROKEN_SEAL: &str = "this receipt was edited or damaged: its se
 const FOLD: usize = 20;
 
 /// As a code span, in which no link, image, mention or HTML takes effect.
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
     let pad = if fence.len() > 1 || text.is_empty() {
         " "
@@ -116,6 +116,7 @@ fn facts(receipt: &Stored<Receipt>) -> Vec<(&'static str, String)> {
                 target.context, target.server, target.cluster.uid
             )),
         ),
+        ("commit", receipt.commit.as_ref().map(ToString::to_string)),
         ("by", Some(receipt.actor.clone())),
         ("started", Some(format!("{:.0}", receipt.started_at))),
         ("finished", Some(format!("{:.0}", receipt.finished_at))),

@@ -2,6 +2,7 @@
 
 mod diff;
 mod documents;
+mod manifests;
 mod markdown;
 mod page;
 mod plan;
@@ -10,13 +11,16 @@ mod receipt;
 mod reports;
 mod terminal;
 mod upkeep;
+mod verify;
 
 pub use documents::{approval, error, lock, pin};
+pub use manifests::manifests;
 pub use markdown::change_record;
 pub use page::{Page, Tone, escape};
-pub use plan::plan;
+pub use plan::{changed, compared, plan, plan_comment, plan_summary};
 pub use public::PublicSummary;
 pub use receipt::receipt;
-pub use reports::{audit, history, releases, status, verifications};
+pub use reports::{audit, history, releases, status};
 pub use terminal::Terminal;
 pub use upkeep::{checks, pruning};
+pub use verify::{Verified, verifications};

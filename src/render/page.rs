@@ -27,12 +27,14 @@ impl Tone {
     }
 }
 
-/// Control characters, line breaks, and characters that reorder or hide text, as visible escapes.
+/// Control characters, line breaks, and characters that reorder or hide text.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+}
+
+/// One line, with visible escapes for what is hidden, and for what a CI runner would take for a command to itself.
 pub fn escape(text: &str) -> String {
-    let is_hidden = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
-    };
     let mut shown = String::with_capacity(text.len());
     text.chars().for_each(|c| {
         if is_hidden(c) {
@@ -41,11 +43,19 @@ pub fn escape(text: &str) -> String {
             shown.push(c)
         }
     });
+    if shown.trim_start().starts_with("::") {
+        shown = shown.replacen(':', r"\u{3a}", 1);
+    }
+    if shown.contains("##") {
+        shown = shown
+            .replace("##[", r"##\u{5b}")
+            .replace("##vso[", r"##vso\u{5b}");
+    }
     shown
 }
 
 /// Holds colour codes; the stream that prints it strips them where they are not wanted.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Page(String);
 
 impl Page {
@@ -82,6 +92,11 @@ impl Page {
                 format_args!("{lead:width$}{line}", width = label.len()),
             );
         }
+    }
+
+    /// For a file format whose writer has escaped its strings in that format's own way.
+    pub(super) fn verbatim(text: String) -> Self {
+        Self(text)
     }
 
     pub fn field(&mut self, label: &str, value: impl Display) {
@@ -122,6 +137,24 @@ impl Page {
                 .collect();
             self.line(*tone, cells.join("  ").trim_end());
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.0.lines().count()
+    }
+
+    pub fn truncate(&mut self, lines: usize) {
+        let length = self.0.split_inclusive('\n').take(lines).map(str::len).sum();
+        self.0.truncate(length);
+    }
+
+    /// Without colour codes.
+    pub fn plain(&self) -> String {
+        anstream::adapter::strip_str(&self.0).to_string()
     }
 
     pub fn as_str(&self) -> &str {

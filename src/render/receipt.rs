@@ -3,7 +3,7 @@
 use super::{Page, Tone};
 use crate::{
     document::{
-        BreakGlass, Kind, Outcome, Predecessor, Receipt, Stored, WriteOutcome, condensed,
+        BreakGlass, Kind, Outcome, Predecessor, Receipt, Storage, Stored, WriteOutcome, condensed,
         policy::FindingState, rollout::Verdict,
     },
     model::word,
@@ -41,6 +41,23 @@ pub fn break_glass(page: &mut Page, glass: &BreakGlass) {
         .waived
         .iter()
         .for_each(|rule| page.line(Tone::Bad, format_args!("    follow-up owed: {rule}")));
+}
+
+pub fn not_stored(page: &mut Page, storage: Option<&Storage>, has_lock: bool) {
+    let Some(Storage {
+        lock,
+        why_not: Some(why),
+        ..
+    }) = storage
+    else {
+        return;
+    };
+    let what = if has_lock && !lock {
+        "the lock is not stored in the cluster, so a rollback to it needs the file"
+    } else {
+        "the plan is not stored in the cluster, so `diff` and `resume` need this workspace"
+    };
+    page.line(Tone::Caution, format_args!("  ! {what}: {why}"));
 }
 
 pub fn title(
@@ -86,6 +103,10 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
         .lock
         .iter()
         .for_each(|lock| page.field("lock", lock));
+    receipt
+        .commit
+        .iter()
+        .for_each(|commit| page.field("commit", commit));
     if let Some(head) = &receipt.predecessor {
         page.field(
             "took over",
@@ -154,6 +175,7 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
         );
         page.line(Tone::Caution, format_args!("  interrupted: {text}"));
     }
+    not_stored(&mut page, receipt.storage.as_ref(), receipt.lock.is_some());
     work(&mut page, receipt, full);
     receipt
         .unproved

@@ -1,17 +1,17 @@
 //! What the reading commands found.
 
 use super::{
-    Page, Tone, diff,
-    receipt::{break_glass, tone, verdict_tone},
+    Page, Tone,
+    receipt::{break_glass, tone},
 };
 use crate::{
     audit::{Audit, Basis},
-    commands::{Generation, HeadPhase, Status, Verification},
-    document::{FieldChange, Phase, State, rollout::Verdict},
-    model::{Result, word},
+    commands::{HeadPhase, Listed, Status},
+    document::{Phase, State},
+    model::word,
 };
 
-fn or_dash(text: Option<impl ToString>) -> String {
+pub(super) fn or_dash(text: Option<impl ToString>) -> String {
     text.map_or("-".into(), |text| text.to_string())
 }
 
@@ -83,6 +83,10 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
             ),
         );
         detail
+            .commit
+            .iter()
+            .for_each(|commit| page.field("commit", commit));
+        detail
             .failure
             .iter()
             .for_each(|failure| page.block(Tone::Bad, "  failure    ", failure));
@@ -130,6 +134,10 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
         );
         page.line(
             Tone::Plain,
+            format_args!("  to see it: kubectl ceremony diff {name} -n {namespace}{flags}"),
+        );
+        page.line(
+            Tone::Plain,
             format_args!("  to end it: kubectl ceremony resume {name} -n {namespace}{flags}"),
         );
         page.line(
@@ -142,43 +150,73 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
     page
 }
 
-pub fn history(generations: &[Generation]) -> Page {
-    let row = |each: &Generation| {
+pub fn history(listed: &[Listed]) -> Page {
+    const HEADER: [&str; 10] = [
+        "GENERATION",
+        "TIME",
+        "ACTOR",
+        "KIND",
+        "VERSION",
+        "OUTCOME",
+        "COMMIT",
+        "APPROVERS",
+        "TICKET",
+        "REASON",
+    ];
+    const OPTIONAL: std::ops::Range<usize> = 6..9;
+    let row = |Listed {
+                   summary: each,
+                   summary_only,
+               }: &Listed| {
         let glass = each
             .break_glass
             .as_ref()
             .map(|glass| format!("BREAK-GLASS: {}", glass.reason));
         let reason: Vec<String> = glass.into_iter().chain(each.reason.clone()).collect();
-        let (time, version) = (
+        // An approver is recorded with the fingerprint of their key, which `-o json` shows.
+        let approvers: Vec<&str> = each
+            .approvers
+            .iter()
+            .map(|approver| approver.split(" (").next().unwrap_or_default())
+            .collect();
+        let cells = vec![
+            format!(
+                "{}{}",
+                each.generation,
+                if *summary_only { "*" } else { "" }
+            ),
             format!("{:.0}", each.finished_at),
+            each.actor.clone(),
+            word(&each.kind),
             or_dash(each.version.as_ref()),
-        );
-        (
-            tone(each.outcome),
-            vec![
-                each.generation.to_string(),
-                time,
-                each.actor.clone(),
-                word(&each.kind),
-                version,
-                word(&each.outcome),
-                reason.join("; "),
-            ],
-        )
+            word(&each.outcome),
+            or_dash(each.commit.as_ref().map(|commit| format!("{commit:.12}"))),
+            if approvers.is_empty() {
+                "-".into()
+            } else {
+                approvers.join(",")
+            },
+            or_dash(each.ticket.as_ref()),
+            reason.join("; "),
+        ];
+        (tone(each.outcome), cells)
     };
+    let (mut header, mut rows) = (HEADER.to_vec(), listed.iter().map(row).collect::<Vec<_>>());
+    for column in OPTIONAL.rev() {
+        if rows.iter().all(|(_, cells)| cells[column] == "-") {
+            header.remove(column);
+            rows.iter_mut()
+                .for_each(|(_, cells)| drop(cells.remove(column)));
+        }
+    }
     let mut page = Page::default();
-    page.table(
-        &[
-            "GENERATION",
-            "TIME",
-            "ACTOR",
-            "KIND",
-            "VERSION",
-            "OUTCOME",
-            "REASON",
-        ],
-        &generations.iter().map(row).collect::<Vec<_>>(),
-    );
+    page.table(&header, &rows);
+    if listed.iter().any(|each| each.summary_only) {
+        page.line(
+            Tone::Faint,
+            "* From an unsigned summary: the receipt was trimmed, so this line is no evidence.",
+        );
+    }
     page
 }
 
@@ -234,147 +272,4 @@ pub fn audit(audit: &Audit) -> Page {
         }
     }
     page
-}
-
-/// The details of each context, and then one table of them all.
-pub fn verifications(results: &[(String, Result<Verification>)]) -> Page {
-    let (mut page, mut rows) = (Page::default(), Vec::new());
-    for (context, result) in results {
-        let label = if results.len() > 1 {
-            format!("{context}: ")
-        } else {
-            String::new()
-        };
-        let found = match result {
-            Ok(found) => found,
-            Err(error) => {
-                page.block(Tone::Bad, &label, &error.message);
-                rows.push((
-                    Tone::Bad,
-                    [context, "-", "-", "-", "-", "-", &error.code.to_string()]
-                        .map(String::from)
-                        .to_vec(),
-                ));
-                continue;
-            }
-        };
-        details(&mut page, &label, found);
-        let ready = found
-            .rollouts
-            .iter()
-            .filter(|evidence| evidence.verdict == Verdict::Ready)
-            .count();
-        let verdicts = [
-            (!found.drift.is_empty(), "drifted"),
-            (found.unready().next().is_some(), "not ready"),
-            (found.broken_checks().next().is_some(), "check failed"),
-            (!found.problems.is_empty(), "incomplete"),
-        ];
-        let verdict: Vec<&str> = verdicts
-            .iter()
-            .filter(|(is_so, _)| *is_so)
-            .map(|(_, word)| *word)
-            .collect();
-        let cells = vec![
-            context.clone(),
-            found.generation.to_string(),
-            or_dash(found.version.as_ref()),
-            format!("{}/{}", found.drift.len(), found.objects),
-            format!("{ready}/{}", found.rollouts.len()),
-            format!(
-                "{}/{}",
-                found.checks.len() - found.broken_checks().count(),
-                found.checks.len()
-            ),
-            match (verdict.is_empty(), found.rollouts.len() - ready) {
-                (true, 0) => "ok".into(),
-                (true, unproved) => format!("ok, {unproved} unproved"),
-                (false, _) => verdict.join(", "),
-            },
-        ];
-        rows.push((
-            if found.is_sound() {
-                Tone::Good
-            } else {
-                Tone::Bad
-            },
-            cells,
-        ));
-    }
-    page.table(
-        &[
-            "CONTEXT",
-            "GENERATION",
-            "VERSION",
-            "DRIFT",
-            "READY",
-            "CHECKS",
-            "RESULT",
-        ],
-        &rows,
-    );
-    page
-}
-
-fn details(page: &mut Page, label: &str, found: &Verification) {
-    for drifted in &found.drift {
-        let others = if drifted.managers.is_empty() {
-            String::new()
-        } else {
-            format!(" (other managers: {})", drifted.managers.join(", "))
-        };
-        page.line(
-            Tone::Bad,
-            format_args!(
-                "{label}{}: {}{others}",
-                drifted.object,
-                word(&drifted.drift)
-            ),
-        );
-        for field in &drifted.fields {
-            let path = field
-                .manager
-                .as_ref()
-                .map_or(field.path.clone(), |manager| {
-                    format!("{} (by {manager})", field.path)
-                });
-            diff::field(
-                page,
-                &FieldChange {
-                    path,
-                    before: field.locked.clone(),
-                    after: field.live.clone(),
-                },
-            );
-        }
-    }
-    for evidence in found
-        .rollouts
-        .iter()
-        .filter(|evidence| evidence.verdict != Verdict::Ready)
-    {
-        page.line(
-            verdict_tone(evidence.verdict),
-            format_args!(
-                "{label}{}: {}: {}",
-                evidence.object,
-                word(&evidence.verdict),
-                evidence.summary
-            ),
-        );
-    }
-    found.broken_checks().for_each(|check| {
-        page.line(
-            Tone::Bad,
-            format_args!("{label}check that {}: {}", check.assertion, check.detail),
-        )
-    });
-    found
-        .problems
-        .iter()
-        .for_each(|problem| page.line(Tone::Bad, format_args!("{label}{problem}")));
-    found
-        .notes
-        .iter()
-        .for_each(|note| page.line(Tone::Faint, format_args!("{label}note: {note}")));
 }

@@ -257,11 +257,11 @@ impl Observer for Terminal {
         self.print(&page);
     }
 
-    fn review(&self, reviewed: &Stored<Plan>, whole: bool) {
-        self.print(&if whole {
-            plan::plan(reviewed, false)
-        } else {
+    fn review(&self, reviewed: &Stored<Plan>, full: bool) {
+        self.print(&if reviewed.nothing_to_do {
             plan::brief(reviewed)
+        } else {
+            plan::plan(reviewed, full)
         });
     }
 

@@ -159,6 +159,7 @@ pub fn lock(manifests: &[Manifest], absence_selector: Option<&str>) -> Stored<Lo
         ..Policy::default()
     });
     let lock = Lock {
+        content: Default::default(),
         schema: Lock::SCHEMA.into(),
         name: NAME.into(),
         version: None,

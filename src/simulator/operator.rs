@@ -186,9 +186,9 @@ impl Operator<'_> {
                 Kind::Deploy
             }
             Verb::Rollback => {
-                *wanted = Some(Rc::new(commands::rollback_lock(
-                    session, &release, None, None,
-                )?));
+                *wanted = Some(Rc::new(
+                    commands::rollback_target(session, &release, None, None)?.lock,
+                ));
                 Kind::Rollback
             }
             Verb::Retire => Kind::Retire,
@@ -205,6 +205,7 @@ impl Operator<'_> {
             kind,
             lock: wanted.as_deref(),
             choices: &command.choices,
+            commit: None,
         };
         if command.only_plans {
             session
@@ -297,6 +298,9 @@ impl Operator<'_> {
 
 fn options(command: &Command) -> RunOptions {
     RunOptions {
+        full: false,
+        commit: None,
+        checkout: None,
         timeout: command.timeout,
         wait: command.wait,
         lease_seconds: 15,
@@ -312,7 +316,7 @@ fn options(command: &Command) -> RunOptions {
 }
 
 fn verify(session: &Session<'_>) -> Result<()> {
-    let found = commands::verify(session, &release(), None, std::time::Duration::ZERO)?;
+    let found = commands::verify(session, &release(), &commands::VerifyOptions::default())?;
     found
         .notes
         .iter()

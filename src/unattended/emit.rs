@@ -11,10 +11,7 @@ use crate::{
         command::{Apply, Audit, Command, Connection, ExactPath, Operation, Pinned, Preflight},
         encode,
     },
-    engine::{
-        Request, RunOptions, Session,
-        state::{ReleaseState, find_lock},
-    },
+    engine::{Request, RunOptions, Session, fetch::find_lock_offline, state::ReleaseState},
     model::{Code, Digest, Error, Release, Result, limits},
     safe_fs::{self, Authority, Output, PrivateDir},
     workspace::PinnedContext,
@@ -107,7 +104,14 @@ impl Emitter {
         let copy = |wanted: &Option<LockRef>, given| {
             wanted
                 .as_ref()
-                .map(|wanted| self.document(&find_lock(&pinned_context.workspace, wanted, given)?))
+                .map(|wanted| {
+                    self.document(&find_lock_offline(
+                        &pinned_context.workspace,
+                        &plan.release,
+                        wanted,
+                        given,
+                    )?)
+                })
                 .transpose()
         };
         let request = Apply {

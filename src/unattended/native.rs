@@ -85,6 +85,7 @@ impl Runner<'_> {
                 kind,
                 lock: lock.as_ref(),
                 choices: &request.choices,
+                commit: None,
             };
             let plan = engine::plan(&session, &request.release, wanted)?;
             check_head(plan.base, request.expected_head).map(|()| plan)

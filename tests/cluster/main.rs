@@ -12,6 +12,7 @@ mod credentials;
 mod golden;
 mod recovery;
 mod retirement;
+mod teams;
 mod trust;
 mod unattended;
 mod upgrade;

@@ -91,9 +91,43 @@ fn rbac() {
         kubectl ceremony init -n shop
         kubectl ceremony deploy shop -n shop -f examples/shop/v1 --yes";
     reader.script(as_pipeline, "what the page promises");
+    assert!(!reader.seen.contains("not stored"), "{}", reader.seen);
     assert!(
         reader.seen.contains("by         pipeline at"),
         "{}",
         reader.seen
+    );
+}
+
+#[test]
+fn on_call() {
+    let mut reader = Reader::new();
+    // The second deploy is killed while a check that only the test can meet holds it up.
+    reader.lab.write(
+        "desk/policy.yaml",
+        "{schema: ceremony/policy/v1, checks: [{object: cm/go-ahead, exists: true, eventually: true}]}",
+    );
+    let evening = "export CEREMONY_DIR=$PWD/runner
+        kubectl ceremony init
+        kubectl ceremony deploy shop -n shop -f examples/shop/v1 --create-namespace --yes
+        kubectl-ceremony deploy shop -n shop -f examples/shop/v2 --policy policy.yaml --lease 3 --yes &
+        kubectl wait -n shop deployment/web --for=jsonpath={.metadata.generation}=2 --timeout=100s
+        kill -9 $!
+        kubectl create configmap go-ahead -n shop
+        rm -rf runner";
+    reader.script(evening, "what the page supposes");
+    reader.follow("docs/on-call.md");
+    assert!(
+        reader.seen.contains("unfinished: deploy of shop/shop"),
+        "{}",
+        reader.seen
+    );
+    assert_eq!(greeting(&reader), "hello");
+    assert!(
+        std::fs::read_to_string(crate::markdown::in_checkout("docs/on-call.md"))
+            .unwrap()
+            .lines()
+            .count()
+            <= 40
     );
 }

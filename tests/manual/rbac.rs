@@ -259,3 +259,16 @@ fn a_planner_plans_what_only_a_deployer_can_apply() {
     join(&lab, &[]);
     assert_eq!(lab.json("apply shop.plan --yes")["outcome"], "verified");
 }
+
+#[test]
+fn a_keeper_stores_what_a_reader_elsewhere_can_show() {
+    let lab = user(&Plane::shared(), DEPLOYER);
+    lab.ok(INSTALL).says("a rollback to it needs the file");
+    grant(&lab, &rights(&[DEPLOYER, &["keeper"]].concat()));
+    lab.ok(UPGRADE).never_says("not stored");
+    grant(&lab, &rights(READER));
+    fs::remove_dir_all(lab.path("workspace")).unwrap();
+    let lab = lab.pinned();
+    lab.ok("diff shop").says("welcome");
+    lab.ok("manifests shop").says("greeting: welcome");
+}

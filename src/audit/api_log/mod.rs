@@ -188,8 +188,14 @@ impl<'a> Log<'a> {
 
     fn is_head_or_record(&self, write: &Write) -> bool {
         let place = &write.place;
-        (&*place.api_group, &*place.resource, &place.namespace)
-            == ("", "configmaps", &self.release.namespace)
+        let may_be_one = match &*place.resource {
+            "configmaps" => true,
+            "secrets" => place.name != self.release.head_name(),
+            _ => false,
+        };
+        may_be_one
+            && place.api_group.is_empty()
+            && place.namespace == self.release.namespace
             && Release::name_in(&place.name) == Some(&self.release.name)
     }
 

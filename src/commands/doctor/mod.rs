@@ -186,12 +186,16 @@ fn check_release(
             status.rollback_target().map(|it| &it.lock),
         ),
     ];
+    let stored = session.cluster.secret_records(release).unwrap_or_default();
     for (role, lock) in locks {
-        match lock.map(|lock| session.workspace.find::<Lock>(lock.digest)) {
-            // That is usual where somebody else deployed it.
-            Some(Ok(None)) => detail += &format!("; its {role} is not in this workspace"),
-            Some(Err(error)) => problems.push(error.about(format!("its {role}")).into()),
-            _ => {}
+        let Some(lock) = lock else { continue };
+        let is_in_the_cluster = stored.iter().any(|record| record.digest == lock.digest);
+        match session.workspace.find::<Lock>(lock.digest) {
+            Ok(None) if !is_in_the_cluster => {
+                detail += &format!("; its {role} is not in this workspace, and cannot be fetched")
+            }
+            Err(error) => problems.push(error.about(format!("its {role}")).into()),
+            Ok(_) => {}
         }
     }
     checkup.report(Topic::Release, detail, problems);

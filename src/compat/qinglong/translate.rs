@@ -138,6 +138,7 @@ impl Translator<'_> {
                     kind: ours.kind(),
                     lock: ours.lock.as_ref(),
                     choices: &ours.choices,
+                    commit: None,
                 };
                 let plan = engine::plan(&session, &ours.release, wanted)?;
                 require(

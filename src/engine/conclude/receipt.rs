@@ -9,7 +9,7 @@ use super::{
 use crate::{
     document::{
         Document, Entry, Failure, Intent, Interruption, Outcome, Receipt, ReleaseStatus, Remarks,
-        Target, step::Step,
+        Storage, Target, step::Step,
     },
     engine::observation::{Facts, Observation},
     model::{Code, Digest, Error},
@@ -33,6 +33,7 @@ pub struct Circumstances {
     pub kubectl: Digest,
     pub interruptions: Vec<Interruption>,
     pub children: Vec<Step>,
+    pub storage: Option<Storage>,
 }
 
 pub struct Concluded {
@@ -97,6 +98,8 @@ pub fn conclude(
         tool_version: env!("CARGO_PKG_VERSION").into(),
         plan: intent.plan,
         lock: intent.lock.clone(),
+        commit: intent.commit.clone(),
+        storage: circumstances.storage,
         authorisation: intent.authorisation.clone(),
         interruptions: circumstances.interruptions,
         objects,

@@ -47,6 +47,7 @@ fn conclusion(observations: &[Observation], ended: Ended) -> Concluded {
     let target =
         json!({"context": "lab", "server": "s", "cluster": {"namespace": "shop", "uid": "u"}});
     let circumstances = Circumstances {
+        storage: None,
         actor: "admin".into(),
         remarks: Default::default(),
         finished_at: Timestamp::UNIX_EPOCH,

@@ -51,7 +51,7 @@ impl Landed {
             Some(Drift::Missing) => "was deleted".into(),
             Some(Drift::Terminating) => "is being deleted".into(),
             Some(Drift::Recreated) => "was deleted and made again".into(),
-            Some(Drift::Changed) => {
+            Some(Drift::Changed | Drift::Added) => {
                 let others = live
                     .map(|live| diff::other_managers(live, manager))
                     .unwrap_or_default();

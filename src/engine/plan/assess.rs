@@ -10,8 +10,8 @@ use crate::{
     cluster::{Cluster, Fault, Precondition, RELEASE_LABEL},
     diff::{self, ClaimChange, FieldPath, FieldSet},
     document::{
-        Action, Change, Choices, Conflict, Entry, Footprint, Lock, Predecessor, Retained, State,
-        Stored, rollout::Reading,
+        Action, Change, Choices, Conflict, Entry, Footprint, Lock, LockRef, Predecessor, Retained,
+        State, Stored, rollout::Reading,
     },
     engine::state::ReleaseState,
     model::{Code, Digest, Error, Json, ObjectId, Release, Result},
@@ -31,7 +31,7 @@ pub struct Assessor<'a> {
     /// This lock is the one that was tried last.
     pub repeated: bool,
     last_lock: Option<Digest>,
-    /// The changed objects and the Secrets as the last lock had them, where this workspace has that lock.
+    /// The changed objects and the Secrets as the last lock had them, where that lock was found.
     pub earlier: HashMap<ObjectId, Value>,
 }
 
@@ -90,12 +90,10 @@ impl<'a> Assessor<'a> {
         cluster: &'a Cluster,
         state: &'a ReleaseState,
         lock: &Stored<Lock>,
+        named: &LockRef,
         choices: &'a Choices,
     ) -> Self {
-        let (release, last_lock) = (
-            &state.slot.release,
-            state.status().lock.map(|last| last.digest),
-        );
+        let (release, last_lock) = (&state.slot.release, state.status().lock);
         lock.objects
             .iter()
             .for_each(|object| cluster.secrets.learn(object));
@@ -110,8 +108,8 @@ impl<'a> Assessor<'a> {
                 .iter()
                 .map(|entry| (&entry.object, entry))
                 .collect(),
-            repeated: last_lock == Some(lock.digest()),
-            last_lock,
+            repeated: last_lock.as_ref() == Some(named),
+            last_lock: last_lock.map(|last| last.origin()),
             earlier: HashMap::new(),
         }
     }
@@ -239,6 +237,9 @@ impl<'a> Assessor<'a> {
                 &self.manager,
             ),
         };
+        change.takes_over.extend(self.added_by(item, live));
+        change.takes_over.sort();
+        change.takes_over.dedup();
         let before = Some(diff::footprint(live, &self.manager));
         Ok(Intended {
             change,
@@ -249,6 +250,17 @@ impl<'a> Assessor<'a> {
             reading: first_reading(item, live),
             claims: None,
         })
+    }
+
+    /// For `--remove-added`. Once these managers' fields are the release's, its apply removes those that the lock lacks.
+    fn added_by(&self, item: &Item<'_>, live: &Value) -> Vec<String> {
+        if !self.choices.remove_added {
+            return Vec::new();
+        }
+        diff::added(live, item.source())
+            .into_iter()
+            .map(|added| added.manager)
+            .collect()
     }
 
     /// `false` means that it is to be adopted.
@@ -324,7 +336,8 @@ impl<'a> Assessor<'a> {
     }
 
     fn assess_live(&self, item: &Item<'_>, live: Value) -> Result<Result<Assessment, Moved>> {
-        if self.is_as_left(item, &live) && self.is_ours(item.id(), &live)? {
+        let removes_added = !self.added_by(item, &live).is_empty();
+        if !removes_added && self.is_as_left(item, &live) && self.is_ours(item.id(), &live)? {
             return Ok(Ok(self.steady(item, &live).into()));
         }
         let mut intended = self.alteration(item, &live)?;
@@ -369,7 +382,11 @@ impl<'a> Assessor<'a> {
             );
             diff::content(&before) == diff::content(&after)
         };
-        if intended.change.action == Action::Update && held == claimed && is_same() {
+        if intended.change.action == Action::Update
+            && !removes_added
+            && held == claimed
+            && is_same()
+        {
             let retained = retained::fields(
                 &self.manager,
                 item,

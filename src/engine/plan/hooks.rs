@@ -48,14 +48,12 @@ pub fn decide(
             hook.timing(occasion).is_none() || occasion == Occasion::Repeat && !from_this_lock()
         })
     };
-    Ok(Some(Hooks {
-        occasion,
-        skipped: items
-            .iter()
-            .filter(is_skipped)
-            .map(|item| item.id().clone())
-            .collect(),
-    }))
+    let skipped = items
+        .iter()
+        .filter(is_skipped)
+        .map(|item| item.id().clone())
+        .collect();
+    Ok(Some(Hooks { occasion, skipped }))
 }
 
 /// Namespaces and CRDs often come before an installation, and outlive it.

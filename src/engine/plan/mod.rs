@@ -15,14 +15,16 @@ mod retained;
 mod rights;
 mod shared;
 pub mod stale;
+mod storage;
 mod survey;
+mod variables;
 
 pub use assess::{Assessor, Intended, Steady, Verdict, first_reading};
 
 pub use departures::successors;
 pub use hooks::arrange;
 pub use place::{Item, place};
-pub use propose::{Proposal, propose};
+pub use propose::{Proposal, propose, propose_as};
 pub use protect::Protections;
 pub use rights::kinds_watched_for;
 pub use survey::Outlook;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     cluster::{Address, Discovery, Fault, Resource},
     diff::{Hook, Rank, describe_locked, with_a_field},
-    document::{Lock, Locked, Stored},
+    document::{Lock, LockRef, Locked, Stored},
     model::{Code, Error, Json, ObjectId, Result, split_api_version},
 };
 
@@ -71,6 +71,7 @@ pub type Unplaced = (ObjectId, Error);
 
 pub fn place<'a>(
     lock: &'a Stored<Lock>,
+    named: &LockRef,
     home: &str,
     discovery: &Discovery,
 ) -> Result<(Vec<Item<'a>>, Vec<Unplaced>)> {
@@ -117,7 +118,7 @@ pub fn place<'a>(
             )
             .hint("keep one of them in the manifests"));
         }
-        let (rank, locked) = (Rank::of(source)?, describe_locked(source, lock.digest()));
+        let (rank, locked) = (Rank::of(source)?, describe_locked(source, named.origin()));
         items.push(Item {
             source,
             address: Address { id, resource },

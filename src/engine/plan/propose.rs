@@ -13,15 +13,17 @@ use super::{
     protect::Protections,
     quota,
     removals::{self, Going},
-    retained, rights,
+    retained, rights, storage,
     survey::{self, Outlook, Survey},
+    variables,
 };
 use crate::{
+    cluster::RecordInfo,
     document::{
-        Action, Change, Document, Entry, Lock, Plan, ReleaseStatus, Retirement, State, Stored,
-        Summary,
+        Action, Change, Document, Entry, Lock, LockRef, Plan, ReleaseStatus, Retirement, State,
+        Stored, Summary,
     },
-    engine::{assertions, fork, request::Request, session::Session, state::ReleaseState},
+    engine::{assertions, fetch, fork, request::Request, session::Session, state::ReleaseState},
     model::{Code, Digest, Error, ObjectId, Result},
     policy, release,
 };
@@ -36,6 +38,8 @@ pub struct Proposal<'a> {
     pub successors: HashMap<ObjectId, String>,
     /// The new entries of restored objects that the lock does not write.
     pub restored: Vec<Entry>,
+    /// The plans and locks that the cluster has already.
+    pub stored: Vec<RecordInfo>,
 }
 
 pub fn propose<'a>(
@@ -43,13 +47,27 @@ pub fn propose<'a>(
     state: &ReleaseState,
     request: Request<'a>,
 ) -> Result<Proposal<'a>> {
+    let named = request
+        .lock
+        .map(|lock| fetch::reference(&session.workspace, &state.status(), lock));
+    propose_as(session, state, request, named)
+}
+
+/// `named` is how the plan is to name the request's lock.
+pub fn propose_as<'a>(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    request: Request<'a>,
+    named: Option<LockRef>,
+) -> Result<Proposal<'a>> {
     let fork_warning = fork::check(session, state)?;
     release::when_free(state.head())?;
     let (cluster, status) = (&session.cluster, state.status());
     let mut plan = empty_plan(session, state, &status, request);
+    plan.lock.clone_from(&named);
     plan.warnings.extend(fork_warning);
-    let (items, survey, mut departures) = match request.lock {
-        Some(lock) => survey_lock(session, state, lock, &mut plan)?,
+    let (items, survey, mut departures) = match request.lock.zip(named) {
+        Some((lock, named)) => survey_lock(session, state, lock, &named, &mut plan)?,
         None => (
             Vec::new(),
             Survey::default(),
@@ -141,7 +159,15 @@ pub fn propose<'a>(
         && departures.restored.is_empty()
         && is_done_already(state, &status, &plan);
     note_unused_choices(session, &mut plan, &status)?;
+    plan.warnings
+        .extend(variables::left_stale(&plan.changes, &items));
+    let stored = if plan.nothing_to_do {
+        Vec::new()
+    } else {
+        storage::decide(session, &status, &mut plan, &items)?
+    };
     Ok(Proposal {
+        stored,
         plan,
         items,
         outlooks,
@@ -227,7 +253,9 @@ fn empty_plan(
         kubectl: session.pin.kubectl,
         base: state.base(),
         predecessor: state.taking_over(),
-        lock: request.lock.map(Stored::reference),
+        lock: None,
+        commit: request.commit.cloned(),
+        storage: None,
         choices: request.choices.clone(),
         summary: Summary::of(&[], 0, &[]),
         nothing_to_do: false,
@@ -255,6 +283,7 @@ fn survey_lock<'a>(
     session: &Session<'_>,
     state: &ReleaseState,
     lock: &'a Stored<Lock>,
+    named: &LockRef,
     plan: &mut Plan,
 ) -> Result<(Vec<Item<'a>>, Survey, Departures)> {
     let (cluster, release, status) = (&session.cluster, &state.slot.release, state.status());
@@ -268,16 +297,15 @@ fn survey_lock<'a>(
         )
         .hint("pass this release's lock"));
     }
-    let (items, unplaced) = place(lock, &release.namespace, &*cluster.discovery()?)?;
+    let (items, unplaced) = place(lock, named, &release.namespace, &*cluster.discovery()?)?;
     plan.hooks = hooks::decide(session, state, plan, &items)?;
     let items = arrange(items, plan.hooks.as_ref());
 
     let ids: HashSet<&ObjectId> = items.iter().map(Item::id).collect();
-    let mut problems: Vec<Error> =
-        release::check_version(&status, release, &lock.reference(), plan.kind)
-            .err()
-            .into_iter()
-            .collect();
+    let mut problems: Vec<Error> = release::check_version(&status, release, named, plan.kind)
+        .err()
+        .into_iter()
+        .collect();
 
     // Someone who may not read their namespace will hear of a missing one from the dry runs.
     let homeless = state.head().is_none() && cluster.lacks_namespace(&release.namespace);
@@ -293,9 +321,9 @@ fn survey_lock<'a>(
             );
         }
     }
-    let mut assessor = Assessor::new(cluster, state, lock, &plan.choices);
+    let mut assessor = Assessor::new(cluster, state, lock, named, &plan.choices);
     if let Some(last) = &status.lock {
-        assessor.earlier = retained::earlier_forms(state, &session.workspace, last.digest, &items);
+        assessor.earlier = retained::earlier_forms(session, state, last, &items);
     }
     let mut survey = survey::survey(
         &assessor,

@@ -1,33 +1,93 @@
-//! Room for a ceremony's own ConfigMaps. One that could not store its receipt could neither finish nor be aborted.
+//! Room for a ceremony's own ConfigMaps and Secrets. One that could not store its receipt could neither finish nor be aborted.
 
 use serde_json::{Value, json};
 
 use super::place::Item;
 use crate::{
-    cluster::{Cluster, Listing, Resource},
+    cluster::{Cluster, Fault, Listing, Resource},
     document::{Action, Change, Plan},
     engine::state::ReleaseState,
-    model::{Code, Error, ObjectId, Result},
+    model::{Code, Error, Json, ObjectId, Result},
 };
 
 const KEYS: [&str; 2] = ["configmaps", "count/configmaps"];
 /// A record takes another ConfigMap for about this many objects.
 const OBJECTS_IN_A_CHUNK: usize = 5000;
 
-/// The head, the records of the generations that are kept, and those of the ceremony that is running.
-const ROOM_FOR_GOOD: usize = 43;
+/// The head, the summaries, the records of the generations that are kept, and those of the ceremony that is running.
+const ROOM_FOR_GOOD: usize = 44;
 
-/// The quotas that are in force, as their controller has counted them.
-pub fn check_in_force(cluster: &Cluster, state: &ReleaseState, plan: &Plan) -> Result<()> {
+const SECRET_KEYS: [&str; 2] = ["secrets", "count/secrets"];
+/// Stored plans and locks take about 33 Secrets, and should leave as many again for the namespace's own.
+const ROOM_FOR_SECRETS: usize = 66;
+
+fn in_force(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>, Fault> {
     let resource = Resource::core("ResourceQuota", "resourcequotas", true);
-    let quotas = cluster.list(
+    cluster.list(
         &resource,
-        &plan.release.namespace,
+        namespace,
         Listing {
             once: true,
             ..Listing::default()
         },
-    );
+    )
+}
+
+/// Why stored plans and locks might use up a quota that the namespace needs, if they might. They fill `ours` Secrets now.
+pub fn too_tight_for_secrets(
+    cluster: &Cluster,
+    plan: &Plan,
+    items: &[Item<'_>],
+    ours: usize,
+) -> Option<String> {
+    let home = &plan.release.namespace;
+    let live = match in_force(cluster, home) {
+        Ok(live) => live,
+        Err(fault) if fault.has_code(403) => {
+            return Some(format!(
+                "you may not list ResourceQuotas in {home}, to see whether there is room"
+            ));
+        }
+        Err(_) => return Some(format!("the ResourceQuotas in {home} could not be listed")),
+    };
+    let locked: Vec<&Value> = (items.iter())
+        .filter(|item| item.id().is("", "ResourceQuota") && item.id().namespace == *home)
+        .map(Item::source)
+        .collect();
+    let limits = |quota: &Value| {
+        SECRET_KEYS
+            .iter()
+            .filter_map(|key| count(&quota["spec"]["hard"][key]))
+            .min()
+    };
+    // The lock's form of a quota is the one that will be in force.
+    let others = live
+        .iter()
+        .filter(|quota| locked.iter().all(|own| own.name() != quota.name()));
+    let (hard, quota) = (others.chain(locked.iter().copied()))
+        .filter_map(|quota| Some((limits(quota)?, quota.name())))
+        .min()?;
+    let listing = Listing {
+        metadata_only: true,
+        ..Listing::default()
+    };
+    let used = cluster
+        .list_as(&Resource::secrets(), home, listing, drop)
+        .map_or(hard, |all| all.len());
+    let is_new = |change: &&Change| {
+        change.action == Action::Create
+            && change.object.is_secret()
+            && change.object.namespace == *home
+    };
+    let free =
+        hard.saturating_sub(used.saturating_sub(ours) + plan.changes.iter().filter(is_new).count());
+    (free < ROOM_FOR_SECRETS)
+        .then(|| format!("quota {quota} leaves room for {free} more Secret(s) in {home}, and storing needs {ROOM_FOR_SECRETS}"))
+}
+
+/// The quotas that are in force, as their controller has counted them.
+pub fn check_in_force(cluster: &Cluster, state: &ReleaseState, plan: &Plan) -> Result<()> {
+    let quotas = in_force(cluster, &plan.release.namespace);
     for quota in quotas.iter().flatten() {
         for key in KEYS {
             if let (Some(hard), Some(used)) = (

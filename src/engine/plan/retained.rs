@@ -7,10 +7,9 @@ use serde_json::Value;
 use super::place::{Item, in_namespace};
 use crate::{
     diff::{self, FieldPath, FieldSet},
-    document::{Lock, Retained},
-    engine::state::ReleaseState,
-    model::{Digest, ObjectId},
-    workspace::Workspace,
+    document::{Lock, LockRef, Retained},
+    engine::{fetch, session::Session, state::ReleaseState},
+    model::ObjectId,
 };
 
 /// `earlier` is the item as the last lock had it, `applied` the dry run's answer, and `predicted` the object as it will be.
@@ -59,11 +58,11 @@ pub fn fields(
     staying.into_iter().map(retained).collect()
 }
 
-/// The earlier form of each item that has changed since lock `last`, if the workspace has that lock.
+/// The earlier form of each item that has changed since lock `last`, if that lock can be found.
 pub fn earlier_forms(
+    session: &Session<'_>,
     state: &ReleaseState,
-    workspace: &Workspace,
-    last: Digest,
+    last: &LockRef,
     items: &[Item<'_>],
 ) -> HashMap<ObjectId, Value> {
     let written: HashMap<&ObjectId, _> = state
@@ -81,7 +80,9 @@ pub fn earlier_forms(
     let lock = if wanted.is_empty() {
         None
     } else {
-        workspace.find::<Lock>(last).ok().flatten()
+        fetch::document::<Lock>(session, &state.slot.release, last.digest)
+            .ok()
+            .flatten()
     };
     let earlier = |object: &Value| {
         let written = ObjectId::of(object);

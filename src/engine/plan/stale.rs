@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{
-    document::{Action, Change, Entry, Plan, Predecessor, Retirement},
+    document::{Action, Change, Entry, Occasion, Plan, Predecessor, Retirement},
     model::{Error, ObjectId, Result},
     release::{stale, tombstones::is_left_behind},
 };
@@ -70,7 +70,7 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
     let same_rest = (&reviewed.kept, forgotten(reviewed), &reviewed.fallback)
         == (&now.kept, forgotten(now), &now.fallback)
         && (&reviewed.policy, &reviewed.recorded_rules) == (&now.policy, &now.recorded_rules)
-        && reviewed.hooks == now.hooks
+        && hooks(reviewed) == hooks(now)
         && reviewed.lock == now.lock
         && (reviewed.nothing_to_do == now.nothing_to_do || reviewed.forgotten != now.forgotten)
         && (reviewed.creates_namespace || !now.creates_namespace);
@@ -80,6 +80,12 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
         ));
     }
     Error::all(problems)
+}
+
+/// The same lock may list its objects in another order.
+fn hooks(plan: &Plan) -> Option<(Occasion, BTreeSet<&ObjectId>)> {
+    let hooks = plan.hooks.as_ref()?;
+    Some((hooks.occasion, hooks.skipped.iter().collect()))
 }
 
 fn differences<T>(

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     document::policy::{
-        Absence, ApprovalRules, ImageRole, ImageRules, ObjectRules, PodSecurity, Policy,
-        SourceRules, Tier,
+        Absence, ApprovalRules, History, ImageRole, ImageRules, LockPlace, ObjectRules,
+        PodSecurity, Policy, SourceRules, Tier,
     },
     model::{Code, Digest, ObjectRef, Result},
     policy::kinds,
@@ -54,6 +54,7 @@ fn policy(text: &str) -> Read<Policy> {
         requires: assertions::list(written.requires, &file)?,
         checks: assertions::list(written.checks, &file)?,
         absence: written.absence.map(absence).transpose()?,
+        history: written.history.map(history).transpose()?,
     })
 }
 
@@ -195,5 +196,15 @@ fn absence(written: written::Absence) -> Read<Absence> {
         interval: written.interval.map(values::span).transpose()?,
         selectors: each(written.selectors, values::label_selector)?,
         probes: each(written.probes, values::probe)?,
+    })
+}
+
+fn history(written: written::History) -> Read<History> {
+    Ok(History {
+        keep: written.keep.map(values::keep).transpose()?,
+        locks: written
+            .locks
+            .map(|place| one_of(place, &LockPlace::ALL))
+            .transpose()?,
     })
 }

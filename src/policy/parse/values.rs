@@ -1,10 +1,10 @@
 //! Checks of single values: names, kinds, counts and durations.
 
-use std::{fmt::Display, str::FromStr};
+use std::{fmt::Display, str::FromStr, time::Duration};
 
 use super::written::Text;
 use crate::{
-    document::policy::Span,
+    document::policy::{Keep, Span},
     model::{ObjectRef, check_namespace},
     policy::{kinds, repository, selector},
     text::Read,
@@ -51,6 +51,18 @@ pub fn span(text: Text) -> Read<Span> {
         Err(text.fault("a duration must be longer than zero"))
     } else {
         Ok(span)
+    }
+}
+
+/// A duration under an hour is refused, since `6m` is more likely to mean months than minutes.
+pub fn keep(text: Text) -> Read<Keep> {
+    const HOUR: Duration = Duration::from_secs(3600);
+    match (text.value.parse::<u32>(), text.value.parse::<Span>()) {
+        (Ok(count), _) if count > 0 => Ok(Keep::Generations(count)),
+        (_, Ok(span)) if span.duration() >= HOUR => Ok(Keep::For(span)),
+        _ => Err(text
+            .fault(format!("{:?} is neither a number of generations, 1 or more, nor a duration from 1h to 3650d", text.value))
+            .hint("write it like 50 or 365d; `m` stands for minutes")),
     }
 }
 

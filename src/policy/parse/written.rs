@@ -21,6 +21,7 @@ pub struct Policy {
     pub requires: Vec<Located<Assertion>>,
     pub checks: Vec<Located<Assertion>>,
     pub absence: Option<Absence>,
+    pub history: Option<History>,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,4 +89,11 @@ pub struct Absence {
     pub interval: Option<Text>,
     pub selectors: Vec<Text>,
     pub probes: Vec<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    pub keep: Option<Text>,
+    pub locks: Option<Text>,
 }

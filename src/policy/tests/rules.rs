@@ -7,6 +7,7 @@ use crate::{
 };
 
 const NOTHING: LockFacts = LockFacts {
+    pipes: &[],
     objects: &[],
     version: None,
     inputs: &[],
@@ -94,6 +95,7 @@ fn require_clean_git() {
             &policy,
             &LockFacts {
                 git: Some(&GitState {
+                    strays: Vec::new(),
                     commit: "c".into(),
                     dirty,
                 }),

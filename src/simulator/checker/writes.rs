@@ -41,7 +41,7 @@ pub fn check(
 }
 
 fn is_head_or_record(id: &ObjectId) -> bool {
-    Kind::CONFIG_MAP.includes(id) && Release::name_in(&id.name).is_some()
+    (Kind::CONFIG_MAP.includes(id) || id.is_secret()) && Release::name_in(&id.name).is_some()
 }
 
 fn check_write(

@@ -57,8 +57,10 @@ impl<'a> Call<'a> {
         self.target.as_ref().is_some_and(|target| target.id == *id)
     }
 
+    /// Storing a plan or a lock does not count, so that a write has the same number whether or not they are stored.
     pub fn is_write(&self) -> bool {
-        self.request.method != Method::Get && self.target.is_some() && !self.is_dry_run()
+        let stores = self.request.method == Method::Post && self.path.ends_with("/secrets");
+        self.request.method != Method::Get && self.target.is_some() && !self.is_dry_run() && !stores
     }
 
     /// A DELETE with a body ignores its query.

@@ -51,9 +51,23 @@ fn a_ceremony_that_never_took_the_head_is_applied_and_not_resumed() {
 }
 
 #[test]
-fn another_machine_needs_the_plan_and_the_lock_to_resume() {
+fn another_machine_resumes_and_rolls_back_with_what_the_cluster_has() {
     scenario(
-        "after apply cm/a: crash
+        "deploy cm/a secret/s
+         after apply cm/a: crash
+         deploy cm/a=2 secret/s=2 => crash
+         on desktop
+         resume => 0 verified
+         receipt /storage/lock true
+         rollback => 0 verified",
+    );
+}
+
+#[test]
+fn another_machine_needs_the_files_to_resume_what_was_not_stored() {
+    scenario(
+        "before request 1: forbid secret
+         after apply cm/a: crash
          deploy cm/a deployment/web => crash
          on desktop
          resume => 3 plan_missing

@@ -11,7 +11,7 @@ use std::{fs::File, process::Command};
 use crate::support::*;
 
 /// Another program, in the lab's folder and with none of the caller's settings.
-fn tool(lab: &Lab, program: &str, arguments: &[&str]) -> Command {
+pub fn tool(lab: &Lab, program: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(program);
     command
         .args(arguments)
@@ -28,7 +28,7 @@ fn ssh_keygen(lab: &Lab, arguments: &[&str], input: &str) -> Run {
 }
 
 /// Makes the key file `key` if it is new, and returns an allowed_signers line for it.
-fn signer(lab: &Lab, person: &str, key: &str) -> String {
+pub fn signer(lab: &Lab, person: &str, key: &str) -> String {
     if !lab.path(key).exists() {
         ssh_keygen(lab, &["-q", "-t", "ed25519", "-N", "", "-f", key], "").exits(0);
     }
@@ -36,7 +36,7 @@ fn signer(lab: &Lab, person: &str, key: &str) -> String {
 }
 
 /// The `approvals` key of a policy. Each of `people` has a key file of the same name.
-fn quorum_of(lab: &Lab, required: u32, people: &[&str]) -> String {
+pub fn quorum_of(lab: &Lab, required: u32, people: &[&str]) -> String {
     let lines: String = people
         .iter()
         .map(|person| format!("    {}", signer(lab, person, person)))
@@ -45,7 +45,7 @@ fn quorum_of(lab: &Lab, required: u32, people: &[&str]) -> String {
 }
 
 /// Writes the policy, and returns the flag that names it.
-fn policy(lab: &Lab, body: &str) -> &'static str {
+pub fn policy(lab: &Lab, body: &str) -> &'static str {
     lab.write(
         "policy.yaml",
         format!("schema: ceremony/policy/v1\n{body}\n"),
@@ -54,7 +54,7 @@ fn policy(lab: &Lab, body: &str) -> &'static str {
 }
 
 /// The command that applies `plan` with an approval by each of `keys`.
-fn approved(lab: &Lab, plan: &str, keys: &[&str]) -> String {
+pub fn approved(lab: &Lab, plan: &str, keys: &[&str]) -> String {
     let approval = |key: &&str| {
         let file = format!("{plan}.{key}");
         if !lab.path(&file).exists() {

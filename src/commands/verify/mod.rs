@@ -1,5 +1,7 @@
 //! Whether a release is, right now, what its last receipt left: drift, rollouts and the policy's checks.
 
+mod drift;
+
 use std::{
     collections::HashMap,
     path::Path,
@@ -9,19 +11,22 @@ use std::{
 use serde::Serialize;
 use serde_json::Value;
 
+use self::drift::{Drifted, drifted};
 use crate::{
     cluster::{Fault, Lookup},
-    diff::{self, Drift},
+    diff::Drift,
     document::{
         Action, Choices, Entry, Outcome, Settled, State, Tombstone, WriteOutcome,
         policy::{Finding, FindingState},
         rollout::{Evidence, Verdict},
     },
     engine::{
-        Session, assertions, diagnose, fork,
+        Session, assertions, diagnose,
+        fetch::find_lock,
+        fork,
         inspect::{self, Inspection},
-        plan::{Assessor, Item, Verdict as Assessed, place},
-        state::{ReleaseState, find_lock},
+        plan::{Assessor, Item, place},
+        state::ReleaseState,
     },
     model::{Code, Error, Json, ObjectId, Release, Result, word},
     readiness::{self, Subject},
@@ -40,24 +45,6 @@ pub struct Verification {
     /// What is wrong beyond those: an unfinished ceremony, an object that cannot be read.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Drifted {
-    pub object: ObjectId,
-    pub drift: Drift,
-    /// Everyone else who manages a field of it.
-    pub managers: Vec<String>,
-    /// Known only with the lock.
-    pub fields: Vec<DriftedField>,
-}
-
-#[derive(Serialize)]
-pub struct DriftedField {
-    pub path: String,
-    pub live: Option<Value>,
-    pub locked: Option<Value>,
-    pub manager: Option<String>,
 }
 
 impl Verification {
@@ -89,24 +76,35 @@ impl Verification {
     }
 }
 
-/// What is pending is watched for up to `timeout`.
+#[derive(Default)]
+pub struct VerifyOptions<'a> {
+    pub lock: Option<&'a Path>,
+    /// How long to watch what is pending.
+    pub timeout: Duration,
+    /// Whether fields that people added with kubectl are drift.
+    pub strict: bool,
+}
+
 pub fn verify(
     session: &Session<'_>,
     release: &Release,
-    given: Option<&Path>,
-    timeout: Duration,
+    options: &VerifyOptions<'_>,
 ) -> Result<Verification> {
     let (state, deadline) = (
         ReleaseState::known(session, release)?,
-        Instant::now() + timeout,
+        Instant::now() + options.timeout,
     );
     fork::warn(session, &state)?;
     let status = state.status();
-    let lock = match (&status.lock, given) {
-        (Some(current), Some(_)) => Some(find_lock(&session.workspace, current, given)?),
-        (Some(current), None) => session.workspace.find(current.digest)?,
-        (None, _) => None,
+    let fetched = status
+        .lock
+        .as_ref()
+        .map(|current| find_lock(session, release, current, options.lock));
+    let lock = match fetched.transpose() {
+        Err(error) if error.code == Code::LockMissing => None,
+        fetched => fetched?,
     };
+    let named = lock.as_ref().zip(status.lock.as_ref());
     let mut found = Verification {
         generation: state.base().generation,
         version: status.lock.as_ref().and_then(|lock| lock.version.clone()),
@@ -143,7 +141,7 @@ pub fn verify(
             ""
         };
         found.notes.push(format!(
-            "the lock is not here, so drift is shown by object{withheld} and no check on a Secret runs; pass --lock"
+            "the lock is not here and cannot be fetched, so drift is shown by object{withheld} and no check on a Secret runs; pass --lock"
         ));
     }
 
@@ -151,17 +149,22 @@ pub fn verify(
         force_conflicts: true,
         ..Choices::default()
     };
-    let assessor = lock
-        .as_ref()
-        .map(|lock| Assessor::new(&session.cluster, &state, lock, &choices));
+    let assessor =
+        named.map(|(lock, named)| Assessor::new(&session.cluster, &state, lock, named, &choices));
     let discovery = session.cluster.discovery()?;
-    let items = lock
-        .as_ref()
-        .map(|lock| place(lock, &release.namespace, &discovery))
+    let items = named
+        .map(|(lock, named)| place(lock, named, &release.namespace, &discovery))
         .transpose()?
         .map(|(items, _)| items)
         .unwrap_or_default();
-    let subjects = compare(session, &state, assessor.as_ref(), &items, &mut found)?;
+    let subjects = compare(
+        session,
+        &state,
+        assessor.as_ref(),
+        &items,
+        options.strict,
+        &mut found,
+    )?;
 
     // After a failed deploy the policy that stands is still the earlier lock's.
     let locked = lock
@@ -237,6 +240,7 @@ fn compare(
     state: &ReleaseState,
     assessor: Option<&Assessor<'_>>,
     items: &[Item<'_>],
+    strict: bool,
     found: &mut Verification,
 ) -> Result<Vec<Subject>> {
     let (entries, manager) = (state.inventory(), state.slot.release.field_manager());
@@ -256,7 +260,7 @@ fn compare(
             Lookup::Failed(fault @ Fault::Unreachable(_)) => return Err(fault),
             Lookup::Failed(fault) => return Ok(Err(Error::from(fault).about(&entry.object))),
             Lookup::Unserved(_) if retired_crds.iter().any(|crd| crd.contains(&entry.object)) => {
-                return Ok(Ok((drifted(entry, None, &manager, None), None)));
+                return Ok(Ok((drifted(entry, None, &manager, None, strict), None)));
             }
             Lookup::Unserved(error) => return Ok(Err(error)),
         };
@@ -295,7 +299,10 @@ fn compare(
                     written: false,
                 }
             });
-        Ok(Ok((drifted(entry, live, &manager, locked), subject)))
+        Ok(Ok((
+            drifted(entry, live, &manager, locked, strict),
+            subject,
+        )))
     })?;
     let mut subjects = Vec::new();
     for look in looks {
@@ -335,69 +342,4 @@ fn has_come_back(tombstone: &Tombstone, live: &Value) -> Option<Error> {
         Code::Drifted,
         format!("{} was retired, but {how}", tombstone.object),
     ))
-}
-
-/// The drift, and a note on what is left in doubt.
-fn drifted(
-    entry: &Entry,
-    live: Option<Value>,
-    manager: &str,
-    locked: Option<(&Assessor<'_>, &Item<'_>)>,
-) -> (Option<Drifted>, Option<String>) {
-    let mut drift = match (diff::drift(entry, live.as_ref(), manager), entry.state) {
-        (Some(Drift::Missing | Drift::Terminating), State::Finished) => return (None, None),
-        (Some(Drift::Missing | Drift::Recreated), State::Retiring) => {
-            return (
-                None,
-                Some(format!(
-                    "{} was retired, but its absence is not proved; `retire` repeats the proof",
-                    entry.object
-                )),
-            );
-        }
-        (drift, _) => drift,
-    };
-    let others = live
-        .iter()
-        .flat_map(|live| diff::other_managers(live, manager));
-    let managers: std::collections::BTreeSet<String> = others.map(Into::into).collect();
-    let (mut fields, mut doubt) = (Vec::new(), None);
-    // With the lock the server has the last word, and sees a Secret's values too.
-    if let (None | Some(Drift::Changed), Some((assessor, item))) = (drift, locked) {
-        match assessor
-            .assess(item, live)
-            .map(|assessment| assessment.verdict)
-        {
-            Ok(Assessed::Steady(_)) => drift = None,
-            Ok(Assessed::Changing(intended)) => {
-                let change = intended.change;
-                let overlaps = |a: &str, b: &str| a.starts_with(b) || b.starts_with(a);
-                fields.extend(change.diff.into_iter().map(|field| {
-                    DriftedField {
-                        manager: change
-                            .forced
-                            .iter()
-                            .find(|conflict| overlaps(&conflict.path, &field.path))
-                            .map(|conflict| conflict.manager.clone()),
-                        path: field.path,
-                        live: field.before,
-                        locked: field.after,
-                    }
-                }));
-                drift = (!fields.is_empty()).then_some(Drift::Changed);
-            }
-            Ok(Assessed::Rejected(fault, _)) => doubt = Some(item.error(&fault)),
-            Err(error) => doubt = Some(error),
-        }
-    }
-    let managers = managers.into_iter().collect();
-    (
-        drift.map(|drift| Drifted {
-            object: entry.object.clone(),
-            drift,
-            managers,
-            fields,
-        }),
-        doubt.map(|error| format!("not compared by field: {}", error.message)),
-    )
 }

@@ -1,0 +1,71 @@
+//! The objects of a lock that a release has had.
+
+use serde_json::Value;
+
+use crate::{
+    diff,
+    document::{Lock, Stored},
+    engine::{Session, fetch::find_lock, generations, state::ReleaseState},
+    model::{Code, Error, Release, Result, word},
+};
+
+/// Those of `generation`, or of the lock that was tried last.
+pub fn manifests(
+    session: &Session<'_>,
+    release: &Release,
+    generation: Option<u64>,
+    show_secrets: bool,
+) -> Result<Vec<Value>> {
+    let state = ReleaseState::known(session, release)?;
+    let lock = lock_of(session, &state, generation)?;
+    let has_succeeded = state
+        .last
+        .as_ref()
+        .is_some_and(|last| last.outcome.is_success());
+    let is_held = state.head().is_some_and(|head| head.holder.is_some());
+    if generation.is_none() && (is_held || !has_succeeded) {
+        session.observer.warn("the latest ceremony has not succeeded, so the cluster may differ from these: see `status`");
+    }
+    let shown = |object: &Value| {
+        if show_secrets {
+            object.clone()
+        } else {
+            diff::masked(object)
+        }
+    };
+    Ok(lock.objects.iter().map(shown).collect())
+}
+
+pub(super) fn lock_of(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    generation: Option<u64>,
+) -> Result<Stored<Lock>> {
+    let release = &state.slot.release;
+    let history = format!(
+        "`kubectl ceremony history {} -n {}` lists the generations",
+        release.name, release.namespace
+    );
+    let none = |why: String| Error::refused(Code::LockMissing, why).hint(history.clone());
+    let wanted = match generation {
+        None => state
+            .status()
+            .lock
+            .ok_or_else(|| none(format!("no deploy of {release} has ended yet")))?,
+        Some(generation) => {
+            let summary = generations::find(session, state, generation)?.summary;
+            let kind = word(&summary.kind);
+            summary.lock.ok_or_else(|| {
+                none(format!(
+                    "generation {generation} is a {kind}, which has no lock"
+                ))
+            })?
+        }
+    };
+    find_lock(session, release, &wanted, None).map_err(|error| match error.code {
+        Code::LockMissing => error.hint(
+            "run this on the machine that deployed it, or bring the lock here with `kubectl ceremony plan LOCK`, which writes nothing to the cluster",
+        ),
+        _ => error,
+    })
+}

@@ -1,0 +1,104 @@
+//! A release's generations, from their receipts or, where those were trimmed, from their summaries.
+
+use std::collections::HashMap;
+
+use super::{
+    session::Session,
+    state::{self, ReleaseState},
+};
+use crate::{
+    document::{Commit, Generation, LockRef, Receipt, Stored},
+    model::{Code, Digest, Error, Release, Result},
+};
+
+pub struct Found {
+    pub summary: Generation,
+    /// `None` when only the summary is left, which nothing signs or vouches for.
+    pub receipt: Option<Stored<Receipt>>,
+}
+
+pub struct Generations<'a> {
+    session: &'a Session<'a>,
+    release: &'a Release,
+    /// By the digest of their receipt. They are read when a receipt is first missed.
+    summaries: Option<HashMap<Digest, Generation>>,
+}
+
+impl<'a> Generations<'a> {
+    pub fn new(session: &'a Session<'a>, release: &'a Release) -> Self {
+        Self {
+            session,
+            release,
+            summaries: None,
+        }
+    }
+
+    /// The generation whose receipt has this digest. Each summary is given out once, so that no walk goes round in circles.
+    pub fn take(&mut self, digest: Digest) -> Result<Option<Found>> {
+        let session = self.session;
+        // Once the cluster has trimmed one receipt, it has trimmed all earlier ones.
+        let receipt = match &self.summaries {
+            Some(summaries) if summaries.contains_key(&digest) => session.workspace.find(digest)?,
+            _ => state::receipt(session, self.release, digest)?,
+        };
+        if let Some(receipt) = receipt {
+            let summary = state::summary(&session.workspace, &receipt)?;
+            return Ok(Some(Found {
+                summary,
+                receipt: Some(receipt),
+            }));
+        }
+        if self.summaries.is_none() {
+            let summaries = session.cluster.summaries(self.release)?;
+            self.summaries = Some(
+                summaries
+                    .generations()
+                    .map(|summary| (summary.receipt, summary))
+                    .collect(),
+            );
+        }
+        let summary = self
+            .summaries
+            .as_mut()
+            .and_then(|summaries| summaries.remove(&digest));
+        Ok(summary.map(|summary| Found {
+            summary,
+            receipt: None,
+        }))
+    }
+}
+
+pub fn find(session: &Session<'_>, state: &ReleaseState, generation: u64) -> Result<Found> {
+    let release = &state.slot.release;
+    let (mut generations, mut next) = (Generations::new(session, release), state.base().receipt);
+    while let Some(digest) = next
+        && let Some(found) = generations.take(digest)?
+        && found.summary.generation >= generation
+    {
+        if found.summary.generation == generation {
+            return Ok(found);
+        }
+        next = found.summary.previous;
+    }
+    Err(Error::refused(
+        Code::UnknownGeneration,
+        format!("there is no receipt of generation {generation}"),
+    )
+    .hint(format!(
+        "`kubectl ceremony history {} -n {}` lists the generations",
+        release.name, release.namespace
+    )))
+}
+
+/// The commit with which this lock last succeeded. A rollback goes on without it.
+pub fn commit_of(session: &Session<'_>, state: &ReleaseState, lock: &LockRef) -> Option<Commit> {
+    let status = state.status();
+    let success = status
+        .succeeded
+        .iter()
+        .find(|success| success.lock == *lock)?;
+    find(session, state, success.generation)
+        .ok()?
+        .summary
+        .commit
+}
