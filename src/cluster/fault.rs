@@ -107,6 +107,13 @@ impl Fault {
                 let message = format!("there is no file descriptor left for a request: {why}");
                 return Error::refused(Code::Unreachable, message).hint(RAISE_THE_LIMIT);
             }
+            Self::Unreachable(why) if why.contains("signed by unknown authority") => {
+                let message = format!("the server's certificate is not trusted: {why}");
+                return Error::refused(Code::Unreachable, message).hint(
+                    "name its authority as the kubeconfig's `certificate-authority`, or else in SSL_CERT_FILE or \
+                     SSL_CERT_DIR, and run `kubectl ceremony init --repin`",
+                );
+            }
             Self::Unreachable(why) => {
                 return Error::refused(
                     Code::Unreachable,

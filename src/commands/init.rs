@@ -51,7 +51,7 @@ pub fn init(
         return Err(Error::refused(Code::KubectlChanged, message)
             .hint("name the right program with --kubectl"));
     }
-    let access = context.pin(&options.access)?;
+    let mut access = context.pin(&options.access)?;
     let binding = if options.repin {
         None
     } else {
@@ -60,6 +60,8 @@ pub fn init(
     // Before anything runs: neither an unpinned program nor an unpinned server gets the credentials.
     if let Some(pinned) = binding {
         unchanged("kubectl", pinned.kubectl == candidate.digest)?;
+        // Many shells set these variables for other programs, so only --repin takes them up again.
+        access.authorities_env = pinned.access.authorities_env.clone();
         unchanged(
             "server, certificate authority or way of access",
             pinned.access == access,

@@ -28,6 +28,9 @@ pub struct AccessPin {
     /// `HTTPS_PROXY` and its kin, without users and passwords.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub proxy_env: BTreeMap<String, String>,
+    /// `SSL_CERT_FILE` and `SSL_CERT_DIR`, where the system's authorities are trusted. What they hold may change.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub authorities_env: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helper: Option<HelperPin>,
 }

@@ -46,21 +46,21 @@ struct Current {
 }
 
 impl Credentials {
-    /// `context` has been held to `pin`, which gave `proxy_env`. A credential helper's runs go to the runner's steps.
+    /// `context` has been held to `pin`, which gave `pinned_env`. A credential helper's runs go to the runner's steps.
     pub fn new(
         context: Context,
         pin: &AccessPin,
-        proxy_env: &BTreeMap<String, String>,
+        pinned_env: &BTreeMap<String, String>,
         runner: &Runner,
     ) -> Self {
         let issuer: Issuer = match (context.source.clone(), pin.helper.clone()) {
             (Source::Helper(exec), Some(helper)) => {
-                let (context, proxy_env, sink) = (
+                let (context, pinned_env, sink) = (
                     context.clone(),
-                    proxy_env.clone(),
+                    pinned_env.clone(),
                     Arc::clone(runner.sink()),
                 );
-                Box::new(move || exec.run(&helper, &context, &proxy_env, &*sink))
+                Box::new(move || exec.run(&helper, &context, &pinned_env, &*sink))
             }
             (Source::TokenFile(path), _) => Box::new(move || {
                 Ok(Issued {

@@ -10,6 +10,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::in_cluster;
 use crate::{
     model::{Code, Error, Json, Result, limits::KUBECONFIG_BYTES},
     safe_fs::{self, Authority},
@@ -36,16 +37,26 @@ impl Kubeconfig {
         if let Some(path) = explicit {
             return Self::read(&[path.to_owned()]);
         }
-        match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-            Some(list) => Self::read_existing(env::split_paths(&list).collect()),
-            None => match safe_fs::home_folder() {
-                Some(home) => Self::read_existing(vec![home.join(".kube/config")]),
-                None => Err(Error::input(
-                    Code::KubeconfigMissing,
-                    "there is no kubeconfig, as HOME is not set",
-                )
-                .hint("name one with --kubeconfig or KUBECONFIG")),
-            },
+        // Unlike kubectl, a KUBECONFIG that names no file is an error in a pod too: a typo must not choose its cluster.
+        if let Some(list) = env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            return Self::read_existing(env::split_paths(&list).collect());
+        }
+        let usual = safe_fs::home_folder().map(|home| home.join(".kube/config"));
+        if !usual.as_ref().is_some_and(|path| path.exists())
+            && let Some(of_pod) = in_cluster::kubeconfig()
+        {
+            let mut config = Self::default();
+            let path = Path::new(in_cluster::ACCOUNT_FOLDER).join("kubeconfig");
+            config.merge(of_pod.to_string().as_bytes(), &path)?;
+            return Ok(config);
+        }
+        match usual {
+            Some(path) => Self::read_existing(vec![path]),
+            None => Err(Error::input(
+                Code::KubeconfigMissing,
+                "there is no kubeconfig, as HOME is not set",
+            )
+            .hint("name one with --kubeconfig or KUBECONFIG")),
         }
     }
 

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::{
     context::{Context, Fields},
     exec::{Exec, Interactive},
+    kuberc,
     pin::check_helper_bytes,
 };
 use crate::{
@@ -38,20 +39,21 @@ pub(super) struct Issued {
 }
 
 impl Exec {
-    /// Runs the helper, if it is still the pinned one. `proxy_env` is what the pin lets through.
+    /// Runs the helper, if it is still the pinned one. `pinned_env` is what the pin lets through.
     pub fn run(
         &self,
         pin: &HelperPin,
         context: &Context,
-        proxy_env: &BTreeMap<String, String>,
+        pinned_env: &BTreeMap<String, String>,
         sink: &dyn StepSink,
     ) -> Result<Issued> {
+        kuberc::check_helper(&self.command, &pin.path)?;
         let interactive = self.is_interactive(io::stdin().is_terminal() && !context.unattended)?;
         let manner = Manner::Helper {
             foreground: io::stdin().is_terminal() || io::stderr().is_terminal(),
             interactive,
         };
-        let mut variables = self.environment(pin, proxy_env, |name| {
+        let mut variables = self.environment(pin, pinned_env, |name| {
             if context.unattended {
                 None
             } else {
@@ -116,10 +118,10 @@ impl Exec {
     fn environment(
         &self,
         pin: &HelperPin,
-        proxy_env: &BTreeMap<String, String>,
+        pinned_env: &BTreeMap<String, String>,
         ambient: impl Fn(&str) -> Option<OsString>,
     ) -> BTreeMap<String, OsString> {
-        let proxies = proxy_env
+        let pinned = pinned_env
             .iter()
             .map(|(name, value)| (name.clone(), value.into()));
         let inherited = pin
@@ -131,7 +133,7 @@ impl Exec {
             .iter()
             .flatten()
             .map(|set| (set.name.clone(), set.value.clone().into()));
-        proxies.chain(inherited).chain(configured).collect()
+        pinned.chain(inherited).chain(configured).collect()
     }
 
     fn request(&self, cluster: &Value, interactive: bool) -> Value {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    authorities,
     context::{Context, Source},
     exec::{Exec, Variable},
 };
@@ -58,13 +59,16 @@ impl Context {
                 .map(|(name, url)| (name, without_userinfo(&url)))
                 .collect();
         }
+        if pin.ca.is_none() && !pin.insecure && pin.server.starts_with("https://") {
+            pin.authorities_env = authorities::ambient();
+        }
         if let Source::Helper(exec) = &self.source {
             pin.helper = Some(pin_helper(exec, choices)?);
         }
         Ok(pin)
     }
 
-    /// Refuses a context that has left its pin. Returns the proxy variables that children get.
+    /// Refuses a context that has left its pin. Returns the pinned variables that children get.
     pub fn hold_to(&self, pin: &AccessPin) -> Result<Variables> {
         self.hold_to_among(
             pin,
@@ -164,7 +168,9 @@ impl Context {
             return Err(mismatch(message, exec.is_some(), now.insecure));
         }
         pinned.map(check_helper_bytes).transpose()?;
-        Ok(proxies)
+        authorities::check(&pin.authorities_env)?;
+        let variables = proxies.into_iter().chain(pin.authorities_env.clone());
+        Ok(variables.collect())
     }
 
     /// The part of the pin that the cluster entry decides.

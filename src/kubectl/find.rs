@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// Programs that stand in for kubectl and choose another file to run, with how to learn which.
-const SHIMS: [(&str, &str); 7] = [
+/// `PATH` stands where the user has to install a kubectl of its own.
+const SHIMS: [(&str, &str); 10] = [
     ("mise", "\"$(mise which kubectl)\""),
     ("asdf", "\"$(asdf which kubectl)\""),
     ("aqua", "\"$(aqua which kubectl)\""),
@@ -20,6 +21,12 @@ const SHIMS: [(&str, &str); 7] = [
     ("proto-shim", "\"$(proto bin kubectl)\""),
     ("snap", "/snap/kubectl/current/kubectl"),
     ("kuberlr", "PATH"),
+    ("k3s", "PATH"),
+    ("k0s", "PATH"),
+    (
+        "minikube",
+        "\"$(ls -t ~/.minikube/cache/*/*/v*/kubectl | head -n 1)\"",
+    ),
 ];
 
 #[cfg(target_os = "macos")]
@@ -54,17 +61,22 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
         })?;
     let bytes = safe_fs::read(&named, Authority::Trusted, EXECUTABLE_BYTES)?;
     let path = named.canonicalize().unwrap_or_else(|_| named.clone());
-    let shim = SHIMS.iter().find(|(name, _)| path.ends_with(name));
-    let what = if shim.is_some()
-        || named
-            .parent()
-            .is_some_and(|folder| folder.ends_with("shims"))
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+    // Downloads have names such as `minikube-linux-amd64`.
+    let shim = SHIMS
+        .iter()
+        .find(|(name, _)| file_name == *name || file_name.starts_with(&format!("{name}-")));
+    let what = if let Some((name, _)) = shim {
+        format!("a shim: it leads to {name}, which starts another program")
+    } else if named
+        .parent()
+        .is_some_and(|folder| folder.ends_with("shims"))
     {
-        "a version manager's shim"
+        "a version manager's shim".into()
     } else if bytes.starts_with(b"#!") {
-        "a script"
+        "a script".into()
     } else if !NATIVE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
-        "not a program for this system"
+        "not a program for this system".into()
     } else {
         return Ok(Candidate {
             path,
@@ -81,7 +93,7 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
         ),
     )
     .hint(format!(
-        "name the real binary: kubectl ceremony init --kubectl {real}"
+        "install kubectl itself if need be, and name the real binary: kubectl ceremony init --kubectl {real}"
     )))
 }
 
@@ -103,13 +115,15 @@ mod tests {
             (real, Digest::of(NATIVE_MAGIC[0]))
         );
 
-        symlink(
-            file(&dir, "mise", NATIVE_MAGIC[0], 0o755),
-            dir.join("shimmed"),
-        )
-        .unwrap();
+        let link_to = |name: &str| {
+            let link = dir.join(format!("to-{name}"));
+            symlink(file(&dir, name, NATIVE_MAGIC[0], 0o755), &link).unwrap();
+            link
+        };
         for (path, reason) in [
-            (dir.join("shimmed"), "shim"),
+            (link_to("mise"), "shim"),
+            (link_to("k3s"), "leads to k3s,"),
+            (link_to("minikube-linux-amd64"), "leads to minikube,"),
             (file(&dir, "wrapper", "#!/bin/sh\n", 0o755), "a script"),
             (file(&dir, "empty", "", 0o755), "not a program"),
             (file(&dir, "open", NATIVE_MAGIC[0], 0o777), "everyone"),

@@ -23,7 +23,7 @@ struct Shared {
     executable: PinnedProgram,
     /// `None` offline.
     credentials: Option<Credentials>,
-    proxy_env: BTreeMap<String, String>,
+    pinned_env: BTreeMap<String, String>,
     runner: Runner,
 }
 
@@ -35,13 +35,13 @@ impl Kubectl {
         pin: &AccessPin,
         sink: Arc<dyn StepSink>,
     ) -> Result<Self> {
-        let proxy_env = context.hold_to(pin)?;
+        let pinned_env = context.hold_to(pin)?;
         let runner = Runner::new(sink)?;
-        let credentials = Some(Credentials::new(context, pin, &proxy_env, &runner));
+        let credentials = Some(Credentials::new(context, pin, &pinned_env, &runner));
         Ok(Self(Arc::new(Shared {
             executable,
             credentials,
-            proxy_env,
+            pinned_env,
             runner,
         })))
     }
@@ -52,7 +52,7 @@ impl Kubectl {
         Ok(Self(Arc::new(Shared {
             executable,
             credentials: None,
-            proxy_env: BTreeMap::new(),
+            pinned_env: BTreeMap::new(),
             runner,
         })))
     }
@@ -91,16 +91,16 @@ impl Kubectl {
 
     pub(super) fn launch<'a>(&'a self, kubeconfig: Option<&'a Handover>) -> Launch<'a> {
         let fixed = GO_RUNTIME.into_iter().chain([NO_PREFERENCES]);
-        let proxies = self
+        let pinned = self
             .0
-            .proxy_env
+            .pinned_env
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));
         Launch {
             program: &self.0.executable,
             name: "kubectl",
             variables: fixed
-                .chain(proxies)
+                .chain(pinned)
                 .map(|(name, value)| (name.to_owned(), OsString::from(value)))
                 .collect(),
             kubeconfig,

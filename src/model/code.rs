@@ -64,6 +64,7 @@ pub enum Code {
     HeadTooNew,
     HelmHook,
     HelperFailed,
+    HelperForbidden,
     HelperMissing,
     HelperUnpinned,
     HistoryForked,

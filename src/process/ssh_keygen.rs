@@ -1,6 +1,10 @@
 //! Signing through `ssh-keygen`, so that agents and hardware keys work.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    fs::File,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     model::{Code, Error, Result},
@@ -31,8 +35,12 @@ pub fn sign(key: &Path, namespace: &str, message: &[u8]) -> Result<String> {
         ))
     };
     // It keeps the caller's environment and terminal, for the agent, a passphrase or a touch.
-    let command =
+    let mut command =
         duct::cmd!("ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key).stdin_bytes(message);
+    // With the message on stdin and a display, it would ask for a passphrase in a window, which may not be installed.
+    if env::var_os("SSH_ASKPASS_REQUIRE").is_none() && File::open("/dev/tty").is_ok() {
+        command = command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+    }
     let output = command
         .stdout_capture()
         .stderr_capture()

@@ -95,6 +95,9 @@ pub fn pin(pin: &Pin) -> Page {
         .proxy_env
         .iter()
         .for_each(|(name, value)| page.field("proxy", format_args!("{name}={value}")));
+    for (name, value) in &pin.access.authorities_env {
+        page.field("trusts", format_args!("{name}={value}"));
+    }
     if pin.access.insecure {
         page.line(Tone::Bad, "  the server is not authenticated");
     }

@@ -1,6 +1,7 @@
 //! Descriptor-stable reads, private folders and writes that never replace a file.
 
 mod accounts;
+mod container;
 mod descriptors;
 mod errors;
 mod output;
@@ -19,7 +20,7 @@ pub use output::Output;
 pub use paths::{folder_of, signature_path};
 pub use private_dir::PrivateDir;
 pub use read::{read, read_in_pieces, read_stdin};
-pub use rules::{Authority, quoted};
+pub use rules::{Authority, check_trusted_folder, quoted};
 pub use tree::faults_in;
 
 #[cfg(test)]

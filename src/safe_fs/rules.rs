@@ -4,7 +4,11 @@ use std::{fs::Metadata, os::unix::fs::MetadataExt, path::Path};
 
 use nix::unistd::geteuid;
 
-use super::accounts::is_private_group;
+use super::{
+    accounts::is_private_group,
+    container::{is_group_of_this_pod, serves_one_job},
+    errors::unreadable,
+};
 use crate::model::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +39,7 @@ impl Judge {
     pub fn private_file(self, path: &Path, file: &Metadata) -> Result<()> {
         regular(path, file)?;
         self.mine(path, file)?;
-        if file.mode() & 0o7077 != 0 {
+        if file.mode() & 0o7000 != 0 || is_open_to_others(file) {
             let wanted = if file.mode() & 0o111 == 0o111 {
                 "700"
             } else {
@@ -61,13 +65,21 @@ impl Judge {
     }
 
     pub fn private_folder(self, path: &Path, folder: &Metadata) -> Result<()> {
-        self.mine(path, folder)?;
-        if folder.mode() & 0o777 == 0o700 {
+        const OF_YOUR_OWN: &str = "use a folder of your own, made with `mkdir -m 700`";
+        let is_sticky = folder.mode() & 0o1000 != 0;
+        // A volume that was mounted with `fsGroup` has this bit on every folder, and its files are open too.
+        let is_setgid = folder.mode() & 0o2000 != 0;
+        match self.mine(path, folder) {
+            Err(error) if is_setgid => return Err(error.hint(OF_YOUR_OWN)),
+            owned => owned?,
+        }
+        if folder.mode() & 0o700 == 0o700 && !is_open_to_others(folder) {
             return Ok(());
         }
-        let shared = folder.mode() & 0o1000 != 0;
-        let hint = if shared {
-            "use a folder of your own, made with `mkdir -m 700`".to_owned()
+        let hint = if is_sticky {
+            OF_YOUR_OWN.to_owned()
+        } else if is_setgid {
+            format!("chmod -R go= {}", quoted(path))
         } else {
             format!("chmod 700 {}", quoted(path))
         };
@@ -80,24 +92,40 @@ impl Judge {
 
     pub fn trusted_file(self, path: &Path, file: &Metadata) -> Result<()> {
         regular(path, file)?;
+        self.trusted(path, file)
+    }
+
+    fn trusted(self, path: &Path, file: &Metadata) -> Result<()> {
         if file.uid() != 0 {
             self.mine(path, file)?;
+        }
+        if serves_one_job() {
+            return Ok(());
         }
         let writers = if file.mode() & 0o002 != 0 {
             "everyone".to_owned()
         } else if file.mode() & 0o020 != 0
             && file.gid() != 0
             && !is_private_group(self.uid, file.gid())
+            && !is_group_of_this_pod(file.gid())
         {
             format!("group {}", file.gid())
         } else {
             return Ok(());
         };
+        let hint = if file.uid() == self.uid {
+            format!("chmod go-w {}", quoted(path))
+        } else {
+            format!(
+                "have root run `chmod go-w {0}`, or use a copy: install -m 700 {0} ~/",
+                quoted(path)
+            )
+        };
         Err(refusal(
             path,
             &format!("has mode {}, so {writers} can change it", mode(file)),
         )
-        .hint(format!("chmod go-w {}", quoted(path))))
+        .hint(hint))
     }
 
     fn mine(self, path: &Path, file: &Metadata) -> Result<()> {
@@ -118,6 +146,16 @@ impl Judge {
             quoted(path)
         )))
     }
+}
+
+/// For a folder in which another program takes every file on trust.
+pub fn check_trusted_folder(path: &Path) -> Result<()> {
+    let facts = path.metadata().map_err(|cause| unreadable(path, cause))?;
+    Judge::me().trusted(path, &facts)
+}
+
+fn is_open_to_others(file: &Metadata) -> bool {
+    file.mode() & 0o007 != 0 || file.mode() & 0o070 != 0 && !is_group_of_this_pod(file.gid())
 }
 
 pub(super) fn symlink_refusal(link: &Path) -> Error {

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{PermissionsExt, symlink},
     process::Command,
     sync::{
         Arc, Mutex,
@@ -234,6 +234,98 @@ fn a_helper_may_ask_on_the_terminal() {
         .exits(0)
         .says("Pinned context");
     assert!(lab.read("seen").contains(r#""interactive":true"#));
+}
+
+#[test]
+fn a_helper_that_the_kuberc_forbids_is_not_run() {
+    let lab = Lab::unpinned(&Plane::shared());
+    use_helper(&lab, V1, "Never", GOOD);
+    lab.ok(&init("--pin-helper"));
+    calls(&lab);
+    let kuberc = |policy: &str| {
+        let head = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference";
+        let text = format!("{head}\ncredentialPluginPolicy: {policy}\n");
+        lab.write("home/.kube/kuberc", text);
+    };
+    kuberc("DenyAll");
+    lab.refuses("status -A", "helper_forbidden");
+    let refusal = lab.refuses(&init("--repin --pin-helper"), "helper_forbidden");
+    assert_eq!(calls(&lab), 0);
+
+    let mut without = lab.command("status -A");
+    without.env("KUBERC", "off");
+    Running::start(without).wait().exits(0);
+    let hint = refusal.json()["error"]["hint"].to_string();
+    let entry = hint.split('`').nth(3).unwrap();
+    kuberc(&format!("Allowlist\ncredentialPluginAllowlist:\n{entry}"));
+    lab.ok("status -A");
+    assert_eq!(calls(&lab), 2);
+}
+
+#[test]
+fn an_authority_from_the_environment_is_pinned_by_its_path() {
+    for (name, value) in [("SSL_CERT_FILE", "ca/lab.pem"), ("SSL_CERT_DIR", "none:ca")] {
+        let lab = Lab::unpinned(&Plane::shared());
+        let authority = fs::read(lab.plane.dir.join("certs/apiserver.crt")).unwrap();
+        let file = lab.write("ca/lab.pem", authority);
+        lab.edit_kubeconfig(|config| {
+            config["clusters"][0]["cluster"]["certificate-authority-data"].take();
+        });
+        lab.run(&init("")).exits(3).says(name);
+
+        let mut command = lab.command(&init("--repin"));
+        command.env(name, value);
+        Running::start(command).wait().exits(0).says(name);
+        lab.ok(&init(""));
+        lab.deploy(&configmap("a", "1"), "").exits(0);
+
+        fs::set_permissions(file, fs::Permissions::from_mode(0o666)).unwrap();
+        lab.refuses("status web", "file_authority").says(name);
+    }
+}
+
+/// The kubelet writes each token to a new folder, and then moves the link `..data`.
+#[test]
+fn a_projected_token_may_rotate_during_a_deploy() {
+    let lab = Lab::unpinned(&Plane::shared());
+    lab.kubectl("create serviceaccount ci");
+    lab.kubectl(&format!(
+        "create clusterrolebinding {0} --clusterrole cluster-admin --serviceaccount {0}:ci",
+        lab.namespace
+    ));
+    let rotate = |name: &str| {
+        lab.kubectl(&format!("create secret generic {name}"));
+        let token = lab.kubectl(&format!(
+            "create token ci --bound-object-kind Secret --bound-object-name {name}"
+        ));
+        lab.write(&format!("account/..{name}/token"), &token);
+        symlink(format!("..{name}"), lab.path("account/..new")).unwrap();
+        fs::rename(lab.path("account/..new"), lab.path("account/..data")).unwrap();
+        token
+    };
+    let first = rotate("first");
+    symlink("..data/token", lab.path("account/token")).unwrap();
+    lab.edit_kubeconfig(|config| {
+        config["users"][0]["user"] = json!({"tokenFile": "account/token"})
+    });
+    lab.ok(&init(""));
+
+    lab.write("app.yaml", configmap("a", "1"));
+    lab.write(
+        "policy.yaml",
+        "{schema: ceremony/policy/v1, checks: [{object: cm/go-ahead, exists: true, eventually: true}]}",
+    );
+    let running = lab.start("deploy web -f app.yaml --policy policy.yaml --yes");
+    wait_until("it has written", || !lab.get("cm/a").is_null());
+    rotate("second");
+    lab.kubectl("delete secret first");
+    wait_until("the first token is refused", || {
+        thread::sleep(std::time::Duration::from_secs(1));
+        let with_first = format!("get cm/a --token {}", first.trim());
+        lab.try_kubectl(&with_first).code != Some(0)
+    });
+    lab.kubectl("create configmap go-ahead");
+    running.wait().exits(0).says("verified");
 }
 
 /// An HTTP proxy that leads to `server` and nowhere else. Returns its URL, and counts its tunnels.

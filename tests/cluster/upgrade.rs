@@ -371,3 +371,38 @@ fn a_command_file_whose_retirement_was_killed_is_run_again() {
     lab.ok("audit retire.receipt --apply-command c/apply");
     assert_eq!(lab.audited_outcomes("web"), ["verified"; 2]);
 }
+
+#[test]
+fn a_released_generation_has_no_stored_lock_and_takes_the_file() {
+    let lab = installed(&app("1"));
+    released(
+        &lab,
+        "lock web -f app.yaml --policy policy.yaml --out first.lock",
+    );
+    write_release(&lab, &app("2"), QUICK);
+    lab.ok(&format!("{DEPLOY} --yes"));
+
+    let other = lab.elsewhere();
+    other
+        .refuses("rollback web --yes", "lock_missing")
+        .says("stored no locks")
+        .says("--lock");
+    other.ok(&format!(
+        "rollback web --lock {} --yes",
+        lab.path("first.lock").display()
+    ));
+    assert_eq!(value(&lab), "1");
+    assert_eq!(other.audited_outcomes("web"), ["verified"; 3]);
+}
+
+#[test]
+fn a_released_version_with_a_comment_added_is_nothing_to_do() {
+    let lab = installed(&app("0"));
+    write_release(&lab, &app("1"), QUICK);
+    released(&lab, &format!("{DEPLOY} --version 1.0.0 --yes"));
+    lab.write("moved.yaml", format!("# Reviewed.\n{}", app("1")));
+    lab.writes_nothing(|| {
+        lab.ok("deploy web -f moved.yaml --policy policy.yaml --version 1.0.0 --yes")
+            .says("Nothing to do")
+    });
+}

@@ -7,6 +7,7 @@ mod checks;
 mod failures;
 mod healthy;
 mod order;
+mod pod;
 #[path = "../support/rollouts.rs"]
 mod rollouts;
 mod workloads;

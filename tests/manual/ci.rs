@@ -116,6 +116,7 @@ impl Pipeline {
             ("PULL_REQUEST", "7"),
             ("API_TOKEN", "token"),
             ("CI_API_V4_URL", "https://gitlab.invalid/api/v4"),
+            ("CI_DISPOSABLE_ENVIRONMENT", "true"),
             ("CI_PROJECT_ID", "1"),
             ("CI_PIPELINE_ID", "42"),
             ("CI_MERGE_REQUEST_IID", "7"),

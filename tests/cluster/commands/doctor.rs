@@ -238,3 +238,19 @@ fn damaged_locks_are_problems_and_what_is_only_missing_is_mentioned() {
         .says("its rollback target is not in this workspace");
     lab.ok("doctor -n not-there").says("--create-namespace");
 }
+
+/// Outside a pod the group may be other people. `tests/kubelet/pod.rs` has the same workspace inside one.
+#[test]
+fn a_workspace_that_fs_group_opened_is_mended_by_one_command() {
+    let lab = Lab::new();
+    lab.deploy(&configmap("a", "1"), "").exits(0);
+    shell(
+        &lab,
+        "chmod -R g+rwX workspace; find workspace -type d -exec chmod g+s {} +",
+    )
+    .exits(0);
+    let refusal = lab.refuses("verify web", "file_authority").says("2770");
+    shell(&lab, refusal.json()["error"]["hint"].as_str().unwrap()).exits(0);
+    lab.deploy(&configmap("a", "2"), "").exits(0);
+    lab.ok("doctor web");
+}

@@ -127,3 +127,24 @@ fn keys_typed_before_the_question_do_not_answer_it() {
     });
     answering(&lab, deploy, "n\n", "y\n").exits(0);
 }
+
+#[test]
+fn a_passphrase_is_asked_for_on_the_terminal_although_there_is_a_display() {
+    let lab = Lab::new();
+    install(&lab);
+    let plan = lab.plan(&configmap("a", "1"), "");
+    shell(&lab, "ssh-keygen -qt ed25519 -N open-sesame -f key").exits(0);
+    lab.write("screen", "");
+    let (keys, mut keyboard) = std::io::pipe().unwrap();
+    let line = format!("kubectl-ceremony approve {plan} --key key --out approval --yes");
+    let mut command = on_terminal(&lab, 80, &line);
+    command.stdin(keys);
+    command.env("DISPLAY", "none").env("SSH_ASKPASS", "false");
+    let mut running = Running::start(command);
+    wait_until("it asks", || {
+        lab.read("screen").contains("Enter passphrase") || running.has_ended()
+    });
+    keyboard.write_all(b"open-sesame\n").ok();
+    running.wait().exits(0);
+    assert!(lab.path("approval").exists());
+}

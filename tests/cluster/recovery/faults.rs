@@ -119,7 +119,9 @@ pub fn kill_at(
 /// Picks the write with this index, counting from 0. Storing a plan or a lock does not count.
 pub fn nth_write(index: usize) -> impl Fn(&Call) -> bool + Send + Sync {
     let count = AtomicUsize::new(0);
-    move |call| call.is_write() && !call.writes("POST", "/secrets") && count.fetch_add(1, SeqCst) == index
+    move |call| {
+        call.is_write() && !call.writes("POST", "/secrets") && count.fetch_add(1, SeqCst) == index
+    }
 }
 
 /// The release's ConfigMaps, Secrets and Deployments in the cluster, after checking that they are the receipt's inventory.
