@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use super::{App, Report};
@@ -12,6 +14,9 @@ pub struct Args {
     /// The generation whose lock to print [default: the lock that was tried last]
     #[arg(long, value_name = "N")]
     generation: Option<u64>,
+    /// That lock's file, if the cluster has not stored it; the workspace keeps a copy
+    #[arg(long, value_name = "FILE")]
+    lock: Option<PathBuf>,
     /// Print the values of Secrets, which are masked otherwise
     #[arg(long)]
     show_secrets: bool,
@@ -22,7 +27,13 @@ impl Args {
         let pinned_context = app.pinned_context()?;
         let release = pinned_context.release(&self.name)?;
         let session = app.connect(pinned_context, Rights::Read)?;
-        let objects = commands::manifests(&session, &release, self.generation, self.show_secrets)?;
+        let objects = commands::manifests(
+            &session,
+            &release,
+            self.generation,
+            self.lock.as_deref(),
+            self.show_secrets,
+        )?;
         let page = render::manifests(&objects);
         Report::of(
             &json!({"apiVersion": "v1", "kind": "List", "items": objects}),

@@ -101,8 +101,8 @@ pub fn compared(
 ) -> Result<LockDiff> {
     let state = ReleaseState::known(session, release)?;
     let (before, after) = (
-        lock_of(session, &state, Some(from))?,
-        lock_of(session, &state, to)?,
+        lock_of(session, &state, Some(from), None)?,
+        lock_of(session, &state, to, None)?,
     );
     Ok(between_locks(
         &before.objects,

@@ -39,7 +39,7 @@ pub fn history(
     let mut next = state.base().receipt;
     while let Some(digest) = next {
         let Some(Found { summary, receipt }) = generations.take(digest)? else {
-            next = before_the_gap(session, release, listed.last())?;
+            next = before_the_gap(session, release, &generations, listed.last())?;
             continue;
         };
         if let Some((folder, receipt)) = export.zip(receipt.as_ref()) {
@@ -98,10 +98,11 @@ fn warn_of_summaries(session: &Session<'_>, listed: &[Listed]) {
     }
 }
 
-/// Nothing is left of the generation before `later`. This is the newest receipt that the workspace has from before that.
+/// Nothing is left of the generation before `later`. This is the newest receipt or summary from before that.
 fn before_the_gap(
     session: &Session<'_>,
     release: &Release,
+    generations: &Generations<'_>,
     later: Option<&Listed>,
 ) -> Result<Option<Digest>> {
     let Some(Listed { summary: later, .. }) = later else {
@@ -111,15 +112,20 @@ fn before_the_gap(
     let known = session
         .workspace
         .receipts_of(release, &session.pin.cluster.uid)?;
-    let before = known
+    let in_workspace = known
         .iter()
-        .rfind(|other| other.generation < missing && other.finished_at <= later.finished_at);
+        .rfind(|other| other.generation < missing && other.finished_at <= later.finished_at)
+        .map(|receipt| (receipt.generation, receipt.digest));
+    let summarised = generations
+        .summary_before(missing)
+        .map(|summary| (summary.generation, summary.receipt));
+    let before = in_workspace.max(summarised);
     let gap = match before {
         None => format!("generations before {} are", later.generation),
-        Some(before) => are(before.generation + 1, missing),
+        Some((generation, _)) => are(generation + 1, missing),
     };
     warn_of_gap(session, &gap);
-    Ok(before.map(|before| before.digest))
+    Ok(before.map(|(_, digest)| digest))
 }
 
 fn record_ends(folder: &Path, first: &Generation, last: &Generation) -> Result<()> {

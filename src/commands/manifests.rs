@@ -1,5 +1,7 @@
 //! The objects of a lock that a release has had.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use crate::{
@@ -14,10 +16,11 @@ pub fn manifests(
     session: &Session<'_>,
     release: &Release,
     generation: Option<u64>,
+    given: Option<&Path>,
     show_secrets: bool,
 ) -> Result<Vec<Value>> {
     let state = ReleaseState::known(session, release)?;
-    let lock = lock_of(session, &state, generation)?;
+    let lock = lock_of(session, &state, generation, given)?;
     let has_succeeded = state
         .last
         .as_ref()
@@ -40,6 +43,7 @@ pub(super) fn lock_of(
     session: &Session<'_>,
     state: &ReleaseState,
     generation: Option<u64>,
+    given: Option<&Path>,
 ) -> Result<Stored<Lock>> {
     let release = &state.slot.release;
     let history = format!(
@@ -62,10 +66,13 @@ pub(super) fn lock_of(
             })?
         }
     };
-    find_lock(session, release, &wanted, None).map_err(|error| match error.code {
-        Code::LockMissing => error.hint(
-            "run this on the machine that deployed it, or bring the lock here with `kubectl ceremony plan LOCK`, which writes nothing to the cluster",
-        ),
+    find_lock(session, release, &wanted, given).map_err(|error| match error.code {
+        Code::LockMissing => error.hint(format!(
+            "bring it here with `kubectl ceremony manifests {} -n {}{} --lock FILE`; `lock --out FILE` with the same manifests and flags makes it again",
+            release.name,
+            release.namespace,
+            generation.map(|number| format!(" --generation {number}")).unwrap_or_default()
+        )),
         _ => error,
     })
 }

@@ -10,6 +10,7 @@ use crate::model::{Json, ObjectId};
 pub const RESTARTS_PODS: &str = "restarts its pods";
 pub const WIDENS_ACCESS: &str = "widens access";
 pub const DROPS_VERSION: &str = "stops serving version";
+pub const SETS_POD_SECURITY: &str = "sets pod security";
 pub const REACHES_NODE: &str = "gives its pods access to their node";
 
 /// `before` is null for a create.
@@ -56,9 +57,15 @@ pub fn callouts(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
             format!(
                 "{WIDENS_ACCESS}: {} {} gets {role}",
                 subject.text("/kind"),
-                subject.text("/name")
+                qualified_name(subject)
             )
         }));
+    }
+    // A later change of the label shows in the diff.
+    if before.is_null()
+        && let Some(level) = after.label("pod-security.kubernetes.io/enforce")
+    {
+        notes.push(format!("{SETS_POD_SECURITY} to {level}"));
     }
     if id.is_crd() {
         let served = served_versions(after);
@@ -114,10 +121,21 @@ fn intercepts(webhook: &Value) -> String {
     } else {
         "fail"
     };
+    let receiver = match webhook.text("/clientConfig/url") {
+        "" => qualified_name(webhook.at("/clientConfig/service")),
+        url => url.into(),
+    };
     format!(
-        "intercepts writes to {}, which {when_down} while it is down",
+        "intercepts writes to {}, which {when_down} while {receiver} is down",
         Vec::from_iter(resources).join(", ")
     )
+}
+
+fn qualified_name(reference: &Value) -> String {
+    match (reference.text("/namespace"), reference.text("/name")) {
+        ("", name) => name.into(),
+        (namespace, name) => format!("{namespace}/{name}"),
+    }
 }
 
 /// The pod spec of a built-in workload, or null.

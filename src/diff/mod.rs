@@ -20,7 +20,10 @@ pub use adopt::{
     adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers,
     without_abandoned,
 };
-pub use callout::{DROPS_VERSION, REACHES_NODE, RESTARTS_PODS, WIDENS_ACCESS, callouts, pod_spec};
+pub use callout::{
+    DROPS_VERSION, REACHES_NODE, RESTARTS_PODS, SETS_POD_SECURITY, WIDENS_ACCESS, callouts,
+    pod_spec,
+};
 pub use claims::{ClaimChange, Claims};
 pub use compare::{content, diff, removed_paths};
 pub use delegate::{describe_locked, without_paths, yielded_paths};

@@ -159,7 +159,7 @@ fn consent(session: &Session<'_>, plan: &Stored<Plan>, options: &RunOptions) -> 
     {
         return Err(Error::refused(
             Code::Declined,
-            "not confirmed; nothing was written",
+            "not confirmed; nothing was written for this plan",
         ));
     }
     Ok(asks)
@@ -213,7 +213,7 @@ fn perform_with_fallback(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     if !plan.nothing_to_do {
-        fallback::check_lock(session, plan)?;
+        fallback::check_lock(session, state, plan)?;
     }
     let conclusion = perform(session, state, plan, lock, proposal, options, None)?;
     Ok(fallback::fall_back(session, plan, conclusion, options))

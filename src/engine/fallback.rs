@@ -19,12 +19,18 @@ use crate::{
 };
 
 /// The lock to go back to must be here before anything is written.
-pub fn check_lock(session: &Session<'_>, plan: &Plan) -> Result<()> {
+pub fn check_lock(session: &Session<'_>, state: &ReleaseState, plan: &Plan) -> Result<()> {
     let Some(fallback) = &plan.fallback else {
         return Ok(());
     };
-    let hint = "run `kubectl ceremony rollback NAME --lock LOCK --out PLAN` once to bring that lock here, \
-                or plan without the flag";
+    let succeeded = state.status().succeeded;
+    let success = succeeded.iter().rfind(|success| success.lock == *fallback);
+    let hint = format!(
+        "bring that lock here with `kubectl ceremony manifests {} -n {} --generation {} --lock FILE`, or plan without the flag",
+        plan.release.name,
+        plan.release.namespace,
+        success.map_or(plan.base.generation, |success| success.generation)
+    );
     find_lock(session, &plan.release, fallback, None)
         .map(drop)
         .map_err(|error| error.about("--rollback-on-failure").hint(hint))

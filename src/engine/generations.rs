@@ -66,6 +66,14 @@ impl<'a> Generations<'a> {
             receipt: None,
         }))
     }
+
+    /// For a walk that `take` has left at a gap: the newest summary from before this generation.
+    pub fn summary_before(&self, generation: u64) -> Option<&Generation> {
+        let summaries = self.summaries.iter().flat_map(HashMap::values);
+        summaries
+            .filter(|summary| summary.generation < generation)
+            .max_by_key(|summary| (summary.generation, summary.receipt))
+    }
 }
 
 pub fn find(session: &Session<'_>, state: &ReleaseState, generation: u64) -> Result<Found> {
@@ -79,6 +87,14 @@ pub fn find(session: &Session<'_>, state: &ReleaseState, generation: u64) -> Res
             return Ok(found);
         }
         next = found.summary.previous;
+    }
+    // It may lie beyond a generation of which nothing is left.
+    let beyond = generations.summary_before(generation.saturating_add(1));
+    if let Some(summary) = beyond.filter(|summary| summary.generation == generation) {
+        return Ok(Found {
+            receipt: session.workspace.find(summary.receipt)?,
+            summary: summary.clone(),
+        });
     }
     Err(Error::refused(
         Code::UnknownGeneration,

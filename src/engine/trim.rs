@@ -15,7 +15,7 @@ pub fn trim(ceremony: &Ceremony<'_>, receipt: &Stored<Receipt>) {
     let session = ceremony.session;
     if ceremony.purges_locks
         && receipt.outcome.is_success()
-        && let Err(error) = purge_locks(session, &receipt.release)
+        && let Err(error) = purge_locks(session, &receipt.release, receipt.generation)
     {
         session.observer.warn(&format!(
             "any locks that the cluster has of this release were not purged: {error}. To purge them, run `{}`",
@@ -29,9 +29,10 @@ pub fn trim(ceremony: &Ceremony<'_>, receipt: &Stored<Receipt>) {
     }
 }
 
-fn purge_locks(session: &Session<'_>, release: &Release) -> Result<()> {
+fn purge_locks(session: &Session<'_>, release: &Release, newest: u64) -> Result<()> {
     let mut records = session.cluster.secret_records(release)?;
-    records.retain(|record| record.kind == RecordKind::Lock);
+    // The next ceremony may have begun already.
+    records.retain(|record| record.kind == RecordKind::Lock && record.generation <= newest);
     session.cluster.discard(release, &records)
 }
 

@@ -92,6 +92,16 @@ impl Assertion {
         self.written.eventually
     }
 
+    /// Where it compares a Secret's field with a value, if that is not left to the home namespace.
+    pub fn expected_secret_namespace(&self) -> Option<&str> {
+        match &self.test {
+            Test::Field(object, _, Expectation::Equals(_)) if self.reads_secret() => {
+                object.namespace.as_deref()
+            }
+            _ => None,
+        }
+    }
+
     /// True for every spelling of the kind. Such an assertion may itself hold a Secret's value.
     pub fn reads_secret(&self) -> bool {
         let kind = self

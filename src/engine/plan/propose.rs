@@ -164,7 +164,8 @@ pub fn propose_as<'a>(
     let stored = if plan.nothing_to_do {
         Vec::new()
     } else {
-        storage::decide(session, &status, &mut plan, &items)?
+        let lock = request.lock.map(|lock| &**lock);
+        storage::decide(session, &status, &mut plan, lock, &items)?
     };
     Ok(Proposal {
         stored,

@@ -79,10 +79,11 @@ pub fn too_tight_for_secrets(
             && change.object.is_secret()
             && change.object.namespace == *home
     };
-    let free =
-        hard.saturating_sub(used.saturating_sub(ours) + plan.changes.iter().filter(is_new).count());
-    (free < ROOM_FOR_SECRETS)
-        .then(|| format!("quota {quota} leaves room for {free} more Secret(s) in {home}, and storing needs {ROOM_FOR_SECRETS}"))
+    let free = hard.saturating_sub(used + plan.changes.iter().filter(is_new).count());
+    // What is stored already counts towards its half. With a long `history.keep`, it never eats into the other.
+    let needed = ROOM_FOR_SECRETS - ours.min(ROOM_FOR_SECRETS / 2);
+    (free < needed)
+        .then(|| format!("quota {quota} leaves room for {free} more Secret(s) in {home}, and storing needs {needed}"))
 }
 
 /// The quotas that are in force, as their controller has counted them.

@@ -8,7 +8,7 @@ use crate::{
     cluster::{Cluster, RecordInfo, RecordKind, Resource, purge_command, side_by_side},
     document::{
         Action, Lock, Plan, ReleaseStatus, Storage,
-        policy::{Keep, LockPlace, Policy},
+        policy::{Assertion, LockPlace, Policy},
     },
     engine::{archive::is_stored, session::Session},
     model::{Code, ObjectId, Result},
@@ -20,20 +20,20 @@ pub fn decide(
     session: &Session<'_>,
     status: &ReleaseStatus,
     plan: &mut Plan,
+    lock: Option<&Lock>,
     items: &[Item<'_>],
 ) -> Result<Vec<RecordInfo>> {
     let cluster = &session.cluster;
     let history = Policy::history_of(plan.policy.as_ref());
     let (before, after) = (
-        Policy::history_of(status.policy.as_ref()).keep,
-        history.keep,
+        Policy::history_of(status.policy.as_ref())
+            .keep
+            .unwrap_or_default(),
+        history.keep.unwrap_or_default(),
     );
-    // Nobody who writes a duration in place of the default does it to keep less.
-    let is_first_duration = before.is_none() && matches!(after, Some(Keep::For(_)));
-    let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
-    if plan.base.generation > 0 && !is_first_duration && retention::may_keep_less(before, after) {
+    if plan.base.generation > 0 && retention::may_keep_less(before, after) {
         plan.warnings.push(format!(
-            "history.keep changes from {before} to {after}, and older receipts are then deleted: `history --export` saves them"
+            "history.keep changes from {before} to {after}, and any older receipts are then deleted: `history --export` saves them"
         ));
     }
     let (records, obstacle) = cluster.both(
@@ -65,11 +65,7 @@ pub fn decide(
         Storage::neither,
     );
     let home = &plan.release.namespace;
-    let elsewhere = items
-        .iter()
-        .map(Item::id)
-        .find(|id| id.is_secret() && id.namespace != *home);
-    if let Some(secret) = elsewhere
+    if let Some(secret) = lock.and_then(|lock| secret_from_elsewhere(lock, home))
         && storage.lock
         && history.locks != Some(LockPlace::Cluster)
     {
@@ -91,7 +87,30 @@ pub fn decide(
     plan.storage = Some(storage);
     let warnings = values_left_behind(session, plan, &records)?;
     plan.warnings.extend(warnings);
+    if let Some(fallback) = &plan.fallback
+        && !is_stored(&records, fallback.digest)
+        && !is_stored(&records, fallback.origin())
+    {
+        plan.warnings.push(format!(
+            "--rollback-on-failure restores lock {fallback}, which is not stored in the cluster: this plan applies only from a workspace that has it"
+        ));
+    }
     Ok(records)
+}
+
+/// The whole lock counts: a hook that this plan skips is stored too, and so is the value that a check expects.
+fn secret_from_elsewhere(lock: &Lock, home: &str) -> Option<String> {
+    let is_elsewhere = |namespace: &str| !namespace.is_empty() && namespace != home;
+    let mut ids = lock.objects.iter().map(ObjectId::of);
+    if let Some(id) = ids.find(|id| id.is_secret() && is_elsewhere(&id.namespace)) {
+        return Some(id.to_string());
+    }
+    let policy = lock.policy.as_ref()?;
+    let assertions = policy.requires.iter().chain(&policy.checks);
+    assertions
+        .filter_map(Assertion::expected_secret_namespace)
+        .find(|namespace| is_elsewhere(namespace))
+        .map(|namespace| format!("what the policy expects of a Secret in {namespace}"))
 }
 
 fn may_not(verb: &str, home: &str) -> String {
@@ -126,6 +145,13 @@ fn values_left_behind(
         .filter(|record| record.kind == RecordKind::Lock && record.is_first())
         .collect();
     if plan.choices.retire_all && !locks.is_empty() {
+        if let Some(obstacle) = missing_right(&session.cluster, &release.namespace)? {
+            return Ok(vec![format!(
+                "the {} lock(s) stored in the cluster may stay, as {obstacle}. To purge them, have someone run `{}`",
+                locks.len(),
+                purge_command(release, &session.pin.context, &[])
+            )]);
+        }
         return Ok(vec![format!(
             "the {} lock(s) stored in the cluster are purged, so a rollback afterwards needs a lock's file",
             locks.len()

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde_json::json;
+
 use super::{
     entry::{self, Entry},
     risk::{self, Risk},
@@ -13,7 +15,7 @@ use super::{
 use crate::{
     diff::WIDENS_ACCESS,
     document::{Action, Change, Plan, Retirement},
-    model::{Json, ObjectId},
+    model::{Digest, Json, ObjectId},
     render::{Page, Tone, diff},
 };
 
@@ -65,18 +67,16 @@ impl Review {
         let shows_bodies = full || creates_are_short(changes);
 
         let (mut groups, mut plain_creates) = (Vec::<Alike<'_>>::new(), Vec::new());
-        let mut places: HashMap<(Option<Risk>, Action, String), usize> = HashMap::new();
+        let mut places: HashMap<(Option<Risk>, Action, String, Digest), usize> = HashMap::new();
         for (index, (change, risk)) in changes.iter().zip(risks).enumerate() {
-            let details = if change.action == Action::Create && !shows_bodies {
+            // A webhook's notes say what it intercepts. An admission policy or an APIService has none.
+            let needs_body = risk == Some(Risk::Admission) && change.notes.is_empty();
+            let is_shared = |field| shared.fields.contains(&(index, field));
+            let details = if change.action == Action::Create && !shows_bodies && !needs_body {
                 review.is_folded = true;
                 folded_create(change)
             } else {
-                review.details(
-                    change,
-                    risk,
-                    |field| shared.fields.contains(&(index, field)),
-                    full,
-                )
+                review.details(change, risk, is_shared, full)
             };
             if risk.is_none() && details.is_empty() {
                 if change.action == Action::Create {
@@ -87,7 +87,10 @@ impl Review {
                     continue;
                 }
             }
-            let key = (risk, change.action, details.as_str().to_owned());
+            // The details may be cut short, so the fields are compared too.
+            let own = (change.diff.iter().enumerate()).filter(|(field, _)| !is_shared(*field));
+            let fields = Digest::of_json(&own.map(|(_, field)| json!(field)).collect());
+            let key = (risk, change.action, details.as_str().to_owned(), fields);
             match places.get(&key) {
                 Some(place) if !full => groups[*place].changes.push(change),
                 _ => {

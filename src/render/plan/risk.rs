@@ -1,7 +1,7 @@
 //! Which changes a reviewer must not miss. They come first, and folding never hides one.
 
 use crate::{
-    diff::{DROPS_VERSION, REACHES_NODE, RESTARTS_PODS},
+    diff::{DROPS_VERSION, REACHES_NODE, RESTARTS_PODS, SETS_POD_SECURITY},
     document::{Action, Change, FieldChange},
 };
 
@@ -53,6 +53,7 @@ pub fn of(change: &Change) -> Option<Risk> {
             Risk::Access,
             id.group == "rbac.authorization.k8s.io" && has_effect,
         ),
+        (Risk::Access, noted(SETS_POD_SECURITY)),
         (Risk::Admission, intercepts && has_effect),
         (
             Risk::Access,

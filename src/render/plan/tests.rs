@@ -117,7 +117,7 @@ fn folded_creates_still_show_rules_webhooks_and_access_to_nodes() {
     agent["spec"]["template"]["spec"]["volumes"] =
         json!([{"name": "root", "hostPath": {"path": "/"}}]);
     let webhook = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": "inject"}, "webhooks": [{"name": "a", "rules": [{"resources": ["pods"]}]}]});
+        "metadata": {"name": "inject"}, "webhooks": [{"name": "a", "clientConfig": {"url": "https://a.test"}, "rules": [{"resources": ["pods"]}]}]});
     let install = plan_between(
         &[],
         &[
@@ -130,7 +130,7 @@ fn folded_creates_still_show_rules_webhooks_and_access_to_nodes() {
     for words in [
         "allows delete on nodes, apps/{a, b}",
         "access to their node: hostPath /",
-        "intercepts writes to pods, which fail while it is down",
+        "intercepts writes to pods, which fail while https://a.test is down",
         "+ create 100 ConfigMap: c0, c1",
     ] {
         assert!(text.contains(words), "no {words} in {text}");
@@ -218,4 +218,44 @@ fn text_from_manifests_stays_text_in_a_comment_and_in_a_log() {
             "{log}"
         );
     }
+}
+
+#[test]
+fn among_many_creates_the_risky_ones_say_what_they_do() {
+    let binding = |namespace: &str| {
+        json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": namespace},
+            "roleRef": {"kind": "ClusterRole", "name": "admin"},
+            "subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": namespace}]})
+    };
+    let mut objects = configs(100, "1");
+    objects.extend(["a", "b", "kube-system"].map(binding));
+    objects.extend([
+        json!({"apiVersion": "v1", "kind": "Namespace",
+            "metadata": {"name": "open", "labels": {"pod-security.kubernetes.io/enforce": "privileged"}}}),
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
+            "metadata": {"name": "p"}, "spec": {"validations": [{"expression": "object.spec.replicas < 2"}]}}),
+    ]);
+    let text = plan(&plan_between(&[], &objects), false).plain();
+    for shown in [
+        "ServiceAccount kube-system/default gets ClusterRole admin",
+        "Namespace/open  (access rights)",
+        "sets pod security to privileged",
+        "object.spec.replicas < 2",
+    ] {
+        assert!(text.contains(shown), "{shown} is not in {text}");
+    }
+}
+
+#[test]
+fn changes_that_differ_only_past_the_cut_are_not_called_the_same() {
+    let long = |name: &str, value: &str| {
+        let mut object = config(name, "1", "same");
+        let lines: String = (0..40).map(|line| format!("{value} {line}\n")).collect();
+        object["data"] = json!({"a": format!("{lines}{value} {name}\n")});
+        object
+    };
+    let all = |value| ["x", "y", "z"].map(|name| long(name, value));
+    let text = plan(&plan_between(&all("old"), &all("new")), false).plain();
+    assert!(text.contains("more line(s)"), "{text}");
+    assert!(!text.contains("in the same way"), "{text}");
 }

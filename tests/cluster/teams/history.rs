@@ -136,3 +136,19 @@ fn a_receipt_stays_until_its_summary_is_stored() {
         3
     );
 }
+
+#[test]
+fn one_generation_without_a_summary_hides_no_earlier_one() {
+    let lab = Lab::new();
+    let flag = policy(&lab, "history: {keep: 2}");
+    for revision in ["1", "2", "3"] {
+        lab.deploy(&configmap("a", revision), flag).exits(0);
+    }
+    lab.kubectl("delete cm -l kubectl-ceremony/record=receipt,kubectl-ceremony/generation=2");
+    let other = lab.elsewhere();
+    other
+        .ok("history web")
+        .says("generation 2 is neither in the cluster")
+        .says("1*");
+    other.ok("manifests web --generation 1");
+}

@@ -235,3 +235,46 @@ fn retiring_a_secret_names_the_locks_that_hold_it_and_retiring_all_purges_them()
     assert!(stored(&lab, "lock").is_empty());
     assert_eq!(lab.elsewhere().audited_outcomes("web").len(), 5);
 }
+
+#[test]
+fn a_skipped_hook_or_a_check_does_not_bring_another_namespaces_secret_home() {
+    let (lab, other) = (Lab::new(), Lab::new());
+    let hook = format!(
+        "s, namespace: {}, annotations: {{helm.sh/hook: pre-upgrade}}",
+        other.namespace
+    );
+    lab.deploy(&(configmap("a", "1") + &secret(&hook, "hunter")), "")
+        .exits(0)
+        .says("history.locks: cluster");
+
+    other.kubectl("create secret generic db --from-literal key=hunter");
+    let check = format!(
+        "checks: [{{object: secret/db, namespace: {}, path: data.key, equals: aHVudGVy}}]",
+        other.namespace
+    );
+    lab.deploy(&configmap("a", "2"), policy(&lab, &check))
+        .exits(0)
+        .says("what the policy expects of a Secret");
+    assert!(stored(&lab, "lock").is_empty());
+}
+
+#[test]
+fn a_fallback_that_is_not_stored_is_named_in_the_plan_and_can_be_brought() {
+    let lab = Lab::new();
+    let flag = policy(&lab, "history: {locks: workspace}");
+    lab.deploy(&app("1"), flag).exits(0);
+    let file = lab.files("workspace/locks").remove(0);
+
+    let runner = lab.elsewhere();
+    runner.write("app.yaml", app("2"));
+    runner
+        .ok("deploy web -f app.yaml --rollback-on-failure --out web.plan")
+        .says("which is not stored in the cluster");
+    let refusal = runner
+        .refuses("apply web.plan --yes", "lock_missing")
+        .json();
+    let next = refusal["error"]["hint"].as_str().unwrap().split('`').nth(1);
+    let next = next.unwrap().strip_prefix("kubectl ceremony ").unwrap();
+    runner.ok(&next.replace("FILE", file.to_str().unwrap()));
+    runner.ok("apply web.plan --yes");
+}
