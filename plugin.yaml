@@ -492,6 +492,8 @@ tree:
   flags:
   - name: generation
     desc: 'The generation whose lock to print [default: the lock that was tried last]'
+  - name: lock
+    desc: That lock's file, if the cluster has not stored it; the workspace keeps a copy
   - name: show-secrets
     desc: Print the values of Secrets, which are masked otherwise
 - name: verify

@@ -152,6 +152,8 @@ fn a_secret_goes_without_a_dry_run_only_while_the_last_lock_and_its_version_vouc
     };
 
     assert_eq!(plan(&lab, &manifests("2")), (1, false));
+    assert_eq!(plan(&lab.elsewhere(), &manifests("2")), (1, false));
+    lab.purge_stored();
     assert_eq!(plan(&lab.elsewhere(), &manifests("2")), (1, true));
     assert_eq!(
         plan(&lab, &manifests("2").replace("first-value", "other-value")),

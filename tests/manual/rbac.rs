@@ -108,7 +108,10 @@ fn interrupt(lab: &Lab, service_name: &str) {
 fn a_deployer_deploys_and_recovers_but_does_not_retire() {
     let lab = user(&Plane::shared(), DEPLOYER);
     lab.kubectl("apply -f examples/shop/v1");
-    lab.ok(&format!("{INSTALL} --adopt")).never_says("may not");
+    let install = lab.ok(&format!("{INSTALL} --adopt"));
+    let mut limits = install.stderr.lines().filter(|it| it.contains("may not"));
+    assert!(limits.next().unwrap().contains("the lock is not stored"));
+    assert_eq!(limits.next(), None);
     lab.ok("lock shop -f examples/shop/v2 --out shop.lock");
     lab.ok("doctor --lock shop.lock");
     for line in [

@@ -44,7 +44,12 @@ impl Reader {
         }
         for machine in [DESK, "build"] {
             fs::create_dir(lab.path(machine)).unwrap();
-            symlink(in_checkout("examples"), lab.path(machine).join("examples")).unwrap();
+            // A copy, so that what is printed does not depend on the state of this repository.
+            let copied = std::process::Command::new("cp")
+                .arg("-R")
+                .args([in_checkout("examples"), lab.path(machine)])
+                .status();
+            assert!(copied.unwrap().success());
         }
         Self {
             lab,

@@ -354,6 +354,11 @@ impl Lab {
         result
     }
 
+    /// Leaves only the workspaces with locks and plans, as for a release that does not store them.
+    pub fn purge_stored(&self) {
+        self.kubectl("delete secrets -l kubectl-ceremony/record");
+    }
+
     /// Exit 3 with this error code, and nothing written.
     #[track_caller]
     pub fn refuses(&self, line: &str, code: &str) -> Run {

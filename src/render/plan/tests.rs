@@ -238,8 +238,7 @@ fn among_many_creates_the_risky_ones_say_what_they_do() {
     let text = plan(&plan_between(&[], &objects), false).plain();
     for shown in [
         "ServiceAccount kube-system/default gets ClusterRole admin",
-        "Namespace/open  (access rights)",
-        "sets pod security to privileged",
+        "Namespace/open\n    ! sets pod security to privileged",
         "object.spec.replicas < 2",
     ] {
         assert!(text.contains(shown), "{shown} is not in {text}");

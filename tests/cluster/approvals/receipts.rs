@@ -150,8 +150,8 @@ fn a_change_record_says_everything_and_a_public_summary_names_nobody() {
     for flags in ["-o markdown", "--public"] {
         lab.ok(&format!("show edited.json {flags}"))
             .says("edited or damaged");
-        lab.run(&format!("show {plan} {flags}"))
-            .exits(2)
-            .says("is for a receipt");
     }
+    lab.run(&format!("show {plan} --public"))
+        .exits(2)
+        .says("is for a receipt");
 }

@@ -36,6 +36,7 @@ fn commands_flags_values_contexts_and_files() {
             "deploy web --re",
             &[
                 "--recursive",
+                "--remove-added",
                 "--replace",
                 "--retire-removed",
                 "--receipt",
@@ -45,7 +46,7 @@ fn commands_flags_values_contexts_and_files() {
         ),
         (
             "deploy web -yR --keep-removed --reason=x --re",
-            &["--replace", "--receipt", ":4"],
+            &["--remove-added", "--replace", "--receipt", ":4"],
         ),
         ("prune --kub", &["--kubeconfig", ":4"]),
         ("status -o ''", &["json", "markdown", "text", ":4"]),

@@ -234,6 +234,8 @@ fn damaged_locks_are_problems_and_what_is_only_missing_is_mentioned() {
     .exits(0);
     finds(&lab, "web", &["release document_changed"; 2]);
     shell(&lab, "rm workspace/locks/*").exits(0);
+    lab.ok("doctor web").never_says("its rollback target");
+    lab.purge_stored();
     lab.ok("doctor web")
         .says("its rollback target is not in this workspace");
     lab.ok("doctor -n not-there").says("--create-namespace");

@@ -100,6 +100,7 @@ fn old_secrets_go_and_every_command_still_works() {
 
     lab.ok("verify web");
     assert_eq!(lab.audited_outcomes("web"), ["verified"; 4]);
+    lab.purge_stored();
     lab.refuses("rollback web --to 1 --yes", "lock_missing")
         .says("--lock");
     assert_eq!(lab.json("rollback web --yes")["lock"]["version"], "c");

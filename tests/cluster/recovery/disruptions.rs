@@ -172,7 +172,8 @@ fn no_write_is_sent_without_its_journal_entry_and_a_torn_line_is_no_obstacle() {
     let (relay, lab) = about_to_upgrade();
     let hold = Hold::first(&relay, |call| call.writes("PUT", "/ceremony-web"));
     let (run, writes) = lab.writes(|| {
-        let running = lab.start("deploy web -f app.yaml --yes");
+        // Its stderr is a file too, and already past the limit.
+        let running = lab.start("deploy web -f app.yaml --yes -o json");
         hold.reached();
         fill_disk(
             &running,
@@ -187,7 +188,7 @@ fn no_write_is_sent_without_its_journal_entry_and_a_torn_line_is_no_obstacle() {
         drop(hold);
         running.wait()
     });
-    run.exits(5).says("cannot write the journal");
+    run.exits(5).says("journal_unwritable");
     assert!(
         writes.iter().all(|write| write.contains("/ceremony-web")),
         "{writes:?}"

@@ -19,6 +19,7 @@ fn rollback_restores_the_exact_earlier_lock_as_an_ordinary_plan() {
     lab.refuses("rollback web --yes", "object_removed")
         .says("--keep-removed")
         .says("--retire-removed");
+    lab.purge_stored();
     lab.elsewhere()
         .refuses("rollback web --yes --keep-removed", "lock_missing")
         .says(first["lock"]["digest"].as_str().unwrap());
@@ -94,7 +95,8 @@ fn old_records_are_trimmed_and_audit_finds_a_missing_reordered_forked_or_foreign
         lab.kubectl("get cm -l kubectl-ceremony/record -o name")
             .lines()
             .count(),
-        1 + 2 * 20
+        2 + 2 * 20,
+        "the head, the summaries, and an intent and a receipt for each generation"
     );
     assert_eq!(
         lab.audited_outcomes("web").len(),

@@ -111,6 +111,7 @@ fn another_workstation_resumes_with_the_plan_and_lock_under_other_credentials() 
         config["users"][0]["user"] =
             json!({"token": "admin-token", "as": format!("successor-{}", lab.namespace)})
     });
+    lab.purge_stored();
     other.run("resume web").exits(3).says("--plan");
     other.write("web.plan", lab.read("web.plan"));
     other

@@ -70,7 +70,9 @@ fn all_of_2000_objects_with_crds_and_their_resources_are_retired_and_the_history
     .exits(0);
     let (receipt, writes) =
         lab.writes(|| lab.json("retire web --all --allow-protected crd/* --yes"));
-    let deleted = deletes(&writes);
+    let mut deleted = deletes(&writes);
+    let stored_lock = deleted.pop().unwrap();
+    assert!(stored_lock.starts_with("secrets/ceremony-web."));
     assert_eq!(deleted.len(), 2000);
     assert!(
         deleted[1998..]

@@ -158,6 +158,6 @@ fn verify_diff_manifests_and_rollback_on_failure_need_no_file() {
         .elsewhere()
         .deploy(&broken, "--rollback-on-failure --timeout 3s")
         .exits(4)
-        .says("was restored");
+        .says("verified: rollback");
     assert_eq!(password(&lab), "hunter-2");
 }

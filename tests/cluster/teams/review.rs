@@ -44,7 +44,7 @@ fn a_plan_warns_of_variables_that_no_running_pod_will_see() {
         deployment(name, 0, tag).replace("{name: main,", &format!("{{name: main, {source},"))
     };
     let release = |value: &str, tag: &str| {
-        configmap("a", value).replace("data: {", "data: {steady: same, ")
+        configmap("a", value).replace("{key:", "{steady: same, key:")
             + &secret("s", value)
             + &reading("whole", "1", "envFrom: [{configMapRef: {name: a}}]")
             + &reading(

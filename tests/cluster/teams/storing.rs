@@ -219,7 +219,10 @@ fn retiring_a_secret_names_the_locks_that_hold_it_and_retiring_all_purges_them()
             .exits(0);
     }
     let run = lab
-        .deploy(&configmap("a", "4"), &format!("{flag} --retire-removed"))
+        .deploy(
+            &configmap("a", "4"),
+            &format!("{flag} --retire-removed --allow-protected secret/s"),
+        )
         .exits(0)
         .says("generation(s) 2, 3 still hold");
     let purge = run

@@ -49,6 +49,7 @@ fn drift_is_found_by_object_and_with_the_lock_by_field_and_manager() {
         "Secret/token changed",
     ];
 
+    lab.purge_stored();
     let elsewhere = lab.elsewhere();
     let by_object = lab
         .writes_nothing(|| elsewhere.run("verify web -o json"))
