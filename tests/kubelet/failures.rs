@@ -76,6 +76,12 @@ fn a_crash_loop_fails_with_its_logs_and_fails_again_until_it_is_fixed() {
             "{run}"
         );
     }
+    // The stored lock tells another machine which values to mask.
+    lab.elsewhere()
+        .run("verify web")
+        .says("error 42 with (secret)")
+        .never_says("s3cr3t");
+    lab.purge_stored();
     lab.elsewhere()
         .run("verify web")
         .says("logs are withheld")
