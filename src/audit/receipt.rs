@@ -2,6 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::document::{
+    policy::HealthRule,
+    rollout::{Evidence, RuleSource},
+};
 use crate::{
     document::{
         Action, Kind, Outcome, Receipt, Settled, Stored, WriteOutcome, policy::FindingState,
@@ -83,6 +87,12 @@ pub fn findings(receipt: &Stored<Receipt>) -> Vec<String> {
                 .into_iter()
                 .map(|finding| format!("{}: {finding}", evidence.object)),
         );
+        if succeeded && !follows_the_policy(receipt, evidence) {
+            findings.push(format!(
+                "{}: it was not judged by the rule that the policy has for it",
+                evidence.object
+            ));
+        }
         if verified && evidence.verdict != Verdict::Ready
             || succeeded && matches!(evidence.verdict, Verdict::Pending | Verdict::Violated)
         {
@@ -112,6 +122,14 @@ pub fn findings(receipt: &Stored<Receipt>) -> Vec<String> {
     findings
 }
 
+fn follows_the_policy(receipt: &Receipt, evidence: &Evidence) -> bool {
+    let rules = readiness::Rules::of(receipt.status.policy.as_ref());
+    let due = HealthRule::for_object(rules.policy, &evidence.object);
+    let basis = evidence.health.as_ref();
+    let used = basis.filter(|basis| basis.source == RuleSource::Policy);
+    evidence.verdict != Verdict::Ready || used.and_then(|basis| basis.rule.as_ref()) == due
+}
+
 fn unsupported_success(receipt: &Receipt) -> Vec<String> {
     let uids: HashMap<_, _> = receipt
         .inventory
@@ -133,7 +151,7 @@ fn unsupported_success(receipt: &Receipt) -> Vec<String> {
         let removes = matches!(settled.action, Action::Delete | Action::Orphan);
         let is_listed = settled.uid.is_some() && uids.get(id).copied() == settled.uid.as_ref();
         let is_workload =
-            ["apps", "batch"].contains(&id.group.as_str()) && readiness::needs_proof(id, true);
+            ["apps", "batch"].contains(&id.group.as_str()) && readiness::is_proved_by_pods(id);
         // Someone else may have deleted it first, or the answer may have been lost. The sweeps are what counts.
         let is_gone = settled.action == Action::Delete && !is_listed;
         if is_gone {

@@ -152,6 +152,9 @@ impl SourceFlags {
     }
 }
 
+/// What `--force-conflicts` without a value stands for.
+const EVERY_OBJECT: &str = "*/*";
+
 #[derive(Args)]
 pub struct ChoiceFlags {
     /// Create the home namespace if it is missing
@@ -160,9 +163,9 @@ pub struct ChoiceFlags {
     /// Take over objects that exist and belong to no release
     #[arg(long)]
     adopt: bool,
-    /// Take back fields that another manager owns
-    #[arg(long)]
-    force_conflicts: bool,
+    /// Take back fields that another manager owns: in this object, or without a value in all
+    #[arg(long, value_name = "OBJECT", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT)]
+    force_conflicts: Vec<ObjectRef>,
     /// Remove the fields that people added with kubectl, which `verify --strict` finds
     #[arg(long)]
     remove_added: bool,
@@ -188,10 +191,13 @@ pub struct ChoiceFlags {
 
 impl ChoiceFlags {
     pub fn choices(self) -> Choices {
+        let (all, some): (Vec<_>, Vec<_>) = (self.force_conflicts.into_iter())
+            .partition(|object| object.to_string() == EVERY_OBJECT);
         Choices {
             create_namespace: self.create_namespace,
             adopt: self.adopt,
-            force_conflicts: self.force_conflicts,
+            force_conflicts: !all.is_empty(),
+            force_conflicts_of: some,
             remove_added: self.remove_added,
             replace: self.replace,
             retire_removed: self.retire_removed,

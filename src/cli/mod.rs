@@ -13,6 +13,7 @@ mod doctor;
 mod emit;
 mod ending;
 mod flags;
+mod health;
 mod history;
 mod init;
 mod lock;

@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 
 use super::{
     App, Report, abort, apply, approve, audit, completion, deploy, diff, doctor, flags::Globals,
-    history, init, lock, manifests, plan, prune, rebuild, resume, retire, rollback, run, show,
-    status, verify,
+    health, history, init, lock, manifests, plan, prune, rebuild, resume, retire, rollback, run,
+    show, status, verify,
 };
 use crate::model::Result;
 
@@ -50,6 +50,7 @@ pub enum Command {
     Diff(diff::Args),
     Manifests(manifests::Args),
     Verify(verify::Args),
+    Health(health::Args),
     Audit(audit::Args),
     Run(run::Args),
     Doctor(doctor::Args),
@@ -88,6 +89,7 @@ impl Command {
             Self::Diff(args) => args.run(app),
             Self::Manifests(args) => args.run(app),
             Self::Verify(args) => args.run(app),
+            Self::Health(args) => args.run(),
             Self::Audit(args) => args.run(app),
             Self::Run(args) => args.run(app),
             Self::Doctor(args) => args.run(app),

@@ -76,14 +76,20 @@ impl Discovery {
                     .iter()
                     .any(|sub| sub["subresource"] == "status"),
                 collectable: can("list") && can("delete"),
+                is_guessed: false,
             });
             let versions = self
                 .versions
                 .entry((group.into(), resource.kind.clone()))
                 .or_default();
-            if versions.is_empty() {
+            if versions
+                .first()
+                .is_none_or(|first| first.version == resource.version)
+            {
                 self.preferred.push(resource.clone());
             }
+            // Of two resources with one kind, kubectl takes the last.
+            versions.retain(|other| other.version != resource.version);
             versions.push(resource);
         }
     }
@@ -153,22 +159,28 @@ impl Discovery {
             .find(|resource| resource.answers_to(spelling))
     }
 
-    /// Whether `reference` names `id`. Without a namespace it means `home`; with the name `*`, the whole kind.
+    /// Whether `reference` names `id`. As for kubectl, a kind without a group is that of the first group to serve it.
     pub fn names(&self, reference: &ObjectRef, id: &ObjectId, home: &str) -> bool {
-        let kind = match self.resolve(&reference.kind) {
-            Some(resource) => id.is(&resource.group, &resource.kind),
-            None => Resource {
-                group: id.group.clone(),
-                kind: id.kind.clone(),
-                ..Resource::default()
-            }
-            .answers_to(&reference.kind),
+        let meant = self.resolve(&reference.kind);
+        meant.is_none_or(|resource| id.is(&resource.group, &resource.kind))
+            && self.may_name(reference, id, home)
+    }
+
+    /// The same, but a kind without a group may be that of any.
+    pub fn may_name(&self, reference: &ObjectRef, id: &ObjectId, home: &str) -> bool {
+        let unserved = Resource {
+            group: id.group.clone(),
+            kind: id.kind.clone(),
+            ..Resource::default()
         };
-        let place = match &reference.namespace {
-            Some(namespace) => *namespace == id.namespace,
-            None => id.namespace.is_empty() || id.namespace == home || reference.name == "*",
-        };
-        kind && place && (reference.name == id.name || reference.name == "*")
+        let served = self.versions(&id.group, &id.kind).iter().map(Arc::as_ref);
+        (served.chain([&unserved])).any(|resource| resource.is_named_by(reference, id, home))
+    }
+
+    pub fn serves_group(&self, group: &str) -> bool {
+        self.preferred
+            .iter()
+            .any(|resource| resource.group == group)
     }
 
     /// Every stored kind. Events are left out: they outlive what they describe.

@@ -1,6 +1,6 @@
 //! Why a request did not succeed.
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::{
     diff::Redactor,
     document::Conflict,
     kubectl::Reply,
-    model::{Code, Error, Json},
+    model::{Code, Error, Json, quantity},
     safe_fs::{RAISE_THE_LIMIT, out_of_descriptors},
 };
 
@@ -163,6 +163,41 @@ impl Status {
         self.message.contains(text)
     }
 
+    /// Whether the message has the whole of `name`, right after `lead`.
+    pub fn names(&self, lead: &str, name: &str) -> bool {
+        let is_in_a_name = |c: char| c.is_alphanumeric() || c == '-';
+        let is_whole = |(at, found): (usize, &str)| {
+            let (before, after) = (&self.message[..at], &self.message[at + found.len()..]);
+            (!lead.is_empty() || !before.ends_with(is_in_a_name))
+                && !after.starts_with(is_in_a_name)
+        };
+        !name.is_empty()
+            && self
+                .message
+                .match_indices(&format!("{lead}{name}"))
+                .any(is_whole)
+    }
+
+    /// The list after `label` in a quota's refusal, such as `requested: pods=1,cpu=500m`.
+    pub fn amounts(&self, label: &str) -> HashMap<&str, i128> {
+        let rest = self.message.split_once(label).unwrap_or_default().1;
+        let list = rest.split(' ').next().unwrap_or_default();
+        (list.split(',').filter_map(|pair| pair.split_once('=')))
+            .filter_map(|(resource, amount)| Some((resource, quantity(&amount.into())?)))
+            .collect()
+    }
+
+    /// The fields that validation complains of.
+    pub fn fields(&self) -> Vec<&str> {
+        let fields = self.causes.iter().map(|cause| cause.field.as_str());
+        fields.filter(|field| !field.is_empty()).collect()
+    }
+
+    /// A webhook or an admission policy has turned it down.
+    pub fn is_denial(&self) -> bool {
+        self.mentions("denied the request") || self.mentions("denied request")
+    }
+
     /// The object does not fit its schema, or fails validation.
     pub fn is_invalid(&self) -> bool {
         matches!(self.code, 400 | 422)
@@ -178,7 +213,8 @@ impl Status {
             "updates to",
             "may not be changed",
         ];
-        self.code == 422 && WORDINGS.iter().any(|wording| self.mentions(wording))
+        (self.code == 422 || self.is_denial())
+            && WORDINGS.iter().any(|wording| self.mentions(wording))
     }
 
     /// For a create that was tried under another name while the old object exists: whether the real one would fail too.

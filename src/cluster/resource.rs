@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::model::Json;
+use crate::model::{Json, ObjectId, ObjectRef};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -26,6 +26,8 @@ pub struct Resource {
     pub has_status: bool,
     /// It can be listed and deleted, so it is stored and can be a dependant.
     pub collectable: bool,
+    /// It is not served yet, and nothing defines its plural and its scope.
+    pub is_guessed: bool,
 }
 
 impl Resource {
@@ -59,10 +61,13 @@ impl Resource {
             version: version.into(),
             kind: crd.text("/spec/names/kind").into(),
             plural: crd.text("/spec/names/plural").into(),
-            aliases: Vec::new(),
+            aliases: (crd.list("/spec/names/shortNames").iter())
+                .filter_map(|name| Some(name.as_str()?.into()))
+                .collect(),
             namespaced: crd.text("/spec/scope") == "Namespaced",
             has_status: served.at("/subresources/status").is_object(),
             collectable: true,
+            is_guessed: false,
         })
     }
 
@@ -100,6 +105,23 @@ impl Resource {
             escape(&self.version),
             escape(&self.plural)
         )
+    }
+
+    pub(super) fn openapi_path(&self) -> String {
+        let (group, version) = (escape(&self.group), escape(&self.version));
+        format!("/openapi/v3/apis/{group}/{version}")
+    }
+
+    /// Whether `reference` names `id`, which is of this kind. Without a namespace it means `home`; with the name `*`, the
+    /// whole kind.
+    pub fn is_named_by(&self, reference: &ObjectRef, id: &ObjectId, home: &str) -> bool {
+        let place = match &reference.namespace {
+            Some(namespace) => *namespace == id.namespace,
+            None => id.namespace.is_empty() || id.namespace == home || reference.name == "*",
+        };
+        place
+            && (reference.name == id.name || reference.name == "*")
+            && self.answers_to(&reference.kind)
     }
 
     pub(super) fn answers_to(&self, spelling: &str) -> bool {

@@ -63,12 +63,7 @@ pub fn lock(name: &str, options: &LockOptions, observer: &dyn Observer) -> Resul
         });
     }
     check_version(options.version.as_deref())?;
-    let small = |path: &Path| safe_fs::read(path, Authority::Plain, limits::POLICY_BYTES);
-    let policy = options
-        .policy
-        .as_ref()
-        .map(|path| policy::parse(&path.display().to_string(), &small(path)?))
-        .transpose()?;
+    let policy = options.policy.as_deref().map(read_policy).transpose()?;
     let image_map = options
         .images
         .as_ref()
@@ -235,6 +230,14 @@ fn leave_out_tests(objects: &mut Vec<Value>, observer: &dyn Observer) -> Result<
         );
     }
     Ok(())
+}
+
+fn small(path: &Path) -> Result<Vec<u8>> {
+    safe_fs::read(path, Authority::Plain, limits::POLICY_BYTES)
+}
+
+pub fn read_policy(path: &Path) -> Result<Policy> {
+    policy::parse(&path.display().to_string(), &small(path)?)
 }
 
 /// Returns the commit, where the policy asks for one.

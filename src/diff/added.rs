@@ -6,6 +6,7 @@ use super::{
     fields::{FieldSet, managers},
     mask::masked_diff,
     path::{FieldPath, Segment},
+    sharing::Sharing,
 };
 use crate::{
     document::FieldChange,
@@ -41,7 +42,7 @@ fn is_kubectl(entry: &Value) -> bool {
 }
 
 /// The fields that only kubectl manages, and that `locked` does not set. An edit of one that it sets is ordinary drift.
-pub fn added(live: &Value, locked: &Value) -> Vec<Added> {
+pub fn added(live: &Value, locked: &Value, sharing: &Sharing) -> Vec<Added> {
     if !managers(live).any(is_kubectl) {
         return Vec::new();
     }
@@ -55,7 +56,8 @@ pub fn added(live: &Value, locked: &Value) -> Vec<Added> {
         let mut paths: Vec<FieldPath> = Vec::new();
         for leaf in FieldSet::of([entry]).claims() {
             let is_a_note = NOTES.iter().any(|note| leaf.ends_with(note));
-            if is_a_note || !is_theirs_alone(&leaf) || leaf.find(live).is_none() {
+            let is_ignored = sharing.allows(&leaf, entry.text("/manager"), live);
+            if is_a_note || is_ignored || !is_theirs_alone(&leaf) || leaf.find(live).is_none() {
                 continue;
             }
             // A whole item that was added to a list is one addition, and not one for each of its fields.
@@ -95,7 +97,7 @@ mod tests {
             "spec": {"replicas": 2, "image": "edited", "env": [{"name": "A"}, {"name": "DEBUG", "value": "1"}]},
         });
         let locked = json!({"spec": {"image": "locked", "env": [{"name": "A"}]}});
-        added(&live, &locked)
+        added(&live, &locked, &Sharing::default())
             .iter()
             .flat_map(|added| added.fields(&live))
             .map(|field| field.path)

@@ -32,6 +32,17 @@ fn on_the_object(entry: &&Value) -> bool {
     entry.text("/subresource").is_empty()
 }
 
+pub fn is_control_plane(entry: &Value) -> bool {
+    [
+        "kube-controller-manager",
+        "kube-apiserver",
+        "kube-scheduler",
+        "kubelet",
+        "k3s",
+    ]
+    .contains(&entry.text("/manager"))
+}
+
 /// kubectl would migrate these by itself, in a second write that no dry run shows.
 pub fn client_side_managers(live: &Value) -> Vec<String> {
     let annotation = FieldPath::of(&["metadata", "annotations", LAST_APPLIED]);
@@ -52,15 +63,7 @@ pub fn adopted_managers(live: &Value, wanted: &Value, ours: &str) -> Vec<String>
                 .iter()
                 .any(|path| path.find(wanted).is_some())
         };
-        let control_plane = [
-            "kube-controller-manager",
-            "kube-apiserver",
-            "kube-scheduler",
-            "kubelet",
-            "k3s",
-        ]
-        .contains(&name);
-        name != ours && !control_plane && (DEPLOYERS.contains(&name) || overlaps())
+        name != ours && !is_control_plane(entry) && (DEPLOYERS.contains(&name) || overlaps())
     };
     let mut adopted = names(managers(live).filter(on_the_object).filter(deployed));
     adopted.extend(client_side_managers(live));

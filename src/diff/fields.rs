@@ -89,20 +89,43 @@ impl FieldSet {
             .is_some_and(|tree| tree.keys().any(|key| key != "."))
     }
 
+    /// Adds `path`, with the fields `below` it.
+    pub(super) fn insert(&mut self, path: &FieldPath, below: Value) {
+        let nest = |below, segment: &Segment| Value::from_iter([(segment.key(), below)]);
+        if let Value::Object(tree) = path.0.iter().rfold(below, nest) {
+            merge(&mut self.0, &tree);
+        }
+    }
+
+    /// Takes out `path` and all below it.
+    pub(super) fn remove(&mut self, path: &FieldPath) {
+        fn remove(tree: &mut Map<String, Value>, path: &[Segment]) {
+            let Some((first, rest)) = path.split_first() else {
+                return;
+            };
+            let key = first.key();
+            let Some(Value::Object(below)) = tree.get_mut(&key) else {
+                return;
+            };
+            let was_a_leaf = below.is_empty();
+            remove(below, rest);
+            // Left empty, it would turn into a field of its own.
+            if rest.is_empty() || below.is_empty() && !was_a_leaf {
+                tree.remove(&key);
+            }
+        }
+        remove(&mut self.0, &path.0);
+    }
+
     fn subtree(&self, path: &FieldPath) -> Option<&Map<String, Value>> {
         path.0.iter().try_fold(&self.0, |tree, segment| {
-            let key = match segment {
-                Segment::Field(name) => format!("f:{name}"),
-                Segment::Key(key) => format!("k:{}", Value::Object(key.clone())),
-                Segment::Member(value) => format!("v:{value}"),
-            };
             // Go escapes `<`, `>` and `&` in JSON, so the same key can be spelled differently.
             let respelled = || {
                 tree.iter().find(|(key, _)| {
                     key.contains('\\') && Segment::parse(key).as_ref() == Some(segment)
                 })
             };
-            tree.get(&key)
+            tree.get(&segment.key())
                 .or_else(|| respelled().map(|(_, child)| child))?
                 .as_object()
         })

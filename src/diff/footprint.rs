@@ -7,9 +7,10 @@ use super::{
     fields::{FieldSet, managers},
     mask::masked,
     path::FieldPath,
+    sharing,
 };
 use crate::{
-    document::{Entry, Footprint, Locked, State},
+    document::{Entry, Footprint, Locked, SharedField, State},
     model::{Digest, Json, ObjectId, Release},
 };
 
@@ -67,13 +68,21 @@ fn public_content(live: &Value, manager: &str) -> Map<String, Value> {
 }
 
 /// The digest of the release's fields, less those that a controller may take over.
-fn steady_digest(live: &Value, manager: &str, locked: &Locked) -> Digest {
+fn steady_digest(live: &Value, manager: &str, locked: &Locked, shared: &[SharedField]) -> Digest {
     let mut content = public_content(live, manager);
     content.remove(".spec.replicas");
     locked
         .delegable
         .iter()
         .for_each(|path| drop(content.remove(path)));
+    for field in shared {
+        content.remove(&field.path);
+    }
+    if !shared.is_empty() {
+        // A map becomes a field of its own when another manager takes the last of its keys.
+        let holds_shared = |path: &str| shared.iter().any(|field| field.path.starts_with(path));
+        content.retain(|path, value| !(value.is_object() && holds_shared(path)));
+    }
     Digest::of_json(&content.into())
 }
 
@@ -97,13 +106,26 @@ pub fn footprint(live: &Value, manager: &str) -> Footprint {
 }
 
 pub fn entry(id: &ObjectId, live: &Value, manager: &str, locked: Locked) -> Entry {
+    entry_with_shared(id, live, manager, locked, Vec::new())
+}
+
+pub fn entry_with_shared(
+    id: &ObjectId,
+    live: &Value,
+    manager: &str,
+    locked: Locked,
+    mut shared: Vec<SharedField>,
+) -> Entry {
+    // Anyone may fill a placeholder.
+    shared.retain(|field| !locked.delegable.contains(&field.path));
     Entry {
         object: id.clone(),
         api_version: live.text("/apiVersion").into(),
         uid: live.uid().into(),
         resource_version: live.resource_version().into(),
-        owned: steady_digest(live, manager, &locked),
+        owned: steady_digest(live, manager, &locked, &shared),
         locked,
+        shared,
         state: State::Active,
         proof: None,
     }
@@ -137,9 +159,14 @@ pub fn drift(entry: &Entry, live: Option<&Value>, manager: &str) -> Option<Drift
         .locked
         .replicas
         .is_some_and(|replicas| replicas != live.int("/spec/replicas"))
-        && !scaled_fields(live).reaches(&FieldPath::of(&REPLICAS));
-    (rescaled || steady_digest(live, manager, &entry.locked) != entry.owned)
-        .then_some(Drift::Changed)
+        && !scaled_fields(live).reaches(&FieldPath::of(&REPLICAS))
+        && !entry
+            .shared
+            .iter()
+            .any(|field| field.path == ".spec.replicas");
+    let is_edited = steady_digest(live, manager, &entry.locked, &entry.shared) != entry.owned
+        || !sharing::are_in_order(&entry.shared, live, manager);
+    (rescaled || is_edited).then_some(Drift::Changed)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Comparing, masking and ordering objects.
 
 mod added;
+mod admission;
 mod adopt;
 mod callout;
 mod claims;
@@ -9,16 +10,22 @@ mod delegate;
 mod fields;
 mod footprint;
 mod hook;
+mod leftover;
 mod locks;
 mod mask;
+mod nulls;
 mod order;
 mod path;
+mod pattern;
+mod sharing;
 mod stamp;
+mod yielded;
 
 pub use added::added;
+pub use admission::admitted;
 pub use adopt::{
-    adopted_managers, client_side_managers, fold_managers, is_folded_away, orphan_managers,
-    without_abandoned,
+    adopted_managers, client_side_managers, fold_managers, is_control_plane, is_folded_away,
+    orphan_managers, without_abandoned,
 };
 pub use callout::{
     DROPS_VERSION, REACHES_NODE, RESTARTS_PODS, SETS_POD_SECURITY, WIDENS_ACCESS, callouts,
@@ -28,10 +35,16 @@ pub use claims::{ClaimChange, Claims};
 pub use compare::{content, diff, removed_paths};
 pub use delegate::{describe_locked, without_paths, yielded_paths};
 pub use fields::{FieldSet, managers, other_managers, owners_of};
-pub use footprint::{Drift, drift, entry, footprint, owned_content, owning_release, with_a_field};
+pub use footprint::{
+    Drift, drift, entry, entry_with_shared, footprint, owned_content, owning_release, with_a_field,
+};
 pub use hook::{Hook, Timing, is_hook_run};
+pub use leftover::{claim_fields, leftover_candidates, overlay};
 pub use locks::{LockDiff, between_locks};
 pub use mask::{Redactor, mask_json, masked, masked_diff};
-pub use order::{Rank, Stage, balance, retirement_rank};
+pub use nulls::{drop_nulls, drop_nulls_by_schema, has_nulls};
+pub use order::{Rank, Stage, balance, is_oversized, retirement_rank};
 pub use path::FieldPath;
+pub use sharing::Sharing;
 pub use stamp::{stamps, unstamped};
+pub use yielded::Yielded;

@@ -10,6 +10,8 @@ pub const ORDER_ANNOTATION: &str = "kubectl-ceremony/order";
 pub enum Stage {
     /// Namespaces and CRDs.
     Containers,
+    /// What passes its dry run and may yet be too large to store, so that little is written before it fails.
+    Oversized,
     /// Accounts, roles, configuration and whatever else a pod may need.
     Foundations,
     Bindings,
@@ -17,6 +19,8 @@ pub enum Stage {
     Workloads,
     /// What can block other writes while its own pods are not up.
     Interceptors,
+    /// What the server rejects until the rest of its wave is there.
+    Postponed,
 }
 
 impl Stage {
@@ -60,6 +64,9 @@ impl Rank {
         if id.is_secret() && object["type"] == "kubernetes.io/service-account-token" {
             stage = Stage::Bindings;
         }
+        if stage != Stage::Containers && is_oversized(object) {
+            stage = Stage::Oversized;
+        }
         let wave = match object.annotation(ORDER_ANNOTATION) {
             Some(order) => order.trim().parse::<i32>().map(i64::from).map_err(|_| {
                 Error::input(
@@ -75,15 +82,21 @@ impl Rank {
     }
 }
 
+/// etcd takes 1.5 MiB by default, and a dry run never reaches it. The built-in kinds that can grow have lower limits.
+pub fn is_oversized(object: &Value) -> bool {
+    const BYTES: usize = 1_500_000;
+    object.text("/apiVersion").contains('.') && object.to_string().len() > BYTES
+}
+
 /// Deletion runs in ascending order of this: stages in reverse, with custom resources ahead of the workloads
 /// that may have to run their finalizers.
 pub fn retirement_rank(id: &ObjectId) -> u8 {
     match Stage::of(id) {
-        Stage::Interceptors => 0,
+        Stage::Interceptors | Stage::Postponed => 0,
         Stage::Workloads if id.group.contains('.') => 1,
         Stage::Workloads => 2,
         Stage::Bindings => 3,
-        Stage::Foundations => 4,
+        Stage::Foundations | Stage::Oversized => 4,
         Stage::Containers => 5,
     }
 }

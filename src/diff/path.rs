@@ -24,6 +24,15 @@ impl Segment {
         }
     }
 
+    /// As a key of `fieldsV1`.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Field(name) => format!("f:{name}"),
+            Self::Key(key) => format!("k:{}", Value::Object(key.clone())),
+            Self::Member(value) => format!("v:{value}"),
+        }
+    }
+
     fn matches(&self, item: &Value) -> bool {
         match self {
             Self::Field(_) => false,
@@ -79,6 +88,27 @@ impl FieldPath {
         self.0
             .iter()
             .try_fold(object, |parent, segment| segment.find(parent))
+    }
+
+    pub fn find_mut<'a>(&self, object: &'a mut Value) -> Option<&'a mut Value> {
+        self.0
+            .iter()
+            .try_fold(object, |parent, segment| segment.find_mut(parent))
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+    }
+
+    /// Without the keys of list items.
+    pub(super) fn field_names(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for segment in &self.0 {
+            if let Segment::Field(name) = segment {
+                names.push(name.as_str());
+            }
+        }
+        names
     }
 
     pub fn remove(&self, object: &mut Value) {

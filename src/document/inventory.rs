@@ -21,6 +21,9 @@ pub struct Entry {
     /// The digest of the fields that the release manages. A Secret's values are not in it.
     pub owned: Digest,
     pub locked: Locked,
+    /// The fields that others may change. `owned` does not cover them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared: Vec<SharedField>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub state: State,
     #[serde(rename = "owed", default, skip_serializing_if = "Option::is_none")]
@@ -39,6 +42,26 @@ impl Entry {
             proof: self.proof.as_deref().cloned().unwrap_or_default(),
         })
     }
+}
+
+/// A field that the release sets, and that the policy's `ignore` or a built-in exception leaves to others.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct SharedField {
+    pub path: String,
+    /// Where only parts of its value are left to others, the pointers to those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
+    /// Who may change it. Empty for anyone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub managers: Vec<String>,
+    /// A short digest of what the manifest gave it, to tell when that changes. A Secret's field has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locked: Option<String>,
+    /// A short digest of its live value, without `parts`. `None` where no change of it is drift.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub live: Option<String>,
 }
 
 /// What is remembered of the locked object, so that later commands need no lock.

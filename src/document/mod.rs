@@ -30,7 +30,7 @@ pub use commit::Commit;
 pub use generation::Generation;
 pub use head::{Attempt, Head, Holder, Phase};
 pub use intent::{Footprint, Intent, Write};
-pub use inventory::{Entry, Locked, ReleaseStatus, State, Success};
+pub use inventory::{Entry, Locked, ReleaseStatus, SharedField, State, Success};
 pub use lock::{Lock, LockRef, Source};
 pub use pin::{ClusterIdentity, Pin, Target};
 pub use plan::{

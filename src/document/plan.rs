@@ -161,6 +161,9 @@ pub struct Choices {
     pub adopt: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub force_conflicts: bool,
+    /// The objects for which conflicts are forced, where they are not for all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub force_conflicts_of: Vec<ObjectRef>,
     #[serde(skip_serializing_if = "is_default")]
     pub remove_added: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -231,6 +234,12 @@ pub struct Change {
     /// Why the server's dry run has to wait until just before the write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deferred: Option<String>,
+    /// What a deferred write waits for, beyond the usual order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<ObjectId>,
+    /// For a create that was dry-run, what admission changes in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admitted: Option<Vec<FieldChange>>,
     /// For a create or a replacement, the locked object with Secret values masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<Value>"))]
@@ -262,6 +271,8 @@ impl Change {
             action,
             uid: uid.map(Into::into),
             deferred: None,
+            after: Vec::new(),
+            admitted: None,
             content: None,
             diff: Vec::new(),
             forced: Vec::new(),
@@ -284,6 +295,20 @@ impl Change {
             && (&self.uid, &self.content, &self.diff) == (&other.uid, &other.content, &other.diff)
             && (&self.forced, &self.takes_over) == (&other.forced, &other.takes_over)
             && self.deletes_claims == other.deletes_claims
+            && self.is_admitted_alike(other)
+    }
+
+    /// A plan that shows nothing of admission promises nothing of it. Labels and annotations often hold a time.
+    pub fn is_admitted_alike(&self, other: &Self) -> bool {
+        let Some((ours, theirs)) = self.admitted.as_ref().zip(other.admitted.as_ref()) else {
+            return true;
+        };
+        let is_alike = |(a, b): (&FieldChange, &FieldChange)| {
+            let is_stamp =
+                a.path.contains("metadata.labels.") || a.path.contains("metadata.annotations.");
+            a == b || is_stamp && a.path == b.path
+        };
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_alike)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The policy that a lock embeds, and the part of it that receipts carry forward.
 
 mod assertion;
+mod health;
 mod history;
+mod ignore;
 mod path;
 mod span;
 
@@ -10,7 +12,9 @@ use std::{collections::BTreeMap, fmt, ops::Not};
 use serde::{Deserialize, Serialize};
 
 pub use assertion::{Assertion, Expectation, Finding, FindingState, Test, WrittenAssertion};
+pub use health::HealthRule;
 pub use history::{History, Keep, LockPlace};
+pub use ignore::Ignore;
 pub use path::FieldPath;
 pub use span::Span;
 
@@ -53,6 +57,12 @@ pub struct Policy {
     /// What the cluster keeps of each generation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// How to tell whether a custom resource works.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_check_exprs: Vec<HealthRule>,
+    /// Fields that are set at creation, and then left to whoever changes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<Ignore>,
 }
 
 impl Policy {
@@ -92,6 +102,8 @@ impl Default for Policy {
             checks: Vec::new(),
             absence: None,
             history: None,
+            health_check_exprs: Vec::new(),
+            ignore: Vec::new(),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::policy::HealthRule;
 use crate::model::{Digest, ObjectId};
 
 /// One independent read-back of an object.
@@ -136,6 +138,7 @@ pub enum BlockerCode {
     NotObserved,
     NotReadYet,
     NotReady,
+    NotScaled,
     OldPodsRemain,
     Paused,
     PodFailed,
@@ -171,6 +174,28 @@ pub struct RunningImage {
     pub digests: Vec<Digest>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum RuleSource {
+    Policy,
+    BuiltIn,
+    Generic,
+}
+
+/// The health rule that judged an object, and what it read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct HealthBasis {
+    pub source: RuleSource,
+    /// `None` for the generic rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<HealthRule>,
+    /// The object, cut down to the fields that the rule can read.
+    pub read: Value,
+}
+
 /// The verdict on one object, and what it rests on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -195,9 +220,16 @@ pub struct Evidence {
     pub after: Option<Reading>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<RunningImage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<Box<HealthBasis>>,
 }
 
 impl Evidence {
+    pub fn runs_no_pods(&self) -> bool {
+        let counters = self.after.as_ref().and_then(|after| after.counters);
+        counters.is_some_and(|pods| pods.desired == 0)
+    }
+
     /// Whatever the verdict, its controller counts fewer available pods than it wants.
     pub fn lacks_pods(&self) -> bool {
         self.after

@@ -8,6 +8,7 @@ use crate::{
     cluster::Resource,
     document::{Change, Plan, Retirement, Tombstone, Write, policy::Assertion},
     model::ObjectId,
+    readiness::Rules,
 };
 
 /// An abort and a rebuild have an empty one.
@@ -17,6 +18,7 @@ pub struct ChangeSet<'a> {
     pub unchanged: Vec<Steady>,
     /// Earlier releases' tombstones, which the steps may name as well as the intent's.
     pub earlier_tombstones: Vec<Tombstone>,
+    pub rules: Rules<'a>,
     pub steps: Vec<Step<'a>>,
 }
 

@@ -5,7 +5,7 @@ use super::{
     conclude::Repeat,
     finish::{self, Conclusion},
     options::RunOptions,
-    plan::{Assessor, Proposal},
+    plan::{Proposal, assessor_for_writes},
     prepare::{self, Deploy},
     request::Request,
     session::Session,
@@ -54,7 +54,7 @@ pub fn perform(
     let choices = plan.choices.once_replaced();
     let assessor = lock
         .zip(current.lock.as_ref())
-        .map(|(lock, named)| Assessor::new(&session.cluster, state, lock, named, &choices));
+        .map(|(lock, named)| assessor_for_writes(session, state, lock, named, &choices, &items));
     let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
         lock,
         items: &items,

@@ -15,7 +15,7 @@ use super::{
     finish::{self, Conclusion, repeated},
     fork,
     options::RunOptions,
-    plan::{Assessor, Item, arrange, place, successors},
+    plan::{Item, arrange, assessor_for_writes, place, successors},
     prepare::{self, Deploy},
     session::Session,
     state::{ReleaseState, named, unknown_release},
@@ -229,7 +229,9 @@ fn carry_on(
         Err(error) => return finish::carry_out(ceremony, Err(error)),
     };
     let choices = plan.choices.once_replaced();
-    let assessor = named.map(|(lock, named)| Assessor::new(cluster, state, lock, named, &choices));
+    let assessor = named.map(|(lock, named)| {
+        assessor_for_writes(ceremony.session, state, lock, named, &choices, &items)
+    });
     let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
         lock,
         items: &items,
@@ -251,12 +253,7 @@ fn place_again<'a>(
     lock: &'a Stored<Lock>,
     named: &LockRef,
 ) -> Result<Vec<Item<'a>>> {
-    let (items, unplaced) = place(
-        lock,
-        named,
-        &plan.release.namespace,
-        &*session.cluster.discovery()?,
-    )?;
+    let (items, unplaced) = place(&session.cluster, lock, named, &plan.release.namespace)?;
     Error::all(unplaced.into_iter().map(|(_, problem)| problem).collect())?;
     if let Some(policy) = &lock.policy {
         lock.objects

@@ -12,6 +12,7 @@ use super::word;
 pub enum Code {
     AbsenceUnproved,
     AlreadyEnded,
+    AmbiguousKind,
     ApiUnavailable,
     Approvals,
     AuditFailed,

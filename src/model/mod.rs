@@ -7,6 +7,7 @@ mod identity;
 mod json;
 pub mod limits;
 mod packed;
+mod quantity;
 mod sync;
 
 pub use code::Code;
@@ -17,4 +18,5 @@ pub use identity::{
 };
 pub use json::{Json, LAST_APPLIED, parse_json, pointer_segment, visit_maps, word};
 pub use packed::Packed;
+pub use quantity::quantity;
 pub use sync::locked;

@@ -24,3 +24,4 @@ pub use kinds::{is_built_in, usual_names};
 pub use lock_rules::{GitState, LockFacts, check_lock};
 pub use object_rules::check_placement;
 pub use parse::parse;
+pub use selector::selects;

@@ -1,6 +1,9 @@
 //! Checks, offline, that stored evidence supports its verdict.
 
-use super::kind::Kind;
+use super::{
+    health::{Health, judge_again},
+    kind::Kind,
+};
 use crate::document::rollout::{Evidence, Reading, State, Verdict};
 
 /// Whether this is a Job that was seen to complete.
@@ -92,7 +95,16 @@ impl Findings {
                 .images
                 .iter()
                 .all(|image| !image.digests.is_empty());
-        let kind = Kind::of(&evidence.object);
+        let mut kind = Kind::of(&evidence.object);
+        if let Some(basis) = &evidence.health
+            && !kind.has_pods()
+        {
+            kind = Kind::Custom;
+            self.unless(
+                judge_again(basis).health == Health::Ready,
+                "what its health rule read does not show it ready",
+            );
+        }
         let accepted: &[State] = match kind {
             Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet | Kind::ReplicaSet => {
                 self.unless(observed == Some(true), "the generation was not observed");
@@ -122,10 +134,15 @@ impl Findings {
                 );
                 &[State::Ready]
             }
+            Kind::Budget => {
+                return self.unless(observed == Some(true), "the generation was not observed");
+            }
             Kind::Job => &[State::Complete],
             Kind::Claim => &[State::Ready, State::AwaitingConsumer],
             Kind::Service | Kind::Crd | Kind::ApiService | Kind::Namespace => &[State::Ready],
-            Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => return,
+            Kind::Autoscaler | Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => {
+                return;
+            }
         };
         self.unless(
             after.state.is_some_and(|state| accepted.contains(&state)),

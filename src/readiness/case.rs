@@ -9,7 +9,10 @@ use jiff::Timestamp;
 
 use super::feed::Store;
 use crate::{
-    document::rollout::{Reading, RunningImage},
+    document::{
+        Entry,
+        rollout::{Reading, RunningImage},
+    },
     model::ObjectId,
 };
 
@@ -25,6 +28,20 @@ pub struct Subject {
     pub written: bool,
 }
 
+impl Subject {
+    /// An object that is judged as it stands, outside any ceremony.
+    pub fn as_it_is(entry: &Entry, generation: i64) -> Self {
+        Self {
+            id: entry.object.clone(),
+            uid: entry.uid.clone(),
+            before: None,
+            generation,
+            spec_changed: false,
+            written: false,
+        }
+    }
+}
+
 #[derive(Debug)]
 struct Timer {
     since: Duration,
@@ -37,6 +54,8 @@ pub struct Memory {
     timers: HashMap<String, Timer>,
     /// The restarts of each pod's containers when the pods were first seen, by pod uid and container.
     pub first_restarts: Option<HashMap<(String, String), i64>>,
+    /// The restarts of the same containers when another workload was last seen starting.
+    pub restarts_among_others: HashMap<(String, String), i64>,
     /// A key was missing while a Job or custom resource that could add it was at work.
     pub awaited_key: bool,
     /// A Job's pods may be gone before it is seen to end.
@@ -72,6 +91,17 @@ pub struct Case<'a> {
     pub may_be_supplied: bool,
     /// Set when a pod lacks a ConfigMap or Secret.
     pub lacks_config: bool,
+    pub others: Others,
+    /// Set when it is pending only in case the others bring what it lacks. So two never wait for each other.
+    pub awaits_others: bool,
+}
+
+/// The release's other workloads and custom resources, on which this one may depend.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Others {
+    NotJudgedYet,
+    Starting,
+    Settled,
 }
 
 impl Case<'_> {
@@ -84,6 +114,12 @@ impl Case<'_> {
         });
         timer.asked_this_round = true;
         self.round.inspecting || now.saturating_sub(timer.since) >= Duration::from_secs(seconds)
+    }
+
+    /// As [`Self::lasted`], but the time counts only once the others have settled: one may be this object's controller.
+    pub fn lasted_alone(&mut self, state: &str, seconds: u64) -> bool {
+        self.awaits_others = true;
+        self.others == Others::Settled && self.lasted(state, seconds)
     }
 
     pub fn namespace(&self) -> &str {

@@ -48,7 +48,7 @@ pub enum Event {
 }
 
 /// What to keep of each object. The rules decide that.
-type Reduce = fn(Kind, &Value) -> Seen;
+type Reduce<'a> = &'a dyn Fn(&Value) -> Seen;
 
 #[derive(Debug, Default)]
 pub struct Collection {
@@ -88,7 +88,7 @@ impl Collection {
     }
 
     fn put(&mut self, kind: Kind, object: &Value, reduce: Reduce) {
-        let (name, seen) = (object.name(), reduce(kind, object));
+        let (name, seen) = (object.name(), reduce(object));
         self.remove(kind, name);
         self.gone.remove(object.uid());
         if let Some(owner) = &seen.owner {
@@ -142,7 +142,7 @@ impl Collection {
                 }
                 self.gone.insert(
                     object.uid().into(),
-                    (kind == Kind::Job).then(|| reduce(kind, &object)),
+                    (kind == Kind::Job).then(|| reduce(&object)),
                 );
             }
             Event::Unavailable(reason) => self.unavailable = Some(reason),

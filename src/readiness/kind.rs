@@ -1,6 +1,7 @@
 //! The kinds that readiness tells apart.
 
-use crate::model::ObjectId;
+use super::health::Rules;
+use crate::{document::policy::HealthRule, model::ObjectId};
 
 /// The groups, before `.k8s.io`, that the API server itself serves. Others, such as `gateway.networking`, are custom.
 const BUILT_IN: &[&str] = &[
@@ -37,6 +38,9 @@ pub enum Kind {
     Crd,
     ApiService,
     Namespace,
+    Budget,
+    Autoscaler,
+    /// Judged by a health rule.
     Custom,
     StorageClass,
     ControllerRevision,
@@ -46,6 +50,27 @@ pub enum Kind {
 impl Kind {
     pub fn of(id: &ObjectId) -> Self {
         Self::named(&id.group, &id.kind)
+    }
+
+    /// The policy's health rules may be for built-in kinds too, unless their pods prove them.
+    pub fn under(rules: Rules, id: &ObjectId) -> Self {
+        match Self::of(id) {
+            kind if kind.has_pods() => kind,
+            _ if HealthRule::for_object(rules.policy, id).is_some() => Self::Custom,
+            kind => kind,
+        }
+    }
+
+    pub fn has_pods(self) -> bool {
+        matches!(
+            self,
+            Self::Deployment
+                | Self::StatefulSet
+                | Self::DaemonSet
+                | Self::ReplicaSet
+                | Self::Job
+                | Self::Pod
+        )
     }
 
     pub fn named(group: &str, kind: &str) -> Self {
@@ -63,6 +88,8 @@ impl Kind {
             ("apiextensions.k8s.io", "CustomResourceDefinition") => Self::Crd,
             ("apiregistration.k8s.io", "APIService") => Self::ApiService,
             ("storage.k8s.io", "StorageClass") => Self::StorageClass,
+            ("policy", "PodDisruptionBudget") => Self::Budget,
+            ("autoscaling", "HorizontalPodAutoscaler") => Self::Autoscaler,
             _ if !group.contains('.') => Self::Plain,
             _ if group
                 .strip_suffix(".k8s.io")

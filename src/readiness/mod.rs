@@ -4,10 +4,12 @@ mod audit;
 mod case;
 mod conditions;
 mod feed;
+mod health;
 mod kind;
 mod kinds;
 mod outcome;
 mod pods;
+mod saved;
 mod seen;
 mod tracker;
 mod trouble;
@@ -16,8 +18,10 @@ mod workload;
 pub use audit::{audit, job_finished};
 pub use case::Subject;
 pub use feed::{Event, Feed};
-pub use kinds::{needs_proof, needs_proof_of, reading};
-pub use tracker::{Tracker, not_awaited};
+pub use health::{Rules, check_expression};
+pub use kinds::{is_proved_by_pods, needs_proof, needs_proof_of, reading};
+pub use saved::judge_saved;
+pub use tracker::{Tracker, not_awaited, supported};
 
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::pods::Pod;
+use super::{health::Assessment, pods::Pod};
 use crate::{document::rollout::Reading, model::Digest};
 
 #[derive(Debug)]
@@ -15,6 +15,7 @@ pub struct Seen {
     /// The few fields that the kind's rule asks for.
     pub facts: Value,
     pub pod: Option<Box<Pod>>,
+    pub health: Option<Box<Assessment>>,
 }
 
 impl Seen {

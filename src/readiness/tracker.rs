@@ -9,15 +9,19 @@ use jiff::Timestamp;
 
 use super::{
     audit,
-    case::{Case, Memory, Round, Subject},
+    case::{Case, Memory, Others, Round, Subject},
     feed::{Collection, Event, Feed, Store},
+    health::Rules,
     kind::Kind,
     kinds::{self, job},
     outcome::{Outcome, Ruling},
     seen::Seen,
 };
 use crate::{
-    document::rollout::{BlockerCode, Evidence, Reading, Verdict},
+    document::{
+        policy::HealthRule,
+        rollout::{BlockerCode, Evidence, Reading, Verdict},
+    },
     model::{Digest, ObjectId},
 };
 
@@ -54,6 +58,11 @@ pub struct Tracker {
     existing: HashMap<ObjectId, bool>,
     /// The Jobs and custom resources that were at work in the last round, as indexes of `tracked`.
     suppliers: BTreeSet<usize>,
+    /// The same for everything that was starting, and was not merely waiting for the others.
+    starting: BTreeSet<usize>,
+    /// How many of `tracked` the last round knew.
+    judged: usize,
+    health_rules: Vec<HealthRule>,
 }
 
 impl Tracker {
@@ -74,8 +83,16 @@ impl Tracker {
         }
     }
 
+    pub fn with_rules(self, rules: Rules) -> Self {
+        Self {
+            health_rules: rules.policy.to_vec(),
+            ..self
+        }
+    }
+
     pub fn track(&mut self, subject: Subject) {
-        let (kind, feed) = (Kind::of(&subject.id), Feed::of(&subject.id));
+        let rules = Rules::new(&self.health_rules);
+        let (kind, feed) = (Kind::under(rules, &subject.id), Feed::of(&subject.id));
         self.tracked.push(Tracked {
             subject,
             kind,
@@ -96,6 +113,20 @@ impl Tracker {
                 },
             );
         }
+    }
+
+    /// Makes a later generation of a workload the one to prove, since what changed was left to others. Returns whether it
+    /// is a later one.
+    pub fn accept(&mut self, reading: &Reading) -> bool {
+        let known = self.written.get(&reading.uid);
+        let is_later = known.is_none_or(|known| known.generation < reading.generation);
+        self.wrote(reading);
+        for Tracked { subject, .. } in &mut self.tracked {
+            if subject.uid == reading.uid {
+                subject.generation = reading.generation;
+            }
+        }
+        is_later
     }
 
     /// What must be listed and watched now. A feed that was started must be kept running.
@@ -121,7 +152,9 @@ impl Tracker {
     }
 
     pub fn observe(&mut self, feed: &Feed, event: Event) {
-        self.store.observe(feed, event, kinds::reduce);
+        let rules = Rules::new(&self.health_rules);
+        self.store
+            .observe(feed, event, &|object| kinds::reduce(rules, object));
     }
 
     /// The ConfigMaps and Secrets that stuck pods needed in the last round and that are not known to exist.
@@ -150,6 +183,7 @@ impl Tracker {
             ceremony_wrote,
         };
         let (mut wanted, mut suppliers, mut all) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let (mut starting, count) = (BTreeSet::new(), self.tracked.len());
         for (
             index,
             Tracked {
@@ -176,6 +210,15 @@ impl Tracker {
             );
             let same_pods =
                 !subject.written || before.is_some_and(|before| before.template_digest == template);
+            let others = if inspecting {
+                Others::Settled
+            } else if count > self.judged && count > 1 {
+                Others::NotJudgedYet
+            } else if self.starting.iter().any(|other| *other != index) {
+                Others::Starting
+            } else {
+                Others::Settled
+            };
             let mut case = Case {
                 round: &round,
                 subject,
@@ -184,6 +227,8 @@ impl Tracker {
                 may_be_mended: round.ceremony_wrote && same_pods,
                 may_be_supplied: self.suppliers.iter().any(|supplier| *supplier != index),
                 lacks_config: false,
+                others,
+                awaits_others: false,
             };
             let (Ok(outcome) | Err(outcome)) = rule(&mut case, *kind, feed, seen, template);
             if matches!(kind, Kind::Job | Kind::Custom)
@@ -192,6 +237,12 @@ impl Tracker {
             {
                 suppliers.insert(index);
             }
+            if (kind.has_pods() || *kind == Kind::Custom)
+                && outcome.verdict == Verdict::Pending
+                && !case.awaits_others
+            {
+                starting.insert(index);
+            }
             memory.end_round();
             let after = seen.map(|seen| Reading {
                 ceremony: self.ceremony.clone(),
@@ -199,10 +250,15 @@ impl Tracker {
                 at,
                 ..seen.reading.clone()
             });
-            all.push(supported(evidence(subject, template, after, outcome)));
+            let health = seen.and_then(|seen| seen.health.as_ref());
+            all.push(supported(Evidence {
+                health: health.map(|health| Box::new(health.basis.clone())),
+                ..evidence(subject, template, after, outcome)
+            }));
         }
         self.existing.retain(|id, _| wanted.contains(id));
         (self.wanted, self.suppliers) = (wanted, suppliers);
+        (self.starting, self.judged) = (starting, count);
         all
     }
 }
@@ -348,11 +404,12 @@ fn evidence(
         before: subject.before.clone(),
         after,
         images: outcome.images,
+        health: None,
     }
 }
 
 /// Nothing is called ready that an audit would not accept.
-fn supported(evidence: Evidence) -> Evidence {
+pub fn supported(evidence: Evidence) -> Evidence {
     let gaps = if evidence.verdict == Verdict::Ready {
         audit::gaps(&evidence)
     } else {

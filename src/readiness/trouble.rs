@@ -1,7 +1,7 @@
 //! What is wrong with a new revision's pods, and whether waiting can heal it.
 
 use super::{
-    case::Case,
+    case::{Case, Others},
     outcome::Outcome,
     pods::{Activity, Container, Exit, Pod},
 };
@@ -23,6 +23,8 @@ const PULL_GRACE: u64 = 40;
 const MENDED_PULL_GRACE: u64 = 330;
 /// The kubelet forgets its back-off after a run this long.
 const HEALTHY_RUN: i64 = 600;
+/// A container that crashed while others were starting gets this many more starts. One of them may be waiting, too.
+const RESTARTS_ALONE: i64 = 2;
 
 /// Fails on what waiting cannot heal. Otherwise gives what each pod is waiting for.
 pub fn examine(case: &mut Case, pods: &[&Pod]) -> Result<Vec<Outcome>, Outcome> {
@@ -99,6 +101,7 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
         first_restarts.and_then(|first| first.get(&(pod.uid.clone(), container.name.clone())));
     let awaits_retry =
         case.may_be_mended && first_restarts.is_some_and(|first| container.restarts <= *first);
+    let may_lack_others = may_lack_others(case, pod, container);
     let after_retry = |outcome: Outcome| {
         if awaits_retry {
             outcome
@@ -108,7 +111,7 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
             outcome
         }
     };
-    let crash = |exit: Option<&Exit>| match exit {
+    let crash = |case: &mut Case, exit: Option<&Exit>| match exit {
         Some(exit) if never_started(exit) => after_retry(Outcome::violated(
             BlockerCode::CannotStart,
             format!("{who} cannot start ({})", exit.reason),
@@ -122,7 +125,16 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
                 format!("{who} keeps crashing (CrashLoopBackOff{how})"),
             );
             // A Job has a backoffLimit of its own.
-            after_retry(crash).once(!case.subject.id.is_job())
+            if case.subject.id.is_job() {
+                return crash.once(false);
+            }
+            case.awaits_others = true;
+            if may_lack_others {
+                return crash
+                    .once(false)
+                    .because("waiting, in case it needs something that the release is starting");
+            }
+            after_retry(crash)
         }
     };
     let (reason, message) = match &container.activity {
@@ -139,7 +151,7 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
             if never_started(exit)
                 || (container.restarts > 0 && exit.ran_seconds < HEALTHY_RUN) =>
         {
-            return Some(crash(Some(exit)));
+            return Some(crash(case, Some(exit)));
         }
         Activity::Exited(exit) => {
             return Some(Outcome::pending(
@@ -151,7 +163,7 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
     };
     let trouble = match reason {
         "" | "ContainerCreating" | "PodInitializing" => return None,
-        "CrashLoopBackOff" => return Some(crash(container.last_exit.as_ref())),
+        "CrashLoopBackOff" => return Some(crash(case, container.last_exit.as_ref())),
         "RunContainerError" | "ContainerCannotRun" | "StartError" => {
             after_retry(Outcome::violated(
                 BlockerCode::CannotStart,
@@ -197,6 +209,22 @@ fn of_container(case: &mut Case, pod: &Pod, container: &Container) -> Option<Out
         ),
     };
     Some(trouble.because(message))
+}
+
+/// An application often exits until its database answers.
+fn may_lack_others(case: &mut Case, pod: &Pod, container: &Container) -> bool {
+    let key = (pod.uid.clone(), container.name.clone());
+    let restarts = &mut case.memory.restarts_among_others;
+    match case.others {
+        Others::NotJudgedYet => true,
+        Others::Starting => {
+            restarts.insert(key, container.restarts);
+            true
+        }
+        Others::Settled => restarts
+            .get(&key)
+            .is_some_and(|then| container.restarts < then + RESTARTS_ALONE),
+    }
 }
 
 fn never_started(exit: &Exit) -> bool {

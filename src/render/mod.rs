@@ -2,6 +2,7 @@
 
 mod diff;
 mod documents;
+mod health;
 mod manifests;
 mod markdown;
 mod page;
@@ -14,6 +15,7 @@ mod upkeep;
 mod verify;
 
 pub use documents::{approval, error, lock, pin};
+pub use health::health;
 pub use manifests::manifests;
 pub use markdown::change_record;
 pub use page::{Page, Tone, escape};

@@ -3,8 +3,10 @@
 use super::{Page, Tone};
 use crate::{
     document::{
-        BreakGlass, Kind, Outcome, Predecessor, Receipt, Storage, Stored, WriteOutcome, condensed,
-        policy::FindingState, rollout::Verdict,
+        BreakGlass, Entry, Kind, Outcome, Predecessor, Receipt, State, Storage, Stored,
+        WriteOutcome, condensed,
+        policy::FindingState,
+        rollout::{Evidence, Verdict},
     },
     model::word,
     safe_fs::quoted,
@@ -204,6 +206,50 @@ fn steps(page: &mut Page, receipt: &Receipt) {
     }
 }
 
+/// In brief: how many are ready, and which of those run no pod. The others are listed as not proved, or in the error.
+fn rollouts(page: &mut Page, receipt: &Receipt, full: bool) {
+    let is_ready = |evidence: &&Evidence| evidence.verdict == Verdict::Ready;
+    let ready = receipt.rollouts.iter().filter(is_ready).count();
+    if receipt.outcome.is_success() && receipt.lock.is_some() {
+        // An object without a rollout is ready once it is read back.
+        let is_locked = |entry: &&Entry| matches!(entry.state, State::Active | State::Finished);
+        let all = receipt.inventory.iter().filter(is_locked).count();
+        let ready = all.saturating_sub(receipt.rollouts.len() - ready);
+        page.field("ready", format_args!("{ready} of {all} objects"));
+    } else if !receipt.rollouts.is_empty() {
+        let all = receipt.rollouts.len();
+        page.field(
+            "ready",
+            format_args!("{ready} of the {all} that were watched"),
+        );
+    }
+    let is_listed = |evidence: &&Evidence| full || is_ready(evidence) && evidence.runs_no_pods();
+    let listed: Vec<&Evidence> = receipt.rollouts.iter().filter(is_listed).collect();
+    let shown = if full { listed.len() } else { BRIEF };
+    for evidence in listed.iter().take(shown) {
+        page.line(
+            verdict_tone(evidence.verdict),
+            format_args!(
+                "  {:<10} {}: {}",
+                word(&evidence.verdict),
+                evidence.object,
+                evidence.summary
+            ),
+        );
+        for running in &evidence.images {
+            for digest in &running.digests {
+                page.field("", format_args!("  {} runs {digest}", running.container));
+            }
+        }
+    }
+    if listed.len() > shown {
+        page.field(
+            "",
+            format_args!("and {} more run no pods", listed.len() - shown),
+        );
+    }
+}
+
 fn work(page: &mut Page, receipt: &Receipt, full: bool) {
     let count = |outcome| {
         receipt
@@ -239,37 +285,7 @@ fn work(page: &mut Page, receipt: &Receipt, full: bool) {
             format_args!("{}: {}", settled.object, word(&settled.outcome)),
         );
     }
-    let ready: Vec<_> = receipt
-        .rollouts
-        .iter()
-        .filter(|evidence| evidence.verdict == Verdict::Ready)
-        .collect();
-    if full || ready.len() <= BRIEF {
-        for evidence in receipt
-            .rollouts
-            .iter()
-            .filter(|evidence| full || evidence.verdict == Verdict::Ready)
-        {
-            page.line(
-                verdict_tone(evidence.verdict),
-                format_args!(
-                    "  {:<10} {}: {}",
-                    word(&evidence.verdict),
-                    evidence.object,
-                    evidence.summary
-                ),
-            );
-            if full {
-                for running in &evidence.images {
-                    for digest in &running.digests {
-                        page.field("", format_args!("  {} runs {digest}", running.container));
-                    }
-                }
-            }
-        }
-    } else {
-        page.field("ready", format_args!("{} objects", ready.len()));
-    }
+    rollouts(page, receipt, full);
     for check in receipt
         .checks
         .iter()

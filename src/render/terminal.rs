@@ -24,6 +24,9 @@ use crate::{
 const LIVE_OBJECTS: usize = 8;
 /// What is ready sooner than this was not worth mentioning.
 const QUIET: Duration = Duration::from_secs(1);
+/// With more objects than this, a log gets one line for them all, this often.
+const FEW_OBJECTS: usize = 10;
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Terminal {
@@ -39,6 +42,8 @@ struct Shown {
     lines: HashMap<ObjectId, String>,
     /// Since when something has been pending.
     waiting: Option<Instant>,
+    /// When the last line for many objects was printed.
+    summed_up: Option<Instant>,
 }
 
 /// What the first pod or the cluster says beyond the summary.
@@ -175,7 +180,32 @@ impl Terminal {
             .set_message(text);
     }
 
+    fn sum_up(&self, evidence: &[Evidence]) {
+        let is_pending = |each: &&Evidence| each.verdict == Verdict::Pending;
+        let pending: Vec<&Evidence> = evidence.iter().filter(is_pending).collect();
+        let mut shown = self.shown();
+        let last = shown.summed_up.max(shown.waiting);
+        let Some(first) = pending.first() else { return };
+        if last.is_none_or(|last| last.elapsed() < LOG_INTERVAL) {
+            return;
+        }
+        shown.summed_up = Some(Instant::now());
+        drop(shown);
+        let detail = detail(first).map(|detail| format!("; {detail}"));
+        self.note(&format!(
+            "waiting for {} of {} objects, such as {}: {}{}",
+            pending.len(),
+            evidence.len(),
+            first.object,
+            first.summary,
+            detail.unwrap_or_default()
+        ));
+    }
+
     fn changes(&self, evidence: &[Evidence]) {
+        if evidence.len() > FEW_OBJECTS {
+            return self.sum_up(evidence);
+        }
         let (mut page, mut shown) = (Page::default(), self.shown());
         // A violation is about to be explained in full.
         for each in evidence

@@ -88,20 +88,23 @@ impl Needs {
         let discovery = cluster.discovery()?;
         let (mut objects, mut unknown) = (Vec::<(Address, bool)>::new(), Vec::new());
         if let Some(lock) = wanted.lock {
-            let (items, unplaced) = place(lock, &lock.reference(), home, &discovery)?;
+            let (items, unplaced) = place(cluster, lock, &lock.reference(), home)?;
             unknown.extend(unplaced.into_iter().map(|(_, problem)| problem));
-            objects.extend(items.iter().map(|item| {
-                (
-                    item.address.clone(),
-                    readiness::needs_proof_of(item.source(), item.address.resource.has_status),
-                )
-            }));
+            objects.extend(
+                items
+                    .iter()
+                    .map(|item| (item.address.clone(), item.needs_proof(item.source()))),
+            );
         } else {
             for entry in wanted.inventory {
                 match discovery.address(&entry.object, &entry.api_version) {
                     Ok(address) => {
                         let is_watched = !entry.object.is("", "Service")
-                            && readiness::needs_proof(&entry.object, address.resource.has_status);
+                            && readiness::needs_proof(
+                                readiness::Rules::default(),
+                                &entry.object,
+                                address.resource.has_status,
+                            );
                         objects.push((address, is_watched));
                     }
                     Err(problem) => unknown.push(problem),

@@ -55,7 +55,7 @@ pub fn drifted(
     let managers: std::collections::BTreeSet<String> = others.map(Into::into).collect();
     let added = match (&live, drift) {
         (Some(live), None | Some(Drift::Changed)) if strict => {
-            added_fields(live, locked.map_or(&Value::Null, |(_, item)| item.source()))
+            added_fields(live, locked.map(|(_, item)| item))
         }
         _ => Vec::new(),
     };
@@ -104,9 +104,13 @@ pub fn drifted(
     )
 }
 
-fn added_fields(live: &Value, locked: &Value) -> Vec<DriftedField> {
+fn added_fields(live: &Value, item: Option<&Item<'_>>) -> Vec<DriftedField> {
     let mut fields = Vec::new();
-    for added in diff::added(live, locked) {
+    let all = match item {
+        Some(item) => diff::added(live, item.source(), &item.sharing),
+        None => diff::added(live, &Value::Null, &diff::Sharing::default()),
+    };
+    for added in all {
         fields.extend(added.fields(live).into_iter().map(|field| DriftedField {
             path: field.path,
             live: field.after,

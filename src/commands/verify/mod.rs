@@ -29,7 +29,7 @@ use crate::{
         state::ReleaseState,
     },
     model::{Code, Error, Json, ObjectId, Release, Result, word},
-    readiness::{self, Subject},
+    readiness::{self, Rules, Subject},
 };
 
 #[derive(Serialize)]
@@ -151,9 +151,8 @@ pub fn verify(
     };
     let assessor =
         named.map(|(lock, named)| Assessor::new(&session.cluster, &state, lock, named, &choices));
-    let discovery = session.cluster.discovery()?;
     let items = named
-        .map(|(lock, named)| place(lock, named, &release.namespace, &discovery))
+        .map(|(lock, named)| place(&session.cluster, lock, named, &release.namespace))
         .transpose()?
         .map(|(items, _)| items)
         .unwrap_or_default();
@@ -174,7 +173,12 @@ pub fn verify(
     let checks = locked
         .or(status.policy.as_ref())
         .map_or(&[][..], |policy| &policy.checks);
-    let mut inspection = Inspection::new(&session.cluster, release, subjects);
+    let mut inspection = Inspection::new(
+        &session.cluster,
+        release,
+        Rules::of(status.policy.as_ref()),
+        subjects,
+    );
     loop {
         found.rollouts = inspection.judge()?;
         inspect::redact(&session.cluster, &mut found.rollouts);
@@ -244,6 +248,8 @@ fn compare(
     found: &mut Verification,
 ) -> Result<Vec<Subject>> {
     let (entries, manager) = (state.inventory(), state.slot.release.field_manager());
+    let policy = state.status().policy;
+    let rules = Rules::of(policy.as_ref());
     let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
     let names = entries
         .iter()
@@ -283,22 +289,8 @@ fn compare(
         let subject = live
             .as_ref()
             .filter(judged)
-            .filter(|live| readiness::needs_proof_of(live, address.resource.has_status))
-            .map(|live| {
-                let (id, uid, generation) = (
-                    entry.object.clone(),
-                    entry.uid.clone(),
-                    live.int("/metadata/generation"),
-                );
-                Subject {
-                    id,
-                    uid,
-                    generation,
-                    before: None,
-                    spec_changed: false,
-                    written: false,
-                }
-            });
+            .filter(|live| readiness::needs_proof_of(rules, live, address.resource.has_status))
+            .map(|live| Subject::as_it_is(entry, live.int("/metadata/generation")));
         Ok(Ok((
             drifted(entry, live, &manager, locked, strict),
             subject,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use super::landed::Landed;
 use crate::{
     cluster::{Dispatched, side_by_side},
-    diff::{self, balance},
+    diff::balance,
     engine::{
         ceremony::Ceremony,
         plan::{Intended, Item},
@@ -65,7 +65,7 @@ pub fn dispatch(ceremony: &Ceremony<'_>, members: Vec<Member<'_>>) -> Vec<Sent> 
 fn send(ceremony: &Ceremony<'_>, batch: &[Member<'_>], ids: &[ObjectId]) -> Result<Reply> {
     let objects = batch.iter().map(|Member { item, intended }| {
         (
-            diff::without_paths(&item.to_send(), &intended.yielded),
+            intended.yielded.applied_to(item.to_send()),
             intended.precondition.clone(),
         )
     });

@@ -7,11 +7,7 @@ use crate::{
     cluster::Address,
     diff::{self, Drift},
     document::{Entry, rollout::Reading},
-    engine::{
-        change_set::Task,
-        observation::Observation,
-        plan::{Item, first_reading},
-    },
+    engine::{change_set::Task, observation::Observation, plan::Item},
     model::{Code, Digest, Error, Result},
 };
 
@@ -33,17 +29,18 @@ pub struct Landed {
 
 impl Landed {
     pub fn of(item: &Item<'_>, live: &Value, manager: &str) -> Self {
+        let entry = item.entry(live, manager);
         Self {
-            entry: diff::entry(item.id(), live, manager, item.locked.clone()),
-            exact: exact(item, live, manager),
-            reading: first_reading(item, live),
+            exact: exact(&entry, live, manager),
+            entry,
+            reading: item.first_reading(live),
         }
     }
 
     /// Same uid, same content, our field manager, and not terminating.
     fn check(&self, item: &Item<'_>, live: Option<&Value>, manager: &str) -> Result<()> {
         let altered = live
-            .filter(|live| exact(item, live, manager) != self.exact)
+            .filter(|live| exact(&self.entry, live, manager) != self.exact)
             .map(|_| Drift::Changed);
         let what = match diff::drift(&self.entry, live, manager).or(altered) {
             None => return Ok(()),
@@ -66,10 +63,12 @@ impl Landed {
     }
 }
 
-fn exact(item: &Item<'_>, live: &Value, manager: &str) -> Option<Digest> {
-    item.id()
-        .is_secret()
-        .then(|| Digest::of_json(&diff::owned_content(live, manager).into()))
+fn exact(entry: &Entry, live: &Value, manager: &str) -> Option<Digest> {
+    entry.object.is_secret().then(|| {
+        let mut content = diff::owned_content(live, manager);
+        content.retain(|path, _| entry.shared.iter().all(|field| field.path != *path));
+        Digest::of_json(&content.into())
+    })
 }
 
 pub fn read_back(run: &mut Run<'_>, written: &[Written<'_>]) -> Result<()> {

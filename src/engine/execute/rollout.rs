@@ -9,14 +9,19 @@ use jiff::Timestamp;
 
 use super::landed::Written;
 use crate::{
-    cluster::Watches,
+    cluster::{Address, Watches},
+    diff,
     document::{
-        Action,
+        Action, Entry,
         rollout::{BlockerCode, Evidence, Reading, Verdict},
     },
-    engine::{ceremony::Ceremony, diagnose, inspect, plan::Steady},
+    engine::{
+        ceremony::Ceremony,
+        diagnose, inspect,
+        plan::{Item, Steady},
+    },
     model::{Code, Error, ObjectId, Release, Result},
-    readiness::{self, Feed, Subject, Tracker},
+    readiness::{self, Feed, Rules, Subject, Tracker},
 };
 
 const ROUND: Duration = Duration::from_millis(250);
@@ -32,16 +37,19 @@ pub struct Rollout<'a> {
     expected: HashMap<ObjectId, Subject>,
     /// What the writes returned, which is all that `--no-wait` will know.
     returned: HashMap<ObjectId, Reading>,
+    /// The written workloads that leave a field of their pod template to others.
+    sharing_templates: HashMap<ObjectId, (Address, Entry)>,
     /// The latest verdicts, or `None` before the first.
     evidence: Option<Vec<Evidence>>,
 }
 
 impl<'a> Rollout<'a> {
-    pub fn new(ceremony: &'a Ceremony<'a>) -> Self {
+    pub fn new(ceremony: &'a Ceremony<'a>, rules: Rules) -> Self {
         let (intent, cluster) = (&ceremony.intent, &ceremony.session.cluster);
         Self {
             ceremony,
-            tracker: Tracker::new(&intent.ceremony, !intent.writes.is_empty()),
+            tracker: Tracker::new(&intent.ceremony, !intent.writes.is_empty()).with_rules(rules),
+            sharing_templates: HashMap::new(),
             watches: Watches::new(cluster, &intent.release.namespace),
             started: cluster.clock.now(),
             sequence: 2,
@@ -108,6 +116,13 @@ impl<'a> Rollout<'a> {
         let Some(returned) = landed.reading.clone() else {
             return;
         };
+        if task.item.address.resource.is_guessed && !self.has_something_to_prove(task.item) {
+            return;
+        }
+        if (landed.entry.shared.iter()).any(|field| field.path.starts_with(".spec.template")) {
+            let known = (task.item.address.clone(), landed.entry.clone());
+            self.sharing_templates.insert(id.clone(), known);
+        }
         self.tracker.wrote(&returned);
         let (uid, generation) = (returned.uid.clone(), returned.generation);
         let ceremony = self.ceremony.intent.ceremony.clone();
@@ -142,6 +157,32 @@ impl<'a> Rollout<'a> {
             spec_changed,
             written: true,
         });
+    }
+
+    /// By what the server says of a kind that was not served when the plan was made.
+    fn has_something_to_prove(&self, item: &Item<'_>) -> bool {
+        let discovery = self.ceremony.session.cluster.discovery();
+        let served = discovery.and_then(|it| it.address(item.id(), item.api_version()));
+        let has_status = served.map_or(true, |address| address.resource.has_status);
+        readiness::needs_proof(item.rules, item.id(), has_status)
+    }
+
+    /// Follows the pod templates that others have changed only where they may. Returns whether there was one.
+    fn follow_allowed_edits(&mut self, evidence: &[Evidence]) -> bool {
+        let is_superseded = |it: &&Evidence| {
+            (it.blockers.iter()).any(|blocker| blocker.code == BlockerCode::Superseded)
+        };
+        let mut followed = false;
+        for superseded in evidence.iter().filter(is_superseded) {
+            if let Some((address, entry)) = self.sharing_templates.get(&superseded.object)
+                && let Ok(Some(live)) = self.ceremony.session.cluster.read(address)
+                && diff::drift(entry, Some(&live), &self.ceremony.manager).is_none()
+            {
+                let reading = readiness::reading(Rules::default(), "", 1, Timestamp::now(), &live);
+                followed |= self.tracker.accept(&reading);
+            }
+        }
+        followed
     }
 
     fn expect(&mut self, subject: Subject) {
@@ -184,6 +225,9 @@ impl<'a> Rollout<'a> {
             let mut evidence =
                 self.tracker
                     .judge(clock.since(self.started), self.sequence, Timestamp::now());
+            if self.follow_allowed_edits(&evidence) && clock.now() < deadline {
+                continue;
+            }
             inspect::redact(&session.cluster, &mut evidence);
             session.observer.rollouts(&evidence);
             self.evidence = Some(evidence);

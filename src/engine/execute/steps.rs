@@ -33,11 +33,12 @@ pub fn execute<'a>(ceremony: &'a Ceremony<'a>, change_set: ChangeSet<'a>) -> Exe
     let ChangeSet {
         unchanged,
         earlier_tombstones,
+        rules,
         steps,
     } = change_set;
     let mut executor = Executor {
         run: Run::new(ceremony, earlier_tombstones),
-        rollout: Rollout::new(ceremony),
+        rollout: Rollout::new(ceremony, rules),
         unread: Vec::new(),
         deleter: None,
     };
@@ -148,11 +149,24 @@ fn await_served(ceremony: &Ceremony<'_>, kinds: &[Resource]) -> Result<()> {
         let is_served = |kind: &Resource| {
             discovery
                 .exact(&kind.api_version(), &kind.kind)
-                .is_some_and(|served| served.plural == kind.plural)
+                .is_some_and(|served| {
+                    served.plural == kind.plural && served.namespaced == kind.namespaced
+                })
         };
         let Some(missing) = kinds.iter().find(|kind| !is_served(kind)) else {
             return Ok(());
         };
+        if discovery
+            .exact(&missing.api_version(), &missing.kind)
+            .is_some()
+            && missing.is_guessed
+        {
+            let message = format!(
+                "{} is served now, but with another scope or plural than the plan assumed",
+                missing.kind
+            );
+            return Err(Error::failed(Code::UnknownKind, message).hint("deploy again"));
+        }
         let Some(pause) = backoff.next_pause() else {
             let (name, version) = (missing.full_name(), &missing.version);
             return Err(Error::failed(
@@ -179,7 +193,7 @@ fn not_retired(plan: &Plan, unproved: &[String]) -> Error {
             quoted(allowed.to_string().as_ref())
         );
     }
-    if plan.choices.force_conflicts {
+    if plan.choices.force_conflicts || !plan.choices.force_conflicts_of.is_empty() {
         command += " --force-conflicts";
     }
     let message = format!(

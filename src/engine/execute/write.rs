@@ -19,7 +19,7 @@ use crate::{
     engine::{
         change_set::Task,
         observation::Observation,
-        plan::{Assessor, Intended, Verdict},
+        plan::{Assessor, Intended, Item, Verdict},
     },
     model::{Code, Error, ObjectId, Result},
     release::went_stale,
@@ -30,13 +30,16 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(45);
 /// How long a new CRD schema, role or namespace may take to come into force.
 const SUPPLY_LAG: Duration = Duration::from_secs(4);
+/// The same for what a write was postponed for, such as a quota that its controller has to count again.
+const POSTPONED_LAG: Duration = Duration::from_secs(15);
 /// How often a write is sent that the server refuses although its dry run passes.
 const REFUSALS: u32 = 3;
 
 /// What reading and dry-running a task showed.
 enum Examined {
     Landed(Box<Landed>),
-    Ready(Box<Intended>),
+    /// With the server's warnings.
+    Ready(Box<Intended>, Vec<String>),
     /// It may pass in a moment.
     Blocked(Error),
     /// A self-deleting Job that is not there, and may have been.
@@ -60,6 +63,12 @@ pub fn write_stage<'a>(
 ) -> Result<Vec<Written<'a>>> {
     let (ceremony, clock) = (run.ceremony, &run.ceremony.session.cluster.clock);
     let (started, mut backoff) = (clock.now(), clock.backoff(PATIENCE));
+    let is_postponed = tasks.iter().any(|task| !task.reviewed.after.is_empty());
+    let lag = if is_postponed {
+        POSTPONED_LAG
+    } else {
+        SUPPLY_LAG
+    };
     let mut writer = Writer {
         run,
         assessor,
@@ -69,7 +78,7 @@ pub fn write_stage<'a>(
         refusals: 0,
     };
     loop {
-        let blocked = writer.look_again(clock.since(started) < SUPPLY_LAG)?;
+        let blocked = writer.look_again(clock.since(started) < lag)?;
         if writer.open.is_empty() {
             return Ok(writer.done);
         }
@@ -141,9 +150,10 @@ impl<'a> Writer<'_, 'a> {
                     self.finish(task, Some(*found));
                 }
                 Ok(Examined::Vanished) => self.finish(task, None),
-                Ok(Examined::Ready(intended)) => {
+                Ok(Examined::Ready(intended, warnings)) => {
                     // A deferred change has now been seen by the server, and is held to that from here on.
                     if task.reviewed.deferred.is_some() {
+                        self.tell_late_news(task.item, &intended.change, &warnings);
                         task.reviewed = Change {
                             action: task.reviewed.action,
                             ..intended.change.clone()
@@ -172,6 +182,22 @@ impl<'a> Writer<'_, 'a> {
         }
     }
 
+    /// What the plan could not show, since its dry run was deferred.
+    fn tell_late_news(&self, item: &Item<'_>, change: &Change, warnings: &[String]) {
+        let observer = self.run.ceremony.session.observer;
+        for warning in self.assessor.warnings_about(item, warnings) {
+            observer.warn(&warning);
+        }
+        let fields = change.admitted.iter().flatten();
+        let paths: Vec<&str> = fields.map(|field| field.path.as_str()).collect();
+        if !paths.is_empty() {
+            let (id, paths) = (item.id(), paths.join(", "));
+            observer.warn(&format!(
+                "{id}: admission changes what the plan showed, at {paths}"
+            ));
+        }
+    }
+
     fn examine(
         &self,
         task: &Task<'_>,
@@ -183,7 +209,10 @@ impl<'a> Writer<'_, 'a> {
         let now = live.as_ref().map(|live| diff::footprint(live, manager));
         let old_uid = write.before.as_ref().map(|before| &before.uid);
         let creates = write.action.creates();
+        let is_default =
+            (live.as_ref()).is_some_and(|it| self.assessor.is_untouched_default(item.id(), it));
         match &now {
+            Some(_) if write.action == Action::Create && is_default => {}
             None if task.may_have_run => return Ok(Examined::Vanished),
             None if !creates => return Err(stale("was deleted after it was planned")),
             Some(now) if creates && (!now.managed || old_uid == Some(&now.uid)) => {
@@ -216,10 +245,11 @@ impl<'a> Writer<'_, 'a> {
         {
             return Ok(landed);
         }
-        match self.assessor.assess(item, live)?.verdict {
+        let assessment = self.assessor.assess(item, live)?;
+        match assessment.verdict {
             Verdict::Steady(_) => Ok(landed),
-            Verdict::Changing(intended) if continues(task, &intended) => {
-                Ok(Examined::Ready(intended))
+            Verdict::Changing(intended) if continues(task, &intended) || creates && is_default => {
+                Ok(Examined::Ready(intended, assessment.warnings))
             }
             Verdict::Changing(_) => Err(stale(
                 "has changed, and writing it now would do something other than what was reviewed",
@@ -238,24 +268,22 @@ impl<'a> Writer<'_, 'a> {
         }
     }
 
-    /// Whether the write landed and an autoscaler has taken its field since: all the rest is as locked, and that
+    /// Whether the write landed and a controller has taken its field since: all the rest is as locked, and that
     /// rest is not what the object had before.
     fn was_handed_on(&self, task: &Task<'_>, live: &Value) -> bool {
         let (item, reviewed, manager) = (task.item, &task.reviewed, &self.run.ceremony.manager);
-        let taken = diff::yielded_paths(
-            item.source(),
-            &item.locked,
-            Some(&item.locked),
-            live,
-            manager,
-        );
-        let is_taken = |path: &str| taken.iter().any(|taken| taken.to_string() == path);
+        let taken = item.yielded(Some(&item.locked), live, manager, |_, _| true);
+        let is_taken = |path: &str| {
+            taken
+                .paths()
+                .any(|taken| path.starts_with(&taken.to_string()))
+        };
         let shows =
             reviewed.content.is_some() || reviewed.diff.iter().any(|field| !is_taken(&field.path));
-        if taken.is_empty() || !shows || !reviewed.takes_over.is_empty() {
+        if taken.paths().next().is_none() || !shows || !reviewed.takes_over.is_empty() {
             return false;
         }
-        let rest = diff::without_paths(&item.to_send(), &taken);
+        let rest = taken.applied_to(item.to_send());
         let dry = self
             .run
             .ceremony
@@ -276,10 +304,11 @@ impl<'a> Writer<'_, 'a> {
         self.open.iter_mut().filter_map(member).collect()
     }
 
-    /// Folds the old managers' fields into ours.
+    /// Folds the old managers' fields into ours, and with them the leftovers that the apply is to remove.
     fn take_over_fields(&mut self) -> Result<()> {
         let (ceremony, cluster) = (self.run.ceremony, &self.run.ceremony.session.cluster);
-        let due = self.take_ready(|ready| !ready.change.takes_over.is_empty());
+        let due = self
+            .take_ready(|ready| !ready.change.takes_over.is_empty() || !ready.leftovers.is_empty());
         if due.is_empty() {
             return Ok(());
         }
@@ -298,12 +327,10 @@ impl<'a> Writer<'_, 'a> {
                 ceremony.log([Event::WriteOutcomeUnknown {
                     objects: vec![item.id().clone()],
                 }])?;
-                match editor.set_managers(
-                    permit,
-                    &item.address,
-                    &live,
-                    diff::fold_managers(&live, old_managers, &ceremony.manager),
-                ) {
+                let entries = diff::fold_managers(&live, old_managers, &ceremony.manager);
+                let entries =
+                    diff::claim_fields(entries, &intended.leftovers, &live, &ceremony.manager);
+                match editor.set_managers(permit, &item.address, &live, entries) {
                     Ok(folded) => Ok(!diff::managers(&folded)
                         .any(|entry| diff::is_folded_away(entry, old_managers))),
                     Err(fault) if fault.is_transient() || fault.has_code(409) => Ok(false),
@@ -370,7 +397,7 @@ impl<'a> Writer<'_, 'a> {
 fn continues(task: &Task<'_>, now: &Intended) -> bool {
     let (reviewed, change) = (&task.reviewed, &now.change);
     if reviewed.action.creates() {
-        return change.action == Action::Create;
+        return change.action == Action::Create && reviewed.is_admitted_alike(change);
     }
     let takes_no_more = change
         .takes_over

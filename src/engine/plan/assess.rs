@@ -2,20 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{place::Item, retained};
+use super::{admitted, leftovers::Search, place::Item, retained};
 use crate::{
-    cluster::{Cluster, Fault, Precondition, RELEASE_LABEL},
-    diff::{self, ClaimChange, FieldPath, FieldSet},
+    cluster::{Cluster, Discovery, Fault, Precondition, RELEASE_LABEL},
+    diff::{self, ClaimChange, FieldPath, FieldSet, Yielded},
     document::{
         Action, Change, Choices, Conflict, Entry, Footprint, Lock, LockRef, Predecessor, Retained,
-        State, Stored, rollout::Reading,
+        SharedField, State, Stored, rollout::Reading,
     },
     engine::state::ReleaseState,
-    model::{Code, Digest, Error, Json, ObjectId, Release, Result},
-    readiness,
+    model::{Code, Digest, Error, Json, ObjectId, ObjectRef, Release, Result},
+    safe_fs::quoted,
 };
 
 /// How often an object is read again when it changes under the dry run.
@@ -26,11 +25,14 @@ pub struct Assessor<'a> {
     pub release: &'a Release,
     pub manager: String,
     pub choices: &'a Choices,
-
+    pub inventory: &'a [Entry],
     entries: HashMap<&'a ObjectId, &'a Entry>,
     /// This lock is the one that was tried last.
     pub repeated: bool,
     last_lock: Option<Digest>,
+    last_lock_succeeded: bool,
+    /// The namespaces that the lock has, or that the ceremony may create.
+    own_namespaces: HashSet<String>,
     /// The changed objects and the Secrets as the last lock had them, where that lock was found.
     pub earlier: HashMap<ObjectId, Value>,
 }
@@ -52,13 +54,17 @@ pub struct Steady {
     pub entry: Entry,
     /// For an object whose rollout is proved.
     pub reading: Option<Reading>,
+    /// The last receipt takes a controller's edit for drift, and only a new one can say that it is allowed.
+    pub is_outdated: bool,
 }
 
 #[derive(Clone)]
 pub struct Intended {
     pub change: Change,
     pub precondition: Precondition,
-    pub yielded: Vec<FieldPath>,
+    pub yielded: Yielded,
+    /// Fields that the release has to own first, so that its apply removes them.
+    pub leftovers: Vec<FieldPath>,
     pub before: Option<Footprint>,
     pub expected: Option<Digest>,
     pub reading: Option<Reading>,
@@ -79,12 +85,6 @@ impl From<Verdict> for Assessment {
     }
 }
 
-/// A reading, if the object has a rollout to prove. The ceremony puts its id in when it has one.
-pub fn first_reading(item: &Item<'_>, live: &Value) -> Option<Reading> {
-    readiness::needs_proof_of(live, item.address.resource.has_status)
-        .then(|| readiness::reading("", 1, Timestamp::now(), live))
-}
-
 impl<'a> Assessor<'a> {
     pub fn new(
         cluster: &'a Cluster,
@@ -93,7 +93,13 @@ impl<'a> Assessor<'a> {
         named: &LockRef,
         choices: &'a Choices,
     ) -> Self {
-        let (release, last_lock) = (&state.slot.release, state.status().lock);
+        let status = state.status();
+        let last_success = status.succeeded.last().map(|success| &success.lock);
+        let (release, last_lock) = (&state.slot.release, status.lock.as_ref());
+        let namespaces = lock.objects.iter().filter(|it| it["kind"] == "Namespace");
+        let home = choices
+            .create_namespace
+            .then_some(release.namespace.as_str());
         lock.objects
             .iter()
             .for_each(|object| cluster.secrets.learn(object));
@@ -102,14 +108,20 @@ impl<'a> Assessor<'a> {
             release,
             manager: release.field_manager(),
             choices,
-
+            inventory: state.inventory(),
             entries: state
                 .inventory()
                 .iter()
                 .map(|entry| (&entry.object, entry))
                 .collect(),
-            repeated: last_lock.as_ref() == Some(named),
+            repeated: last_lock == Some(named),
             last_lock: last_lock.map(|last| last.origin()),
+            last_lock_succeeded: last_success == last_lock,
+            own_namespaces: namespaces
+                .map(Json::name)
+                .chain(home)
+                .map(Into::into)
+                .collect(),
             earlier: HashMap::new(),
         }
     }
@@ -121,6 +133,39 @@ impl<'a> Assessor<'a> {
     /// Whether the inventory has this very object.
     pub fn lists(&self, id: &ObjectId, live: &Value) -> bool {
         self.entry(id).is_some_and(|entry| entry.uid == live.uid())
+    }
+
+    fn is_among(&self, chosen: &[ObjectRef], id: &ObjectId) -> bool {
+        let names = |discovery: std::sync::Arc<Discovery>| {
+            (chosen.iter()).any(|reference| discovery.names(reference, id, &self.release.namespace))
+        };
+        !chosen.is_empty() && self.cluster.discovery().is_ok_and(names)
+    }
+
+    /// The server's warnings, as they are shown.
+    pub fn warnings_about(&self, item: &Item<'_>, warnings: &[String]) -> Vec<String> {
+        let shown = |text: &String| format!("{}: {}", item.id(), self.cluster.secrets.redact(text));
+        warnings.iter().map(shown).collect()
+    }
+
+    pub fn may_replace(&self, id: &ObjectId) -> bool {
+        self.is_among(&self.choices.replace, id)
+    }
+
+    pub fn may_force(&self, id: &ObjectId) -> bool {
+        self.choices.force_conflicts || self.is_among(&self.choices.force_conflicts_of, id)
+    }
+
+    /// Whether the control plane makes this object in every namespace, and the namespace is the release's.
+    pub fn comes_with_its_namespace(&self, id: &ObjectId) -> bool {
+        let is_made_there = id.is("", "ServiceAccount") && id.name == "default"
+            || id.is("", "ConfigMap") && id.name == "kube-root-ca.crt";
+        is_made_there && self.own_namespaces.contains(&id.namespace)
+    }
+
+    /// Whether it is such an object, and nobody else has written to it. That is taken over without `--adopt`.
+    pub fn is_untouched_default(&self, id: &ObjectId, live: &Value) -> bool {
+        self.comes_with_its_namespace(id) && diff::managers(live).all(diff::is_control_plane)
     }
 
     pub fn assess(&self, item: &Item<'_>, mut live: Option<Value>) -> Result<Assessment> {
@@ -155,21 +200,23 @@ impl<'a> Assessor<'a> {
             return Verdict::Steady(Box::new(Steady {
                 entry: entry.clone(),
                 reading: None,
+                is_outdated: false,
             }))
             .into();
         }
-        match self
-            .cluster
-            .dry_apply(&item.address, &item.to_send(), &self.manager, false)
-        {
+        let sent = item.to_send();
+        let dry_run = || {
+            self.cluster
+                .dry_apply(&item.address, &sent, &self.manager, false)
+        };
+        match dry_run() {
             Ok(dry) => {
-                let expected = Some(diff::footprint(&dry.object, &self.manager).owned);
-                let verdict = Verdict::Changing(Box::new(Intended {
-                    expected,
-                    ..self.creation(item)
-                }));
+                let mut intended = self.creation(item);
+                intended.expected = Some(diff::footprint(&dry.object, &self.manager).owned);
+                let again = || dry_run().ok().map(|again| again.object);
+                intended.change.admitted = Some(admitted::changes(&sent, &dry.object, again));
                 Assessment {
-                    verdict,
+                    verdict: Verdict::Changing(Box::new(intended)),
                     retained: Vec::new(),
                     warnings: dry.warnings,
                 }
@@ -180,7 +227,7 @@ impl<'a> Assessor<'a> {
 
     /// A create shows the locked object: its dry run holds placeholders, such as a Service's address.
     pub fn creation(&self, item: &Item<'_>) -> Intended {
-        let placed = item.placed();
+        let placed = item.placed_as_locked();
         let mut change = Change::new(item.id().clone(), item.api_version(), Action::Create, None);
         change.notes = diff::callouts(item.id(), &Value::Null, &placed);
         if let Some(entry) = self.entry(item.id()) {
@@ -193,11 +240,16 @@ impl<'a> Assessor<'a> {
             };
             change.notes.push(note.into());
         }
+        if self.comes_with_its_namespace(item.id()) {
+            let note = "the control plane makes it with its namespace: it is taken over";
+            change.notes.push(note.into());
+        }
         change.content = Some(diff::masked(&placed).into());
         Intended {
             change,
             precondition: Precondition::Absent,
-            yielded: Vec::new(),
+            yielded: Yielded::default(),
+            leftovers: Vec::new(),
             before: None,
             expected: None,
             reading: None,
@@ -221,35 +273,61 @@ impl<'a> Assessor<'a> {
             );
         }
         let ours = self.is_ours(id, live)?;
-        let last = if ours {
-            self.entry(id).map(|entry| &entry.locked)
-        } else {
-            None
+        let last = if ours { self.entry(id) } else { None };
+        // What is adopted was created long ago, so its shared fields are left as they are.
+        let is_unchanged = |path: &FieldPath, field: &SharedField| {
+            !ours || last.is_some_and(|last| self.is_unchanged(item, last, path, field))
         };
-        let yielded = diff::yielded_paths(item.source(), &item.locked, last, live, &self.manager);
+        let mut yielded =
+            item.yielded(last.map(|it| &it.locked), live, &self.manager, is_unchanged);
         let action = if ours { Action::Update } else { Action::Adopt };
         let mut change = Change::new(id.clone(), item.api_version(), action, Some(live.uid()));
         change.takes_over = match ours {
             true => diff::client_side_managers(live),
             false => diff::adopted_managers(
                 live,
-                &diff::without_paths(item.source(), &yielded),
+                &yielded.applied_to(item.source().clone()),
                 &self.manager,
             ),
         };
         change.takes_over.extend(self.added_by(item, live));
         change.takes_over.sort();
         change.takes_over.dedup();
+        yielded.keep_those_of(&change.takes_over, live);
         let before = Some(diff::footprint(live, &self.manager));
         Ok(Intended {
             change,
             precondition: Precondition::of(Some(live)),
             yielded,
+            leftovers: Vec::new(),
             before,
             expected: None,
-            reading: first_reading(item, live),
+            reading: item.first_reading(live),
             claims: None,
         })
+    }
+
+    /// Whether the manifests give a shared field the value that they gave it when `last` was written.
+    fn is_unchanged(
+        &self,
+        item: &Item<'_>,
+        last: &Entry,
+        path: &FieldPath,
+        field: &SharedField,
+    ) -> bool {
+        if last.locked.digest == item.locked.digest {
+            return true;
+        }
+        let is_the_same = |old: &&SharedField| old.path == field.path && old.parts == field.parts;
+        if let Some(old) = last.shared.iter().find(is_the_same)
+            && old.locked.is_some()
+        {
+            return old.locked == field.locked;
+        }
+        // A lock that failed may never have reached this object.
+        let earlier = self.earlier.get(item.id());
+        self.last_lock_succeeded
+            && earlier.is_some_and(|it| path.find(it) == path.find(item.source()))
     }
 
     /// For `--remove-added`. Once these managers' fields are the release's, its apply removes those that the lock lacks.
@@ -257,7 +335,7 @@ impl<'a> Assessor<'a> {
         if !self.choices.remove_added {
             return Vec::new();
         }
-        diff::added(live, item.source())
+        diff::added(live, item.source(), &item.sharing)
             .into_iter()
             .map(|added| added.manager)
             .collect()
@@ -287,7 +365,7 @@ impl<'a> Assessor<'a> {
             None if self.lists(id, live) => {
                 Ok(!diff::managers(live).any(|entry| entry["manager"] == Predecessor::FIELD_MANAGER))
             }
-            None if self.choices.adopt => Ok(false),
+            None if self.choices.adopt || self.is_untouched_default(id, live) => Ok(false),
             None => {
                 let maker =
                     diff::managers(live).next().map(|entry| format!(" (written by {})", entry.text("/manager")));
@@ -301,16 +379,22 @@ impl<'a> Assessor<'a> {
     }
 
     fn steady(&self, item: &Item<'_>, live: &Value) -> Verdict {
-        let mut entry = diff::entry(item.id(), live, &self.manager, item.locked.clone());
+        let mut entry = item.entry(live, &self.manager);
         if self
             .entry(item.id())
             .is_some_and(|last| last.state == State::Finished && last.uid == entry.uid)
         {
             entry.state = State::Finished;
         }
+        let is_outdated = !entry.shared.is_empty()
+            && self.entry(item.id()).is_some_and(|last| {
+                last.shared != entry.shared
+                    && diff::drift(last, Some(live), &self.manager).is_some()
+            });
         Verdict::Steady(Box::new(Steady {
+            is_outdated,
             entry,
-            reading: first_reading(item, live),
+            reading: item.first_reading(live),
         }))
     }
 
@@ -324,14 +408,23 @@ impl<'a> Assessor<'a> {
                     let in_last_lock = || {
                         self.earlier
                             .get(item.id())
-                            .is_some_and(|earlier| *earlier == item.placed())
+                            .is_some_and(|earlier| *earlier == item.placed_as_locked())
                     };
                     entry.resource_version == live.resource_version()
                         && (same_lock || entry.locked.digest == self.last_lock && in_last_lock())
                 }
                 false => same_lock,
             };
-            vouched && diff::drift(entry, Some(live), &self.manager).is_none()
+            // A field that the policy no longer leaves to others has to be compared again.
+            let shares_as_before = || {
+                let rules =
+                    |it: &SharedField| (it.path.clone(), it.parts.clone(), it.managers.clone());
+                let now = item.sharing.fields(item.source(), live, &self.manager);
+                let now: HashSet<_> = now.iter().map(rules).collect();
+                entry.shared.iter().all(|field| now.contains(&rules(field)))
+            };
+            let is_untouched = entry.shared.is_empty() || self.repeated || shares_as_before();
+            vouched && is_untouched && diff::drift(entry, Some(live), &self.manager).is_none()
         })
     }
 
@@ -341,7 +434,7 @@ impl<'a> Assessor<'a> {
             return Ok(Ok(self.steady(item, &live).into()));
         }
         let mut intended = self.alteration(item, &live)?;
-        let wanted = diff::without_paths(&item.to_send(), &intended.yielded);
+        let wanted = intended.yielded.applied_to(item.to_send());
         let mut dry = self
             .cluster
             .dry_apply(&item.address, &wanted, &self.manager, false);
@@ -359,7 +452,11 @@ impl<'a> Assessor<'a> {
         }
         let dry = match dry {
             Ok(dry) => dry,
-            Err(fault) => return Ok(Ok(Verdict::Rejected(fault, Some(live)).into())),
+            Err(fault) => {
+                return self
+                    .without_leftovers(item, intended, live, &wanted, fault)
+                    .map(Ok);
+            }
         };
         let Some(live) = self.as_judged(item, live, &dry.object)? else {
             return Ok(Err(Moved));
@@ -438,6 +535,56 @@ impl<'a> Assessor<'a> {
         }))
     }
 
+    /// The update, if the server rejects it only for fields that it would leave in place. Those are then removed too.
+    fn without_leftovers(
+        &self,
+        item: &Item<'_>,
+        mut intended: Intended,
+        live: Value,
+        wanted: &Value,
+        fault: Fault,
+    ) -> Result<Assessment> {
+        let search = Search {
+            cluster: self.cluster,
+            item,
+            manager: &self.manager,
+            takes_over: &intended.change.takes_over,
+            live: &live,
+            wanted,
+        };
+        let status = fault.status().filter(|_| !self.may_replace(item.id()));
+        let Some(found) = status.and_then(|status| search.run(status)) else {
+            return Ok(Verdict::Rejected(fault, Some(live)).into());
+        };
+        let mut conflicts = intended.change.forced.clone();
+        for path in &found.paths {
+            let mut others = diff::owners_of(&live, path);
+            others
+                .retain(|name| *name != self.manager && !intended.change.takes_over.contains(name));
+            let conflict = |name: &String| Conflict::new(path.to_string(), name, false);
+            conflicts.extend(others.iter().map(conflict));
+        }
+        intended.change.forced = self.forced(item, &intended.change, conflicts).map_err(|error| {
+            let id = quoted(item.id().to_string().as_ref());
+            error.hint(format!(
+                "that cannot stay beside what the manifest sets: add --force-conflicts={id} to remove it"
+            ))
+        })?;
+        let predicted = &found.predicted.object;
+        describe(
+            &mut intended,
+            &live,
+            predicted,
+            &diff::stamps(&live, predicted, wanted),
+        );
+        intended.leftovers = found.paths;
+        Ok(Assessment {
+            verdict: Verdict::Changing(Box::new(intended)),
+            retained: Vec::new(),
+            warnings: found.predicted.warnings,
+        })
+    }
+
     /// The live object that the dry run was made against, unless more than its status has changed since `live`.
     fn as_judged(&self, item: &Item<'_>, live: Value, dry: &Value) -> Result<Option<Value>> {
         if dry.resource_version() == live.resource_version() {
@@ -463,7 +610,7 @@ impl<'a> Assessor<'a> {
         conflicts.retain(|conflict| {
             change.action != Action::Adopt || !change.takes_over.contains(&conflict.manager)
         });
-        if conflicts.is_empty() || self.choices.force_conflicts {
+        if conflicts.is_empty() || self.may_force(item.id()) {
             return Ok(conflicts);
         }
         let owned: Vec<String> = conflicts
@@ -474,9 +621,11 @@ impl<'a> Assessor<'a> {
             Code::FieldConflict,
             format!("{}: {}", item.id(), owned.join("; ")),
         )
-        .hint(
-            "add --force-conflicts to take those fields back, or leave them out of the manifests",
-        ))
+        .hint(format!(
+            "add --force-conflicts={} to take those fields back, or leave them out of the manifests, or list them \
+             under `ignore` in the policy",
+            quoted(item.id().to_string().as_ref())
+        )))
     }
 
     /// No dry run of the apply can show what a takeover removes. So that is worked out here, and the server is
@@ -515,7 +664,7 @@ pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps
     change.notes.extend(
         intended
             .yielded
-            .iter()
+            .paths()
             .map(|path| format!("{path} stays with the controller that manages it")),
     );
     if change.action == Action::Adopt

@@ -11,7 +11,7 @@ use crate::{
         state::ReleaseState,
         sweep::{Depth, Sweeper},
     },
-    model::{Code, Error, Json, ObjectId, Release, Result},
+    model::{Code, Error, Json, ObjectId, ObjectRef, Release, Result},
     release::tombstones::{Fate, fate, is_left_behind},
 };
 
@@ -215,8 +215,15 @@ impl Departures {
         for reference in &plan.choices.retire {
             let ids = state.inventory().iter().map(|entry| &entry.object);
             let matches: Vec<&ObjectId> = ids
-                .filter(|id| discovery.names(reference, id, namespace))
+                .filter(|id| discovery.may_name(reference, id, namespace))
                 .collect();
+            if !matches
+                .iter()
+                .all(|id| discovery.names(reference, id, namespace))
+            {
+                self.problems.push(needs_its_group(reference, &matches));
+                continue;
+            }
             if matches.is_empty() && reference.name == plan.release.head_name() {
                 let problem = Error::refused(
                     Code::Protected,
@@ -352,6 +359,7 @@ fn look(session: &Session<'_>, release: &Release, entries: &[&Entry]) -> Result<
                     Presence::Restored(Box::new(Entry {
                         state,
                         owned: entry.owned,
+                        shared: entry.shared.clone(),
                         resource_version: entry.resource_version.clone(),
                         ..new
                     }))
@@ -377,4 +385,31 @@ fn look(session: &Session<'_>, release: &Release, entries: &[&Entry]) -> Result<
         }
     }
     Ok(found)
+}
+
+/// kubectl would take the first group that serves the kind. A delete is not left to that.
+fn needs_its_group(reference: &ObjectRef, matches: &[&ObjectId]) -> Error {
+    let spelled = |id: &&ObjectId| {
+        // The core group has no name, so its version stands for it.
+        let group = if id.group.is_empty() {
+            "v1."
+        } else {
+            &id.group
+        };
+        let kind = format!("{}.{group}", id.kind);
+        ObjectRef {
+            kind,
+            ..reference.clone()
+        }
+        .to_string()
+    };
+    let choices: std::collections::BTreeSet<String> = matches.iter().map(spelled).collect();
+    Error::input(
+        Code::AmbiguousKind,
+        format!("more than one group serves the kind of {reference}"),
+    )
+    .hint(format!(
+        "name the group: {}",
+        Vec::from_iter(choices).join(" or ")
+    ))
 }

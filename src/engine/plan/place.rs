@@ -1,22 +1,33 @@
 //! Giving each locked object its place in one cluster.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
+use super::{idle, nulls::Nulls, promised};
 use crate::{
-    cluster::{Address, Discovery, Fault, Resource},
-    diff::{Hook, Rank, describe_locked, with_a_field},
-    document::{Lock, LockRef, Locked, Stored},
+    cluster::{Address, Cluster, Fault, Resource},
+    diff::{self, FieldPath, Hook, Rank, Sharing, Yielded, describe_locked, with_a_field},
+    document::{
+        Entry, Lock, LockRef, Locked, SharedField, Stored, policy::Ignore, rollout::Reading,
+    },
     model::{Code, Error, Json, ObjectId, Result, split_api_version},
+    readiness::{self, Rules},
 };
 
 pub struct Item<'a> {
-    source: &'a Value,
+    as_locked: &'a Value,
+    /// Without the nulls that mean "absent".
+    source: Cow<'a, Value>,
     pub address: Address,
     pub rank: Rank,
     pub locked: Locked,
     pub hook: Option<Hook>,
+    pub rules: Rules<'a>,
+    pub sharing: Sharing,
+    /// The objects that are to bring its kind, where that is not served yet and no CRD in the lock defines it.
+    pub promised_by: Vec<ObjectId>,
 }
 
 impl Item<'_> {
@@ -29,12 +40,52 @@ impl Item<'_> {
     }
 
     pub fn source(&self) -> &Value {
-        self.source
+        &self.source
     }
 
     /// The locked object with its namespace written in, since kubectl's `-n` would refuse every other.
     pub fn placed(&self) -> Value {
-        in_namespace(self.source, &self.id().namespace)
+        in_namespace(&self.source, &self.id().namespace)
+    }
+
+    /// The same with its nulls, as plans show it and earlier locks have it.
+    pub fn placed_as_locked(&self) -> Value {
+        in_namespace(self.as_locked, &self.id().namespace)
+    }
+
+    pub fn entry(&self, live: &Value, manager: &str) -> Entry {
+        let shared = self.sharing.fields(&self.source, live, manager);
+        diff::entry_with_shared(self.id(), live, manager, self.locked.clone(), shared)
+    }
+
+    /// Whether reading back `object`, which is this item's manifest or its live form, is not proof enough.
+    pub fn needs_proof(&self, object: &Value) -> bool {
+        readiness::needs_proof_of(self.rules, object, self.address.resource.has_status)
+    }
+
+    /// A reading, if the object has a rollout to prove. The ceremony puts its id in when it has one.
+    pub fn first_reading(&self, live: &Value) -> Option<Reading> {
+        self.needs_proof(live)
+            .then(|| readiness::reading(self.rules, "", 1, Timestamp::now(), live))
+    }
+
+    /// The fields that a write leaves to others. `last` is how the object was locked when it was last written.
+    pub fn yielded(
+        &self,
+        last: Option<&Locked>,
+        live: &Value,
+        manager: &str,
+        is_unchanged: impl Fn(&FieldPath, &SharedField) -> bool,
+    ) -> Yielded {
+        let delegated = diff::yielded_paths(&self.source, &self.locked, last, live, manager);
+        let mut yielded = Yielded::omitting(delegated);
+        (self.sharing).yield_to_others(&mut yielded, &self.source, live, manager, is_unchanged);
+        yielded
+    }
+
+    pub fn is_covered_by(&self, rule: &Ignore, home: &str) -> bool {
+        let resource = &self.address.resource;
+        (rule.object.as_ref()).is_none_or(|object| resource.is_named_by(object, self.id(), home))
     }
 
     pub fn to_send(&self) -> Value {
@@ -70,11 +121,12 @@ pub fn in_namespace(object: &Value, namespace: &str) -> Value {
 pub type Unplaced = (ObjectId, Error);
 
 pub fn place<'a>(
+    cluster: &Cluster,
     lock: &'a Stored<Lock>,
     named: &LockRef,
     home: &str,
-    discovery: &Discovery,
 ) -> Result<(Vec<Item<'a>>, Vec<Unplaced>)> {
+    let (discovery, mut nulls) = (cluster.discovery()?, Nulls::new(cluster));
     let crds: HashMap<(&str, &str), &Value> = (lock
         .objects
         .iter()
@@ -82,20 +134,21 @@ pub fn place<'a>(
     .map(|crd| ((crd.text("/spec/group"), crd.text("/spec/names/kind")), crd))
     .collect();
     let (mut items, mut unplaced, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
-    for source in &lock.objects {
-        let (written, api_version) = (ObjectId::of(source), source.text("/apiVersion"));
-        let defined = || {
-            if discovery.unavailable.contains(&written.group) {
-                return None;
+    let mut promises = Vec::new();
+    for as_locked in &lock.objects {
+        let (written, api_version) = (ObjectId::of(as_locked), as_locked.text("/apiVersion"));
+        let crd = crds.get(&(&written.group, &written.kind)).copied();
+        let mut resource = discovery.exact(api_version, &written.kind).cloned();
+        if resource.is_none() && !discovery.unavailable.contains(&written.group) {
+            if let Some(crd) = crd {
+                resource =
+                    Resource::defined_by(crd, split_api_version(api_version).1).map(Arc::new);
+            } else if let Some(promise) = promised::promise(as_locked, &lock.objects, &discovery) {
+                resource = Some(Arc::new(promise.resource));
+                promises.push((items.len(), promise.by));
             }
-            let crd = crds.get(&(&written.group, &written.kind))?;
-            Resource::defined_by(crd, split_api_version(api_version).1).map(Arc::new)
-        };
-        let Some(resource) = discovery
-            .exact(api_version, &written.kind)
-            .cloned()
-            .or_else(defined)
-        else {
+        }
+        let Some(resource) = resource else {
             let problem = discovery
                 .unknown(&written.group, &written.kind)
                 .about(&written);
@@ -118,14 +171,35 @@ pub fn place<'a>(
             )
             .hint("keep one of them in the manifests"));
         }
-        let (rank, locked) = (Rank::of(source)?, describe_locked(source, named.origin()));
         items.push(Item {
-            source,
+            as_locked,
+            source: nulls.dropped_from(as_locked, &resource, crd)?,
             address: Address { id, resource },
-            rank,
-            locked,
-            hook: Hook::of(source)?,
+            rank: Rank::of(as_locked)?,
+            locked: describe_locked(as_locked, named.origin()),
+            hook: Hook::of(as_locked)?,
+            rules: Rules::of(lock.policy.as_ref()),
+            sharing: Sharing::default(),
+            promised_by: Vec::new(),
         });
+    }
+    for (index, by) in promises {
+        let brings_it = |item: &&Item<'_>| by.iter().any(|it| std::ptr::eq(*it, item.as_locked));
+        items[index].promised_by = (items.iter().filter(brings_it))
+            .map(|item| item.id().clone())
+            .collect();
+    }
+    let placed: Vec<(&str, &Value)> = (items.iter())
+        .map(|item| (item.id().namespace.as_str(), item.source()))
+        .collect();
+    let may_idle = idle::may_idle(cluster, &discovery, &placed);
+    let ignored = lock.policy.iter().flat_map(|policy| &policy.ignore);
+    for item in &mut items {
+        let rules = ignored
+            .clone()
+            .filter(|rule| item.is_covered_by(rule, home));
+        let rules = rules.cloned().collect();
+        item.sharing = Sharing::new(item.id(), rules, may_idle.contains(item.id()));
     }
     Ok((items, unplaced))
 }

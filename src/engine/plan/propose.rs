@@ -13,15 +13,15 @@ use super::{
     protect::Protections,
     quota,
     removals::{self, Going},
-    retained, rights, storage,
+    repeat, retained, rights, storage,
     survey::{self, Outlook, Survey},
     variables,
 };
 use crate::{
     cluster::RecordInfo,
     document::{
-        Action, Change, Document, Entry, Lock, LockRef, Plan, ReleaseStatus, Retirement, State,
-        Stored, Summary,
+        Action, Change, Choices, Document, Entry, Lock, LockRef, Plan, ReleaseStatus, Retirement,
+        State, Stored, Summary, policy::Ignore,
     },
     engine::{assertions, fetch, fork, request::Request, session::Session, state::ReleaseState},
     model::{Code, Digest, Error, ObjectId, Result},
@@ -157,7 +157,13 @@ pub fn propose_as<'a>(
         .extend(relisted.iter().map(|entry| taken_back(entry)));
     plan.nothing_to_do = relisted.is_empty()
         && departures.restored.is_empty()
-        && is_done_already(state, &status, &plan);
+        && !outlooks
+            .iter()
+            .any(|it| matches!(it, Outlook::Steady(steady) if steady.is_outdated))
+        && has_nothing_new(state, &status, &plan)
+        && (plan.lock.is_none()
+            || status.proved
+            || repeat::proves_nothing_new(session, state, &plan, &outlooks)?);
     note_unused_choices(session, &mut plan, &status)?;
     plan.warnings
         .extend(variables::left_stale(&plan.changes, &items));
@@ -217,8 +223,8 @@ fn relisted<'a>(state: &ReleaseState, outlooks: &'a [Outlook]) -> Vec<&'a Entry>
         .collect()
 }
 
-/// Whether the last receipt can stand for this plan's. One that failed never can, however little is left to do.
-fn is_done_already(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) -> bool {
+/// Whether the last receipt can stand for this plan's, but for the proof. One that failed never can.
+fn has_nothing_new(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) -> bool {
     let last_succeeded = state
         .last
         .as_ref()
@@ -228,8 +234,8 @@ fn is_done_already(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) ->
         && plan.kept.is_empty()
         && plan.forgotten.is_empty();
     let changes_rules = plan.choices.change_rules && plan.proposed_rules() != plan.recorded_rules;
-    let lock_is_proved = plan.lock.is_none() || plan.lock == status.lock && status.proved;
-    last_succeeded && is_empty && !changes_rules && lock_is_proved
+    let is_same_lock = plan.lock.is_none() || plan.lock == status.lock;
+    last_succeeded && is_empty && !changes_rules && is_same_lock
 }
 
 fn changes_of(outlooks: &mut [Outlook]) -> impl Iterator<Item = &mut Change> {
@@ -298,7 +304,7 @@ fn survey_lock<'a>(
         )
         .hint("pass this release's lock"));
     }
-    let (items, unplaced) = place(lock, named, &release.namespace, &*cluster.discovery()?)?;
+    let (items, unplaced) = place(cluster, lock, named, &release.namespace)?;
     plan.hooks = hooks::decide(session, state, plan, &items)?;
     let items = arrange(items, plan.hooks.as_ref());
 
@@ -323,9 +329,7 @@ fn survey_lock<'a>(
         }
     }
     let mut assessor = Assessor::new(cluster, state, lock, named, &plan.choices);
-    if let Some(last) = &status.lock {
-        assessor.earlier = retained::earlier_forms(session, state, last, &items);
-    }
+    assessor.earlier = retained::earlier_forms(session, state, items.iter());
     let mut survey = survey::survey(
         &assessor,
         &items,
@@ -340,6 +344,19 @@ fn survey_lock<'a>(
                 .collect::<Vec<_>>(),
         ));
         problems.extend(assertions::require(session, release, &policy.requires).err());
+        let is_used = |rule: &&Ignore| {
+            items
+                .iter()
+                .any(|it| it.is_covered_by(rule, &release.namespace))
+        };
+        let unused = policy.ignore.iter().filter(|rule| !is_used(rule));
+        survey.warnings.extend(
+            unused
+                .filter_map(|rule| rule.object.as_ref())
+                .map(|object| {
+                    format!("the policy's `ignore` names {object}, which is not in the release")
+                }),
+        );
     }
     let is_unplaced = |id: &ObjectId| {
         unplaced
@@ -352,6 +369,26 @@ fn survey_lock<'a>(
     problems.extend(unplaced.into_iter().map(|(_, problem)| problem));
     survey.problems.splice(0..0, problems);
     Ok((items, survey, departures))
+}
+
+/// For assessing objects again while they are written. It needs the last lock only to tell whether the manifests have
+/// changed a shared field that the inventory has no digest of.
+pub fn assessor_for_writes<'a>(
+    session: &'a Session<'_>,
+    state: &'a ReleaseState,
+    lock: &Stored<Lock>,
+    named: &LockRef,
+    choices: &'a Choices,
+    items: &[Item<'_>],
+) -> Assessor<'a> {
+    let mut assessor = Assessor::new(&session.cluster, state, lock, named, choices);
+    let has_ignore = lock.policy.as_ref().is_some_and(|it| !it.ignore.is_empty());
+    let lacks_digests = |item: &&Item<'_>| {
+        let entry = assessor.entry(item.id());
+        !item.sharing.is_empty() && (has_ignore || entry.is_some_and(|it| it.shared.is_empty()))
+    };
+    assessor.earlier = retained::earlier_forms(session, state, items.iter().filter(lacks_digests));
+    assessor
 }
 
 fn report(mut problems: Vec<Error>) -> Result<()> {
@@ -374,6 +411,22 @@ fn note_unused_choices(
         if !plan.changes.iter().any(is_used) {
             plan.warnings.push(format!(
                 "--replace {reference} replaces nothing: no such object has a change that needs it"
+            ));
+        }
+    }
+    for reference in &plan.choices.force_conflicts_of {
+        let forced = plan
+            .changes
+            .iter()
+            .filter(|change| !change.forced.is_empty());
+        let drifted = plan.removals().filter(|removal| removal.drift.is_some());
+        let is_used = (forced
+            .map(|it| &it.object)
+            .chain(drifted.map(|it| &it.object)))
+        .any(|id| discovery.names(reference, id, &plan.release.namespace));
+        if !is_used {
+            plan.warnings.push(format!(
+                "--force-conflicts={reference} forces nothing: no such object has a conflict"
             ));
         }
     }

@@ -4,85 +4,16 @@ use serde_json::Value;
 
 use super::{
     assess::{Assessor, Intended, describe},
+    holder,
     place::Item,
+    supplies::{Cause, Supplies},
 };
 use crate::{
-    cluster::{Address, Fault, Status},
+    cluster::{Address, Fault},
     diff::{self, FieldSet},
     document::{Action, Conflict},
     model::{Code, Error, Json, ObjectId, Result},
 };
-
-/// What the ceremony itself will supply, which is the only reason to put off a dry run that failed.
-pub struct Supplies<'a> {
-    pub new_namespaces: Vec<&'a str>,
-    /// The CRDs, roles, accounts and classes that the plan writes.
-    pub written: Vec<&'a Item<'a>>,
-}
-
-impl Supplies<'_> {
-    pub fn may_supply(id: &ObjectId) -> bool {
-        id.is_crd()
-            || [
-                "Role",
-                "ClusterRole",
-                "ServiceAccount",
-                "PriorityClass",
-                "RuntimeClass",
-            ]
-            .contains(&id.kind.as_str())
-    }
-
-    pub fn crd_of(&self, id: &ObjectId) -> Option<&ObjectId> {
-        let defines = |crd: &Value| {
-            crd.text("/spec/group") == id.group && crd.text("/spec/names/kind") == id.kind
-        };
-        self.written
-            .iter()
-            .find(|item| item.id().is_crd() && defines(item.source()))
-            .map(|item| item.id())
-    }
-
-    fn reason(&self, item: &Item<'_>, status: &Status) -> Option<String> {
-        let id = item.id();
-        if self.new_namespaces.contains(&&*id.namespace)
-            && status.is_absence_of("namespaces", &id.namespace)
-        {
-            return Some(format!("namespace {} does not exist yet", id.namespace));
-        }
-        if status.is_invalid()
-            && let Some(crd) = self.crd_of(id)
-        {
-            return Some(format!("{crd} changes first"));
-        }
-        let needed = |supplier: &&&Item<'_>| {
-            let (kind, name) = (supplier.id().kind.as_str(), supplier.id().name.as_str());
-            let in_reach =
-                supplier.id().namespace.is_empty() || supplier.id().namespace == id.namespace;
-            let bound = item.source().text("/roleRef/kind") == kind
-                && item.source().text("/roleRef/name") == name;
-            let missed = match kind {
-                "ServiceAccount" => {
-                    status.mentions(&format!("serviceaccount \"{name}\" not found"))
-                }
-                "PriorityClass" => {
-                    status.mentions(&format!("no PriorityClass with name {name} was found"))
-                }
-                "RuntimeClass" => status.mentions(&format!("RuntimeClass \"{name}\" not found")),
-                _ => {
-                    bound
-                        && (status.code == 404 && status.mentions(&format!("\"{name}\" not found"))
-                            || status.mentions("not currently held"))
-                }
-            };
-            in_reach && missed && supplier.rank < item.rank
-        };
-        self.written
-            .iter()
-            .find(needed)
-            .map(|supplier| format!("{} is written first", supplier.id()))
-    }
-}
 
 pub fn after_rejection(
     assessor: &Assessor<'_>,
@@ -96,14 +27,22 @@ pub fn after_rejection(
         return Err(error);
     };
     if let Some(live) = live
-        && status.is_invalid()
-        && is_chosen_for_replacement(assessor, item)
+        && (status.is_invalid() || status.is_denial())
+        && assessor.may_replace(item.id())
     {
         return replacement(assessor, item, live);
     }
-    if let Some(reason) = supplies.reason(item, status) {
-        return deferred(assessor, item, live, reason);
+    if let Some(cause) = supplies.cause(item, status) {
+        return deferred(assessor, item, live, cause);
     }
+    if let Some(hint) = holder::hint(assessor, supplies.items, item, status) {
+        return Err(error.hint(hint));
+    }
+    // However a rule words it, a change is immutable if the same object could be created.
+    let is_immutable = live.is_some()
+        && (status.is_immutable_change()
+            || (status.is_invalid() || status.is_denial())
+                && create_as_a_trial(assessor, item).is_ok());
     let (id, namespace) = (item.id(), &item.id().namespace);
     Err(if status.is_absence_of("namespaces", namespace) {
         let hint = match *namespace == assessor.release.namespace {
@@ -115,12 +54,7 @@ pub fn after_rejection(
             format!("namespace {namespace} does not exist"),
         )
         .hint(hint)
-    } else if live.is_some() && status.mentions("may not be specified when strategy") {
-        error.hint(
-            "this takes two deploys: first with strategy {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, \
-             maxUnavailable: 25%}}, so that the release owns those defaults, and then with the new strategy",
-        )
-    } else if status.is_immutable_change() && live.is_some_and(|live| !assessor.lists(id, live)) {
+    } else if is_immutable && live.is_some_and(|live| !assessor.lists(id, live)) {
         Error {
             code: Code::Immutable,
             ..error
@@ -128,7 +62,7 @@ pub fn after_rejection(
         .hint(format!(
             "adopt {id} as it is and then --replace it, or delete it yourself first"
         ))
-    } else if live.is_some() && status.is_immutable_change() {
+    } else if is_immutable {
         Error {
             code: Code::Immutable,
             ..error
@@ -143,18 +77,20 @@ pub fn after_rejection(
     })
 }
 
-pub fn is_chosen_for_replacement(assessor: &Assessor<'_>, item: &Item<'_>) -> bool {
-    let chosen = &assessor.choices.replace;
-    let names = |discovery: &crate::cluster::Discovery| {
-        chosen
-            .iter()
-            .any(|reference| discovery.names(reference, item.id(), &assessor.release.namespace))
+/// A dry run of the create, under another name.
+fn create_as_a_trial(assessor: &Assessor<'_>, item: &Item<'_>) -> Result<(), Fault> {
+    let mut trial = item.to_send();
+    let name = format!("{}x0", item.id().name.chars().take(40).collect::<String>());
+    trial["metadata"]["name"] = name.as_str().into();
+    let address = Address {
+        id: ObjectId {
+            name,
+            ..item.id().clone()
+        },
+        ..item.address.clone()
     };
-    !chosen.is_empty()
-        && assessor
-            .cluster
-            .discovery()
-            .is_ok_and(|discovery| names(&discovery))
+    let dry_run = (assessor.cluster).dry_apply(&address, &trial, &assessor.manager, true);
+    dry_run.map(drop)
 }
 
 /// The retirement that comes first is added by the caller.
@@ -170,20 +106,8 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
         )
         .hint("adopt it as it is first; then replace it"));
     }
-    // Nothing may be deleted for the sake of an object that cannot be created, so try it under another name.
-    let mut trial = item.to_send();
-    let name = format!("{}x0", item.id().name.chars().take(40).collect::<String>());
-    trial["metadata"]["name"] = name.as_str().into();
-    let address = Address {
-        id: ObjectId {
-            name,
-            ..item.id().clone()
-        },
-        ..item.address.clone()
-    };
-    if let Err(fault) = assessor
-        .cluster
-        .dry_apply(&address, &trial, &assessor.manager, true)
+    // Nothing may be deleted for the sake of an object that cannot be created.
+    if let Err(fault) = create_as_a_trial(assessor, item)
         && fault
             .status()
             .is_none_or(|status| status.forbids_any_create())
@@ -192,11 +116,11 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
             .error(&fault)
             .hint("its replacement would be rejected too: correct the manifest"));
     }
-    intended.yielded.clear();
+    intended.yielded = diff::Yielded::default();
     intended.change.takes_over.clear();
     guess(&mut intended, item, live, &assessor.manager);
     intended.change.action = Action::Replace;
-    intended.change.content = Some(diff::masked(&item.placed()).into());
+    intended.change.content = Some(diff::masked(&item.placed_as_locked()).into());
     intended.change.deferred = Some("the old object is deleted first".into());
     intended.reading = None;
     // Its delete answers for the claims.
@@ -208,7 +132,7 @@ pub fn deferred(
     assessor: &Assessor<'_>,
     item: &Item<'_>,
     live: Option<&Value>,
-    reason: String,
+    cause: Cause,
 ) -> Result<Intended> {
     let mut intended = live.map_or_else(
         || Ok(assessor.creation(item)),
@@ -216,16 +140,17 @@ pub fn deferred(
     )?;
     if let Some(live) = live {
         guess(&mut intended, item, live, &assessor.manager);
-        if assessor.choices.force_conflicts {
+        if assessor.may_force(item.id()) {
             let conflicts = likely_conflicts(
                 live,
-                &diff::without_paths(&item.placed(), &intended.yielded),
+                &intended.yielded.applied_to(item.placed()),
                 &assessor.manager,
             );
             intended.change.forced = assessor.forced(item, &intended.change, conflicts)?;
         }
     }
-    intended.change.deferred = Some(reason);
+    intended.change.deferred = Some(cause.reason);
+    intended.change.after = cause.after;
     Ok(intended)
 }
 
@@ -253,7 +178,7 @@ fn likely_conflicts(live: &Value, wanted: &Value, manager: &str) -> Vec<Conflict
 
 /// The diff without the server's help: the lock's fields over the live object, less those that it lets go.
 fn guess(intended: &mut Intended, item: &Item<'_>, live: &Value, manager: &str) {
-    let wanted = diff::without_paths(&item.placed(), &intended.yielded);
+    let wanted = intended.yielded.applied_to(item.placed());
     let mut predicted = live.clone();
     let held = intended
         .change
@@ -264,29 +189,6 @@ fn guess(intended: &mut Intended, item: &Item<'_>, live: &Value, manager: &str) 
         .flat_map(|name| FieldSet::managed_by(live, name).claims());
     held.filter(|path| path.find(&wanted).is_none())
         .for_each(|path| path.remove(&mut predicted));
-    overlay(&mut predicted, &wanted);
+    diff::overlay(&mut predicted, &wanted);
     describe(intended, live, &predicted, &[]);
-}
-
-fn overlay(base: &mut Value, top: &Value) {
-    match (base, top) {
-        (Value::Object(base), Value::Object(top)) => {
-            top.iter()
-                .filter(|(_, value)| !value.is_null())
-                .for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
-        }
-        (Value::Array(base), Value::Array(top)) => {
-            // An item that keeps its name keeps the server's defaults.
-            let merged = |item: &Value| {
-                let twin = base
-                    .iter()
-                    .find(|old| item["name"].is_string() && old["name"] == item["name"]);
-                let mut merged = twin.cloned().unwrap_or_default();
-                overlay(&mut merged, item);
-                merged
-            };
-            *base = top.iter().map(merged).collect();
-        }
-        (base, top) => *base = top.clone(),
-    }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     assess::{Assessor, Intended},
     place::Item,
-    rejected::{is_chosen_for_replacement, replacement},
+    rejected::replacement,
 };
 use crate::{
     diff::{footprint, is_hook_run},
@@ -21,7 +21,7 @@ pub fn rerun(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<O
                 .condition(condition)
                 .is_some_and(|it| it["status"] == "True")
     };
-    let chosen = || is_chosen_for_replacement(assessor, item);
+    let chosen = || assessor.may_replace(id);
     // Adopting it would pass its old run off as this one.
     let is_ours = assessor
         .entry(id)

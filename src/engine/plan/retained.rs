@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::place::{Item, in_namespace};
 use crate::{
     diff::{self, FieldPath, FieldSet},
-    document::{Lock, LockRef, Retained},
+    document::{Lock, Retained},
     engine::{fetch, session::Session, state::ReleaseState},
     model::ObjectId,
 };
@@ -24,7 +24,7 @@ pub fn fields(
     let still_ours = FieldSet::managed_by(applied, manager);
     // Another manager may have taken a field while it was still in the manifests: only the last lock shows those.
     let mut left = earlier
-        .map(|earlier| diff::removed_paths(earlier, &item.placed()))
+        .map(|earlier| diff::removed_paths(earlier, &item.placed_as_locked()))
         .unwrap_or_default();
     left.extend(
         FieldSet::managed_by(live, manager)
@@ -58,12 +58,11 @@ pub fn fields(
     staying.into_iter().map(retained).collect()
 }
 
-/// The earlier form of each item that has changed since lock `last`, if that lock can be found.
-pub fn earlier_forms(
+/// The earlier form of each item that has changed since the last lock, if that lock can be found.
+pub fn earlier_forms<'a>(
     session: &Session<'_>,
     state: &ReleaseState,
-    last: &LockRef,
-    items: &[Item<'_>],
+    items: impl Iterator<Item = &'a Item<'a>>,
 ) -> HashMap<ObjectId, Value> {
     let written: HashMap<&ObjectId, _> = state
         .inventory()
@@ -76,13 +75,14 @@ pub fn earlier_forms(
             .is_some_and(|digest| *digest != item.locked.digest)
     };
     let wanted: std::collections::HashSet<&ObjectId> =
-        items.iter().filter(changed).map(Item::id).collect();
-    let lock = if wanted.is_empty() {
-        None
-    } else {
-        fetch::document::<Lock>(session, &state.slot.release, last.digest)
-            .ok()
-            .flatten()
+        items.filter(changed).map(Item::id).collect();
+    let lock = match state.status().lock {
+        Some(last) if !wanted.is_empty() => {
+            fetch::document::<Lock>(session, &state.slot.release, last.digest)
+                .ok()
+                .flatten()
+        }
+        _ => None,
     };
     let earlier = |object: &Value| {
         let written = ObjectId::of(object);

@@ -6,7 +6,6 @@ use super::{place::Item, survey::Outlook};
 use crate::{
     cluster::{Cluster, Resource, side_by_side},
     model::{Error, ObjectId, Release, Result},
-    readiness,
 };
 
 pub fn missing(
@@ -77,9 +76,7 @@ pub fn blind_spots(cluster: &Cluster, planned: &[(&Item<'_>, &Outlook)]) -> Resu
         .filter(|(_, outlook)| matches!(outlook, Outlook::Changing(_)))
     {
         let id = item.id();
-        if id.is_namespace()
-            || !readiness::needs_proof_of(item.source(), item.address.resource.has_status)
-        {
+        if id.is_namespace() || !item.needs_proof(item.source()) {
             continue;
         }
         feeds.extend(

@@ -34,6 +34,9 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
                     None if old.deletes_claims != new.deletes_claims => {
                         "would now delete other claims".into()
                     }
+                    None if !old.is_admitted_alike(new) => {
+                        "would now be changed differently by admission".into()
+                    }
                     None => "would now be written differently".into(),
                 }
             })
@@ -72,7 +75,7 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
         && (&reviewed.policy, &reviewed.recorded_rules) == (&now.policy, &now.recorded_rules)
         && hooks(reviewed) == hooks(now)
         && reviewed.lock == now.lock
-        && (reviewed.nothing_to_do == now.nothing_to_do || reviewed.forgotten != now.forgotten)
+        && (!reviewed.nothing_to_do || now.nothing_to_do || reviewed.forgotten != now.forgotten)
         && (reviewed.creates_namespace || !now.creates_namespace);
     if problems.is_empty() && !same_rest {
         problems.push(stale(

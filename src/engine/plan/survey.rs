@@ -1,18 +1,22 @@
 //! Assessing every object of a lock.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{
     assess::{Assessment, Assessor, Intended, Steady, Verdict},
     hooks,
     place::Item,
-    rejected::{Supplies, after_rejection, deferred},
+    rejected::{after_rejection, deferred},
     rerun::rerun,
+    supplies::{Supplier, Supplies},
 };
 use crate::{
     cluster::{Address, side_by_side},
+    diff::{self, Stage},
     document::{Action, Retained},
-    model::{Error, Result},
+    model::{Code, Error, Result},
 };
 
 pub enum Outlook {
@@ -31,8 +35,17 @@ pub struct Survey {
 
 enum FirstLook {
     Assessed(Assessment),
-    /// Its CRD is in the lock and does not serve this version yet. It may exist at another.
+    /// The lock brings its kind, which is not served at this version yet. It may exist at another.
     Unserved(Option<Value>),
+}
+
+impl FirstLook {
+    fn verdict(&self) -> Option<&Verdict> {
+        match self {
+            Self::Assessed(assessment) => Some(&assessment.verdict),
+            Self::Unserved(_) => None,
+        }
+    }
 }
 
 /// `new_home`: the home namespace, when the ceremony creates it along with the lock's objects.
@@ -42,82 +55,34 @@ pub fn survey(
     new_home: Option<&str>,
 ) -> Result<Survey> {
     let looks = first_looks(assessor, items)?;
-    let written = |(item, look): (&'_ Item<'_>, &Result<FirstLook>)| match look {
-        Ok(FirstLook::Assessed(Assessment {
-            verdict: Verdict::Steady(_),
-            ..
-        })) => None,
-        Ok(FirstLook::Assessed(Assessment {
-            verdict: Verdict::Changing(intended),
-            ..
-        })) => Some(intended.change.action),
-        _ => Supplies::may_supply(item.id()).then_some(Action::Update),
-    };
-    let actions: Vec<Option<Action>> = items.iter().zip(&looks).map(written).collect();
-    let acting = |wanted: fn(&Item<'_>, Action) -> bool| {
-        items
-            .iter()
-            .zip(&actions)
-            .filter(move |(item, action)| action.is_some_and(|action| wanted(item, action)))
-            .map(|(item, _)| item)
-    };
-    let namespaces = acting(|item, action| item.id().is_namespace() && action == Action::Create);
-    let supplies = Supplies {
-        new_namespaces: namespaces
-            .map(|item| item.id().name.as_str())
-            .chain(new_home)
-            .collect(),
-        written: acting(|item, _| Supplies::may_supply(item.id())).collect(),
-    };
-
+    let mut instead = after_failed_dry_runs(assessor, items, &looks, new_home);
     let mut survey = Survey::default();
-    for (item, look) in items.iter().zip(looks) {
-        let outlook = look.and_then(|look| match look {
-            FirstLook::Unserved(live) => {
-                let unknown = || {
-                    assessor.cluster.discovery().map_or_else(
-                        |error| error,
-                        |known| {
-                            known
-                                .unknown(&item.id().group, &item.id().kind)
-                                .about(item.id())
-                        },
-                    )
-                };
-                let crd = supplies.crd_of(item.id()).ok_or_else(unknown)?;
-                deferred(
-                    assessor,
-                    item,
-                    live.as_ref(),
-                    format!("{crd} is written first"),
-                )
-                .map(Box::new)
-                .map(Outlook::Changing)
+    for (index, (item, look)) in items.iter().zip(looks).enumerate() {
+        let verdict = look.map(|look| match look {
+            FirstLook::Assessed(assessment) => {
+                survey.retained.extend(assessment.retained);
+                survey
+                    .warnings
+                    .extend(assessor.warnings_about(item, &assessment.warnings));
+                Some(assessment.verdict)
             }
-            FirstLook::Assessed(Assessment {
-                verdict,
-                retained,
-                warnings,
-            }) => {
-                survey.retained.extend(retained);
-                survey.warnings.extend(warnings.iter().map(|text| {
-                    format!("{}: {}", item.id(), assessor.cluster.secrets.redact(text))
-                }));
-                match verdict {
-                    Verdict::Steady(steady) => Ok(Outlook::Steady(steady)),
-                    Verdict::Changing(intended) => Ok(Outlook::Changing(intended)),
-                    Verdict::Rejected(fault, live) => {
-                        after_rejection(assessor, &supplies, item, &fault, live.as_ref())
-                            .map(Box::new)
-                            .map(Outlook::Changing)
-                    }
-                }
-            }
+            FirstLook::Unserved(_) => None,
         });
+        let outlook = match (verdict, instead.remove(&index)) {
+            (_, Some(intended)) => intended.map(Box::new).map(Outlook::Changing),
+            (Ok(Some(Verdict::Steady(steady))), _) => Ok(Outlook::Steady(steady)),
+            (Ok(Some(Verdict::Changing(intended))), _) => Ok(Outlook::Changing(intended)),
+            (Ok(_), None) => Err(Error::refused(
+                Code::Incomplete,
+                format!("{} was not assessed", item.id()),
+            )),
+            (Err(problem), _) => Err(problem),
+        };
         match outlook {
             Ok(mut outlook) => {
                 if let Outlook::Changing(intended) = &mut outlook {
                     intended.change.notes.extend(hooks::notes(item));
+                    survey.warnings.extend(size_warning(item));
                 }
                 survey.outlooks.push(outlook);
             }
@@ -125,6 +90,63 @@ pub fn survey(
         }
     }
     Ok(survey)
+}
+
+fn size_warning(item: &Item<'_>) -> Option<String> {
+    let may_be = item.rank.stage == Stage::Oversized || item.id().is_crd();
+    (may_be && diff::is_oversized(item.source())).then(|| {
+        format!(
+            "{} takes {:.1} MB, and etcd stores at most 1.5 MiB by default, which a dry run does not check; it is written early",
+            item.id(),
+            item.source().to_string().len() as f64 / 1e6
+        )
+    })
+}
+
+/// What becomes of each item, by its index, that the server rejected or does not serve.
+fn after_failed_dry_runs(
+    assessor: &Assessor<'_>,
+    items: &[Item<'_>],
+    looks: &[Result<FirstLook>],
+    new_home: Option<&str>,
+) -> HashMap<usize, Result<Intended>> {
+    let mut supplies = Supplies {
+        cluster: assessor.cluster,
+        items,
+        new_namespaces: Vec::from_iter(new_home),
+        written: Vec::new(),
+    };
+    for (item, look) in items.iter().zip(looks) {
+        let change = match look.as_ref().ok().and_then(FirstLook::verdict) {
+            Some(Verdict::Steady(_)) => continue,
+            Some(Verdict::Changing(intended)) => Some(&intended.change),
+            Some(Verdict::Rejected(..)) | None => None,
+        };
+        if item.id().is_namespace() && change.is_some_and(|it| it.action == Action::Create) {
+            supplies.new_namespaces.push(&item.id().name);
+        }
+        supplies.written.push(Supplier { item, change });
+    }
+    let unserved = |item: &Item<'_>, live: &Option<Value>| {
+        let Some(cause) = supplies.cause_of_unserved(item) else {
+            let (discovery, id) = (assessor.cluster.discovery()?, item.id());
+            return Err(discovery.unknown(&id.group, &id.kind).about(id));
+        };
+        deferred(assessor, item, live.as_ref(), cause)
+    };
+    let mut instead = HashMap::new();
+    for (index, (item, look)) in items.iter().zip(looks).enumerate() {
+        let Ok(look) = look else { continue };
+        if let FirstLook::Unserved(live) = look {
+            instead.insert(index, unserved(item, live));
+        } else if let Some(Verdict::Rejected(fault, live)) = look.verdict() {
+            instead.insert(
+                index,
+                after_rejection(assessor, &supplies, item, fault, live.as_ref()),
+            );
+        }
+    }
+    instead
 }
 
 fn first_looks(assessor: &Assessor<'_>, items: &[Item<'_>]) -> Result<Vec<Result<FirstLook>>> {

@@ -13,6 +13,7 @@ use crate::{
         sweep::Depth,
     },
     model::{Json, ObjectId},
+    readiness::Rules,
     release::tombstones::{Fate, fate},
 };
 
@@ -51,6 +52,7 @@ pub fn change_set<'a>(
     ChangeSet {
         unchanged,
         earlier_tombstones,
+        rules: Rules::of(deploy.and_then(|deploy| deploy.lock.policy.as_ref())),
         steps: order.steps,
     }
 }
@@ -110,17 +112,26 @@ impl<'a> Order<'a> {
         }
         let mut stages: BTreeMap<Rank, Vec<Task<'a>>> = BTreeMap::new();
         for task in tasks {
+            let suppliers = task.reviewed.after.iter().filter_map(|id| ranks.get(id));
+            let rank = match suppliers.map(|rank| rank.wave).max() {
+                Some(wave) => Rank {
+                    wave: wave.max(task.item.rank.wave),
+                    stage: Stage::Postponed,
+                },
+                None => task.item.rank,
+            };
             to_await
-                .entry(task.item.rank.wave)
+                .entry(rank.wave)
                 .or_default()
                 .push(task.item.id().clone());
-            stages.entry(task.item.rank).or_default().push(task);
+            stages.entry(rank).or_default().push(task);
         }
 
         let waves: BTreeSet<i64> = to_await.keys().copied().collect();
         let mut stages = stages.into_iter().peekable();
         for wave in &waves {
             while let Some((rank, tasks)) = stages.next_if(|(rank, _)| rank.wave == *wave) {
+                self.await_suppliers(&tasks, &ranks);
                 self.write_stage(deploy, rank.stage, tasks);
             }
             // Groundwork is awaited with the last wave: a claim, say, may need a provisioner that comes later.
@@ -141,6 +152,24 @@ impl<'a> Order<'a> {
             self.steps.push(Step::AwaitRollout { objects, checks });
         } else {
             self.steps.push(Step::SkipRollout(objects));
+        }
+    }
+
+    /// Postponed writes wait for the controllers that they need, and for the kinds that those bring.
+    fn await_suppliers(&mut self, tasks: &[Task<'a>], ranks: &HashMap<&ObjectId, Rank>) {
+        let rolls_out =
+            |id: &&ObjectId| ranks.get(id).is_some_and(|it| it.stage >= Stage::Workloads);
+        let suppliers = tasks.iter().flat_map(|task| &task.reviewed.after);
+        let suppliers: BTreeSet<&ObjectId> = suppliers.filter(rolls_out).collect();
+        if !suppliers.is_empty() {
+            self.steps.push(Step::ReadBack);
+            self.steps
+                .push(Step::AwaitWave(suppliers.into_iter().cloned().collect()));
+        }
+        let resources = tasks.iter().map(|task| &*task.item.address.resource);
+        let promised: Vec<Resource> = resources.filter(|it| it.is_guessed).cloned().collect();
+        if !promised.is_empty() {
+            self.steps.push(Step::AwaitServed(promised));
         }
     }
 

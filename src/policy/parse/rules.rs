@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    assertions,
+    assertions, health, ignore,
     values::{self, count_from, each, one_of},
     written::{self, Text},
 };
@@ -55,6 +55,8 @@ fn policy(text: &str) -> Read<Policy> {
         checks: assertions::list(written.checks, &file)?,
         absence: written.absence.map(absence).transpose()?,
         history: written.history.map(history).transpose()?,
+        health_check_exprs: health::rules(written.health_check_exprs, &file)?,
+        ignore: each(written.ignore, ignore::rule)?,
     })
 }
 

@@ -22,6 +22,8 @@ pub struct Policy {
     pub checks: Vec<Located<Assertion>>,
     pub absence: Option<Absence>,
     pub history: Option<History>,
+    pub health_check_exprs: Vec<Located<HealthRule>>,
+    pub ignore: Vec<Located<Ignore>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -96,4 +98,22 @@ pub struct Absence {
 pub struct History {
     pub keep: Option<Text>,
     pub locks: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct HealthRule {
+    pub api_version: Option<Text>,
+    pub kind: Option<Text>,
+    pub in_progress: Option<Text>,
+    pub failed: Option<Text>,
+    pub current: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ignore {
+    pub object: Option<Text>,
+    pub paths: Vec<Text>,
+    pub managers: Vec<Text>,
 }

@@ -47,3 +47,14 @@ absence:
   interval: 5s
   selectors: [app=web]
   probes: [inventory-db]
+
+healthCheckExprs:
+- apiVersion: ceph.rook.io/v1
+  kind: CephCluster
+  inProgress: status.phase == 'Progressing'
+  failed: status.ceph.health == 'HEALTH_ERR'
+  current: status.ceph.health == 'HEALTH_OK'
+
+ignore:
+- {object: deployment/web, paths: [/spec/replicas]}
+- {managers: [rightsizer]}

@@ -455,3 +455,66 @@ fn unquoted_words_keep_their_released_meaning() {
         ["no", "010"]
     );
 }
+
+#[test]
+fn a_wrong_health_rule_or_ignore_names_its_line() {
+    let rule = |rest: &str| format!("healthCheckExprs:\n- apiVersion: a.example/v1\n{rest}");
+    let twice = rule("  current: status.a\n- {apiVersion: a.example/v2, current: status.b}");
+    for (body, expected) in [
+        (
+            rule("  current: status.phase = 'Ready'"),
+            "policy.yaml:4: not CEL",
+        ),
+        (
+            rule("  current: |\n    status.a &&\n    status.b ==== 1"),
+            "policy.yaml:6: not CEL",
+        ),
+        (
+            rule("  current: status.a\n  failed: stauts.b"),
+            "policy.yaml:5: `stauts`",
+        ),
+        (
+            rule("  failed: status.a"),
+            "policy.yaml:3: `current` is missing",
+        ),
+        (
+            rule("  kind: widgets\n  current: status.a"),
+            "is not a kind",
+        ),
+        (twice, "policy.yaml:5: an earlier rule"),
+        (
+            rule("  current: status.a").replace("a.example/v1", "a.example"),
+            "not an apiVersion",
+        ),
+        (
+            rule("  current: has(data.a)").replace("a.example/", ""),
+            "`kind` is missing",
+        ),
+        (
+            rule("  kind: Secret\n  current: has(data.a)").replace("a.example/", ""),
+            "may not read a Secret",
+        ),
+        (
+            rule("  kind: Job\n  current: status.a").replace("a.example", "batch"),
+            "proved by its pods",
+        ),
+        (
+            "ignore: [{object: deploy/web}]".into(),
+            "neither `paths` nor `managers`",
+        ),
+        (
+            "ignore: [{paths: [spec.replicas]}]".into(),
+            "not a JSON pointer",
+        ),
+        (
+            "ignore: [{paths: [/spec/rep*]}]".into(),
+            "not a JSON pointer",
+        ),
+        (
+            "ignore: [{managers: ['ceremony:shop/web']}]".into(),
+            "not a controller's",
+        ),
+    ] {
+        assert_error(read(&body), Input, expected);
+    }
+}

@@ -1,89 +1,59 @@
-//! A custom resource is judged by `observedGeneration` and its `Ready`, `Available` and `Stalled` conditions.
-
-use serde_json::{Value, json};
+//! A custom resource is judged by its health rule, once its report is known to be about this ceremony's spec.
 
 use crate::{
     document::rollout::{BlockerCode, Reading, State},
-    model::Json,
     readiness::{
         case::Case,
-        conditions::{condition, explanation, time},
+        health::{Assessment, Health},
         outcome::Outcome,
         seen::Seen,
     },
 };
 
-/// How long a controller has to say something.
+/// How long a controller has to say something, once the release's own workloads are up.
 const SILENCE: u64 = 3;
 
-/// The condition that decides, bad news first, and the state that it means. No state means "not yet".
-fn deciding(object: &Value) -> Option<(&Value, Option<State>)> {
-    let positive = || {
-        ["Ready", "Available"]
-            .into_iter()
-            .filter_map(|kind| object.condition(kind))
+pub fn read(assessment: &Assessment, reading: &mut Reading) {
+    reading.observed_generation = assessment.observed_generation;
+    reading.since = assessment.since;
+    reading.state = match assessment.report.health {
+        Health::Ready => Some(State::Ready),
+        Health::Failed => Some(State::Stalled),
+        Health::Progressing | Health::Paused | Health::Unknown => None,
     };
-    let stalled =
-        condition(object, "Stalled", "True").map(|stalled| (stalled, Some(State::Stalled)));
-    stalled
-        .or_else(|| Some((positive().find(|it| it["status"] != "True")?, None)))
-        .or_else(|| Some((condition(object, "Reconciling", "True")?, None)))
-        .or_else(|| Some((positive().next()?, Some(State::Ready))))
-}
-
-pub fn read(object: &Value, reading: &mut Reading) {
-    let (condition, state) = deciding(object).unwrap_or((&Value::Null, None));
-    let observed = [&object["status"], condition].map(|report| &report["observedGeneration"]);
-    // Some controllers write it as a string.
-    reading.observed_generation = observed
-        .iter()
-        .filter_map(|it| it.as_i64().or_else(|| it.as_str()?.parse().ok()))
-        .min();
-    (reading.state, reading.since) = (state, time(&condition["lastTransitionTime"]));
-}
-
-pub fn facts(object: &Value) -> Value {
-    deciding(object).map_or(
-        Value::Null,
-        |(it, _)| json!({"condition": it["type"], "why": explanation(it)}),
-    )
 }
 
 pub fn judge(case: &mut Case, seen: &Seen) -> Outcome {
+    let Some(assessment) = &seen.health else {
+        return Outcome::unproved(BlockerCode::NoStatus, "applied, but no rule has judged it");
+    };
     let Reading {
         generation,
         observed_generation,
-        state,
         ..
     } = seen.reading;
-    if observed_generation.is_some_and(|observed| observed < generation) {
-        return Outcome::pending(
-            BlockerCode::NotObserved,
-            format!("its controller has not seen generation {generation}"),
-        );
-    }
+    let (summary, detail) = (&assessment.report.summary, &assessment.report.detail);
     let leftover = observed_generation.is_none()
         && case.subject.spec_changed
         && case.is_leftover(&seen.reading);
-    match (state, seen.text("condition")) {
-        (_, "") => Outcome::unproved(
-            BlockerCode::NoStatus,
-            "applied, but it reports no Ready or Available condition",
-        )
-        .once(case.lasted("silent", SILENCE)),
-        (Some(State::Ready), name) if leftover => Outcome::unproved(
+    match assessment.report.health {
+        _ if assessment.is_behind(generation) => Outcome::pending(
             BlockerCode::NotObserved,
-            format!("applied, but its {name} condition is from before the change"),
+            format!("its controller has not seen generation {generation}"),
+        ),
+        Health::Paused => Outcome::unproved(BlockerCode::Paused, summary),
+        Health::Unknown => Outcome::unproved(BlockerCode::NoStatus, summary)
+            .because(detail)
+            .once(case.lasted_alone("silent", SILENCE)),
+        Health::Ready if leftover => Outcome::unproved(
+            BlockerCode::NotObserved,
+            "applied, but what it reports is from before the change",
         )
-        .once(case.lasted("leftover", SILENCE)),
-        (Some(State::Ready), name) => Outcome::ready(format!("it reports {name}")),
-        (Some(_), _) => Outcome::violated(BlockerCode::Stalled, "it reports Stalled")
-            .because(seen.text("why"))
-            .once(!leftover || case.lasted("stalled", SILENCE)),
-        (None, "Reconciling") => {
-            Outcome::pending(BlockerCode::NotReady, "it is reconciling").because(seen.text("why"))
-        }
-        (None, name) => Outcome::pending(BlockerCode::NotReady, format!("it is not {name}"))
-            .because(seen.text("why")),
+        .once(case.lasted_alone("leftover", SILENCE)),
+        Health::Ready => Outcome::ready(summary),
+        Health::Failed => Outcome::violated(BlockerCode::Stalled, summary)
+            .because(detail)
+            .once(!leftover || case.lasted_alone("stalled", SILENCE)),
+        Health::Progressing => Outcome::pending(BlockerCode::NotReady, summary).because(detail),
     }
 }

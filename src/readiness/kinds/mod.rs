@@ -2,6 +2,8 @@
 //! more than the reading, `facts`. A new one also gets a variant of [`Kind`], and a line in each `match` here.
 
 mod api_service;
+mod autoscaler;
+mod budget;
 mod claim;
 mod crd;
 mod custom;
@@ -15,11 +17,12 @@ mod service;
 mod stateful_set;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     case::Case,
     feed::Feed,
+    health::{Assessment, Rules},
     kind::Kind,
     outcome::{Outcome, Ruling},
     pods::Pod,
@@ -27,36 +30,56 @@ use super::{
     workload::has_pods,
 };
 use crate::{
-    document::rollout::Reading,
+    document::rollout::{Reading, Verdict},
     model::{Json, ObjectId},
 };
 
 /// Whether reading the object back is not proof enough.
-pub fn needs_proof(id: &ObjectId, has_status_subresource: bool) -> bool {
-    match Kind::of(id) {
-        Kind::Custom => has_status_subresource,
+pub fn needs_proof(rules: Rules, id: &ObjectId, has_status_subresource: bool) -> bool {
+    match Kind::under(rules, id) {
+        Kind::Custom => match rules.find(id) {
+            Some((_, rule)) => !rule.is_always_ready(),
+            None => has_status_subresource,
+        },
         Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => false,
         _ => true,
     }
 }
 
 /// As [`needs_proof`], but of Services only those with a load balancer.
-pub fn needs_proof_of(object: &Value, has_status_subresource: bool) -> bool {
+pub fn needs_proof_of(rules: Rules, object: &Value, has_status_subresource: bool) -> bool {
     let id = ObjectId::of(object);
-    needs_proof(&id, has_status_subresource)
-        && (Kind::of(&id) != Kind::Service || service::is_balanced(object))
+    needs_proof(rules, &id, has_status_subresource)
+        && (Kind::under(rules, &id) != Kind::Service || service::is_balanced(object))
 }
 
-pub fn reading(ceremony: &str, sequence: u64, at: Timestamp, object: &Value) -> Reading {
+pub fn is_proved_by_pods(id: &ObjectId) -> bool {
+    Kind::of(id).has_pods()
+}
+
+pub fn reading(
+    rules: Rules,
+    ceremony: &str,
+    sequence: u64,
+    at: Timestamp,
+    object: &Value,
+) -> Reading {
+    let (kind, health) = assessed(rules, object);
     Reading {
         ceremony: ceremony.into(),
         sequence,
         at,
-        ..unstamped(Kind::of(&ObjectId::of(object)), object)
+        ..unstamped(kind, object, health.as_deref())
     }
 }
 
-fn unstamped(kind: Kind, object: &Value) -> Reading {
+fn assessed(rules: Rules, object: &Value) -> (Kind, Option<Box<Assessment>>) {
+    let kind = Kind::under(rules, &ObjectId::of(object));
+    let health = (kind == Kind::Custom).then(|| Box::new(rules.assess(object)));
+    (kind, health)
+}
+
+fn unstamped(kind: Kind, object: &Value, health: Option<&Assessment>) -> Reading {
     let mut reading = Reading {
         ceremony: String::new(),
         sequence: 0,
@@ -69,12 +92,16 @@ fn unstamped(kind: Kind, object: &Value) -> Reading {
         state: None,
         since: None,
     };
-    read(kind, object, &mut reading);
+    match health {
+        Some(assessment) => custom::read(assessment, &mut reading),
+        None => read(kind, object, &mut reading),
+    }
     reading
 }
 
 /// Keeps of an object only what a verdict can depend on.
-pub fn reduce(kind: Kind, object: &Value) -> Seen {
+pub fn reduce(rules: Rules, object: &Value) -> Seen {
+    let (kind, health) = assessed(rules, object);
     let controller = object
         .list("/metadata/ownerReferences")
         .iter()
@@ -82,9 +109,10 @@ pub fn reduce(kind: Kind, object: &Value) -> Seen {
     Seen {
         owner: controller.map(|owner| owner.text("/uid").into()),
         terminating: object.is_terminating(),
-        reading: unstamped(kind, object),
+        reading: unstamped(kind, object, health.as_deref()),
         facts: facts(kind, object),
         pod: (kind == Kind::Pod).then(|| Box::new(Pod::of(object))),
+        health,
     }
 }
 
@@ -102,8 +130,7 @@ fn read(kind: Kind, object: &Value, reading: &mut Reading) {
         Kind::Crd => crd::read(object, reading),
         Kind::ApiService => api_service::read(object, reading),
         Kind::Namespace => namespace::read(object, reading),
-        Kind::Custom => custom::read(object, reading),
-        Kind::StorageClass | Kind::Plain => {}
+        Kind::Budget | Kind::Autoscaler | Kind::Custom | Kind::StorageClass | Kind::Plain => {}
     }
 }
 
@@ -120,7 +147,11 @@ fn facts(kind: Kind, object: &Value) -> Value {
         Kind::StorageClass => claim::class_facts(object),
         Kind::Crd => crd::facts(object),
         Kind::ApiService => api_service::facts(object),
-        Kind::Custom => custom::facts(object),
+        Kind::Budget => budget::facts(object),
+        // A custom resource may be an autoscaler, or the target of one.
+        Kind::Autoscaler | Kind::Custom => {
+            json!({"bounds": autoscaler::bounds(object), "replicas": object["spec"]["replicas"]})
+        }
         Kind::Service | Kind::Namespace | Kind::Plain => Value::Null,
     }
 }
@@ -136,6 +167,7 @@ pub fn needs(kind: Kind, seen: &Seen, namespace: &str) -> Vec<Feed> {
         Kind::StatefulSet | Kind::ReplicaSet if has_pods(seen) => vec![pods],
         Kind::Job if !seen.is("suspended") => vec![pods],
         Kind::Claim if claim::may_await_consumer(seen) => vec![claim::classes()],
+        Kind::Autoscaler | Kind::Custom => Vec::from_iter(autoscaler::target_feed(seen, namespace)),
         _ => Vec::new(),
     }
 }
@@ -153,7 +185,16 @@ pub fn judge(kind: Kind, case: &mut Case, seen: &Seen) -> Ruling {
         Kind::Crd => Ok(crd::judge(case, seen)),
         Kind::ApiService => Ok(api_service::judge(seen)),
         Kind::Namespace => Ok(namespace::judge(seen)),
-        Kind::Custom => Ok(custom::judge(case, seen)),
+        Kind::Budget => Ok(budget::judge(seen)),
+        Kind::Autoscaler => autoscaler::judge(
+            case,
+            seen,
+            Outcome::ready("its target is within its bounds"),
+        ),
+        Kind::Custom => match custom::judge(case, seen) {
+            ready if ready.verdict == Verdict::Ready => autoscaler::judge(case, seen, ready),
+            outcome => Ok(outcome),
+        },
         Kind::StorageClass | Kind::ControllerRevision | Kind::Plain => {
             Ok(Outcome::ready("read back"))
         }

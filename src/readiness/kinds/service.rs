@@ -13,7 +13,10 @@ pub fn is_balanced(object: &Value) -> bool {
 }
 
 pub fn read(object: &Value, reading: &mut Reading) {
-    let addressed = !is_balanced(object) || !object.list("/status/loadBalancer/ingress").is_empty();
+    let has = |addresses| !object.list(addresses).is_empty();
+    // As for Helm, addresses that the manifest assigns count too.
+    let addressed =
+        !is_balanced(object) || has("/status/loadBalancer/ingress") || has("/spec/externalIPs");
     reading.state = addressed.then_some(State::Ready);
 }
 

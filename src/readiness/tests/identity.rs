@@ -95,6 +95,7 @@ fn a_generation_that_no_feed_showed_is_known_only_from_the_write() {
     let mut watch = Watch::new(written(None, &ours), &objects);
     watch.expect(3, Unproved, "generation_unseen");
     watch.tracker.wrote(&crate::readiness::reading(
+        Rules::default(),
         "",
         0,
         jiff::Timestamp::UNIX_EPOCH,
@@ -146,7 +147,7 @@ fn not_waiting_proves_nothing() {
     let object = &recorded("healthy", FIRST)[0];
     let evidence = not_awaited(
         &written(None, object),
-        reading(CEREMONY, 2, Timestamp::MAX, object),
+        reading(Rules::default(), CEREMONY, 2, Timestamp::MAX, object),
     );
     assert_eq!(
         (evidence.verdict, &*code_of(&evidence)),

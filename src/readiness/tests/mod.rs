@@ -83,7 +83,8 @@ fn written(before: Option<&Value>, object: &Value) -> Subject {
     Subject {
         id: ObjectId::of(object),
         uid: object.uid().into(),
-        before: before.map(|before| reading(CEREMONY, 1, recorded_start(), before)),
+        before: before
+            .map(|before| reading(Rules::default(), CEREMONY, 1, recorded_start(), before)),
         generation: object.int("/metadata/generation"),
         spec_changed: true,
         written: true,

@@ -26,13 +26,18 @@ fn which_kinds_need_proof() {
         ("example.com", "Deployment", false, false),
     ] {
         assert_eq!(
-            needs_proof(&ObjectId::new(group, kind, "", "x"), has_status),
+            needs_proof(
+                Rules::default(),
+                &ObjectId::new(group, kind, "", "x"),
+                has_status
+            ),
             expected,
             "{kind}"
         );
     }
     let service = |kind: &str| {
         needs_proof_of(
+            Rules::default(),
             &object("v1", "Service", json!({"type": kind}), json!({})),
             true,
         )
@@ -187,4 +192,59 @@ fn a_ready_condition_from_before_the_change_proves_nothing() {
         json!("2030-01-01T00:00:00Z"),
     ));
     watch.expect(0, Ready, "");
+}
+
+#[test]
+fn a_disruption_budget_has_to_be_observed() {
+    let budget = |status| object("policy/v1", "PodDisruptionBudget", json!({}), status);
+    Watch::created(&[budget(json!({"observedGeneration": 1}))]).expect(9, Pending, "not_observed");
+    Watch::created(&[budget(json!({"observedGeneration": 2}))]).expect(0, Ready, "");
+}
+
+#[test]
+fn an_autoscaler_waits_until_its_target_is_within_bounds() {
+    let reference = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "x"});
+    let bounds = json!({"scaleTargetRef": reference, "minReplicas": 2, "maxReplicas": 4});
+    let scaler = object(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        bounds,
+        json!({}),
+    );
+    for (desired, available, verdict, code) in [
+        (1, 1, Pending, "not_scaled"),
+        (5, 5, Pending, "not_scaled"),
+        (2, 1, Pending, "pods_not_available"),
+        (2, 2, Ready, ""),
+        (0, 0, Ready, ""),
+    ] {
+        let status = json!({"availableReplicas": available});
+        let target = object(
+            "apps/v1",
+            "Deployment",
+            json!({"replicas": desired}),
+            status,
+        );
+        Watch::created(&[scaler.clone(), target]).expect(0, verdict, code);
+    }
+    Watch::created(&[scaler]).expect(0, Unproved, "missing");
+}
+
+#[test]
+fn a_silent_resource_is_given_its_time_only_once_the_others_are_up() {
+    let other = |status| {
+        object(
+            "example.com/v1",
+            "Operator",
+            json!({}),
+            conditions(&[("Ready", status)]),
+        )
+    };
+    let objects = [widget(Value::Null), other("False")];
+    let subjects = objects.iter().map(|object| written(None, object));
+    let mut watch = Watch::of(Tracker::new(CEREMONY, true), subjects, &objects);
+    watch.expect(60, Pending, "no_status");
+    watch.change(&other("True"));
+    watch.expect(2, Pending, "no_status");
+    watch.expect(2, Unproved, "no_status");
 }

@@ -93,6 +93,10 @@ pub fn body(change: &Change) -> Page {
 
 /// What a change does beyond its values. `notes` are those of its notes that are still to be shown.
 pub fn consequences<'a>(page: &mut Page, change: &Change, notes: impl Iterator<Item = &'a String>) {
+    if let Some(fields) = change.admitted.as_ref().filter(|it| !it.is_empty()) {
+        page.line(Tone::Caution, "    ! admission changes it:");
+        fields.iter().for_each(|field| diff::field(page, field));
+    }
     for conflict in &change.forced {
         page.line(
             Tone::Bad,

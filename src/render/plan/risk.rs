@@ -13,6 +13,7 @@ pub enum Risk {
     DroppedVersion,
     Restart,
     NodeAccess,
+    Mutation,
     Access,
     Admission,
     Ownership,
@@ -27,6 +28,7 @@ impl Risk {
             Self::DroppedVersion => "drops a version",
             Self::Restart => "restarts pods",
             Self::NodeAccess => "access to nodes",
+            Self::Mutation => "changed by admission",
             Self::Access => "access rights",
             Self::Admission => "intercepts requests",
             Self::Ownership => "takes others' fields",
@@ -49,6 +51,10 @@ pub fn of(change: &Change) -> Option<Risk> {
         ),
         (Risk::Restart, noted(RESTARTS_PODS)),
         (Risk::NodeAccess, noted(REACHES_NODE)),
+        (
+            Risk::Mutation,
+            !change.admitted.iter().flatten().all(is_cosmetic),
+        ),
         (
             Risk::Access,
             id.group == "rbac.authorization.k8s.io" && has_effect,

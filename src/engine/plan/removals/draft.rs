@@ -96,12 +96,17 @@ fn draft(plan: &Plan, entry: &Entry, address: &Address, live: Option<Value>) -> 
     };
     let mut drift =
         diff::drift(entry, Some(&live), &manager).map(|drift| describe(drift, &live, &manager));
+    let is_named = |it| {
+        address
+            .resource
+            .is_named_by(it, id, &plan.release.namespace)
+    };
+    let may_force =
+        plan.choices.force_conflicts || plan.choices.force_conflicts_of.iter().any(is_named);
     if !plan.choices.orphan {
         match release::custody(entry, &live, &plan.release) {
             Custody::Ours => {}
-            Custody::EditedAway if plan.choices.force_conflicts => {
-                drift = Some(describe_edits(&live))
-            }
+            Custody::EditedAway if may_force => drift = Some(describe_edits(&live)),
             Custody::EditedAway => {
                 let message = format!(
                     "{id} is not deleted, because it has drifted: {}",
