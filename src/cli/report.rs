@@ -143,6 +143,12 @@ impl Report {
                 .map_or(&*path, |copy| copy.receipt.path())
                 .display(),
         );
+        if repeated && error.is_none() {
+            page.line(
+                Tone::Faint,
+                "That is how it ended then; `verify` checks the release now.",
+            );
+        }
         if let Some(second) = &rollback {
             page.append(render::receipt(&second.receipt, false));
             page.field("saved", second.path.display());

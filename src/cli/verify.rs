@@ -10,6 +10,7 @@ use crate::{
     document::policy::Span,
     engine::Session,
     model::{Code, Error, Release, Result},
+    policy::some_of,
     render::{self, Verified},
     workspace::PinnedContext,
 };
@@ -160,7 +161,7 @@ impl Args {
                 "release {name} does not verify in context {}",
                 unsound.join(", ")
             ),
-            None => format!("these releases do not verify: {}", unsound.join(", ")),
+            None => format!("these releases do not verify: {}", some_of(unsound)),
         };
         let drifted = results.iter().any(|each| {
             each.result

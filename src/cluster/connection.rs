@@ -240,6 +240,15 @@ impl Cluster {
     }
 }
 
+/// How someone gets to read the uid of a namespace, and nothing in it.
+pub fn grant_to_read(namespace: &str) -> String {
+    format!(
+        "have an administrator let you read it:\n\
+         kubectl create role ceremony-identity -n {namespace} --verb get --resource namespaces\n\
+         kubectl create rolebinding ceremony-identity -n {namespace} --role ceremony-identity --user USER"
+    )
+}
+
 impl Drop for Cluster {
     fn drop(&mut self) {
         self.both(|| self.reader.close(), || self.head_api().close());

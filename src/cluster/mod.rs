@@ -30,7 +30,7 @@ mod writes;
 pub use address::Address;
 pub use backend::{Backend, Batch, Channel, Dispatched, Probe};
 pub use clock::{Clock, Stop, Time};
-pub use connection::{Cluster, Rights};
+pub use connection::{Cluster, Rights, grant_to_read};
 pub use deletes::Deleter;
 pub use discovery::Discovery;
 pub use dry_run::DryRun;

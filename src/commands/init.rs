@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use serde_json::Value;
 
 use crate::{
-    cluster::{Cluster, Rights, Stop},
+    cluster::{Cluster, Rights, Stop, grant_to_read},
     document::{ClusterIdentity, Document, Pin, Stored},
     engine::{FIRST_CONTACT, Observer},
     kubeconfig::AccessChoices,
@@ -15,6 +15,8 @@ use crate::{
     safe_fs::{self, Authority},
     workspace::Settings,
 };
+
+const SYSTEM_NAMESPACE: &str = "kube-system";
 
 #[derive(Default)]
 pub struct InitOptions {
@@ -90,9 +92,15 @@ pub fn init(
             "this is another cluster: {} has uid {}, not {expected}",
             identity.namespace, identity.uid
         );
-        return Err(
-            Error::refused(Code::WrongCluster, message).hint("check --context and the kubeconfig")
-        );
+        let hint = if identity.namespace == SYSTEM_NAMESPACE {
+            "check --context and the kubeconfig".into()
+        } else {
+            format!(
+                "if that is the uid of {SYSTEM_NAMESPACE}, {}",
+                grant_to_read(SYSTEM_NAMESPACE)
+            )
+        };
+        return Err(Error::refused(Code::WrongCluster, message).hint(hint));
     }
     if let Some(skew) = skew(&kubectl_version, &cluster.server_version()?) {
         observer.warn(&format!(
@@ -159,7 +167,7 @@ fn identify(
                 .ok_or_else(missing)?,
         })
     };
-    match of("kube-system") {
+    match of(SYSTEM_NAMESPACE) {
         Err(error) if error.code == Code::Forbidden => {
             let identity = of(own_namespace)
                 .map_err(|error| error.hint("pass -n with a namespace that you may read"))?;

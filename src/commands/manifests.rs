@@ -21,14 +21,6 @@ pub fn manifests(
 ) -> Result<Vec<Value>> {
     let state = ReleaseState::known(session, release)?;
     let lock = lock_of(session, &state, generation, given)?;
-    let has_succeeded = state
-        .last
-        .as_ref()
-        .is_some_and(|last| last.outcome.is_success());
-    let is_held = state.head().is_some_and(|head| head.holder.is_some());
-    if generation.is_none() && (is_held || !has_succeeded) {
-        session.observer.warn("the latest ceremony has not succeeded, so the cluster may differ from these: see `status`");
-    }
     let shown = |object: &Value| {
         if show_secrets {
             object.clone()
@@ -51,12 +43,23 @@ pub(super) fn lock_of(
         release.name, release.namespace
     );
     let none = |why: String| Error::refused(Code::LockMissing, why).hint(history.clone());
-    let wanted = match generation {
-        None => state
-            .status()
-            .lock
+    let unfinished = state.unfinished(session, None).ok().flatten();
+    let has_succeeded = state
+        .last
+        .as_ref()
+        .is_some_and(|last| last.outcome.is_success());
+    if generation.is_none() && (unfinished.is_some() || !has_succeeded) {
+        session.observer.warn("the latest ceremony has not succeeded, so the cluster may differ from its lock: see `status`");
+    }
+    let attempted = unfinished.and_then(|intent| intent.lock.clone());
+    let wanted = match (generation, attempted) {
+        (None, attempted) => attempted
+            .or(state.status().lock)
             .ok_or_else(|| none(format!("no deploy of {release} has ended yet")))?,
-        Some(generation) => {
+        (Some(generation), Some(attempted)) if generation == state.base().generation + 1 => {
+            attempted
+        }
+        (Some(generation), _) => {
             let summary = generations::find(session, state, generation)?.summary;
             let kind = word(&summary.kind);
             summary.lock.ok_or_else(|| {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    document::{Commit, Lock, LockRef, Stored},
+    document::{Commit, Lock, Stored, Success},
     engine::{Session, fetch::find_lock, generations, state::ReleaseState},
     model::{Code, Error, Release, Result, word},
     release,
@@ -22,18 +22,24 @@ pub fn rollback_target(
     given: Option<&Path>,
 ) -> Result<RollbackTarget> {
     let state = ReleaseState::known(session, release)?;
-    let wanted = wanted(session, &state, to)?;
+    let Success {
+        generation,
+        lock: wanted,
+    } = wanted(session, &state, to)?;
     let (lock, commit) = session.cluster.both(
         || find_lock(session, release, &wanted, given),
         || generations::commit_of(session, &state, &wanted),
     );
     Ok(RollbackTarget {
-        lock: lock?,
+        lock: lock.map_err(|error| match error.code {
+            Code::LockMissing => error.about(format!("generation {generation}")),
+            _ => error,
+        })?,
         commit,
     })
 }
 
-fn wanted(session: &Session<'_>, state: &ReleaseState, to: Option<u64>) -> Result<LockRef> {
+fn wanted(session: &Session<'_>, state: &ReleaseState, to: Option<u64>) -> Result<Success> {
     let (release, status) = (&state.slot.release, state.status());
     let refused = |why: String| {
         Error::refused(Code::NoRollbackTarget, why).hint(format!(
@@ -44,7 +50,7 @@ fn wanted(session: &Session<'_>, state: &ReleaseState, to: Option<u64>) -> Resul
     let Some(generation) = to else {
         // An unfinished ceremony has to end first, and the target depends on how it does.
         release::when_free(state.head())?;
-        let target = status.rollback_target().map(|target| target.lock.clone());
+        let target = status.rollback_target().cloned();
         return target
             .ok_or_else(|| refused(format!("no earlier lock of {release} has succeeded")));
     };
@@ -53,7 +59,7 @@ fn wanted(session: &Session<'_>, state: &ReleaseState, to: Option<u64>) -> Resul
         .iter()
         .find(|success| success.generation == generation)
     {
-        return Ok(success.lock.clone());
+        return Ok(success.clone());
     }
     let found =
         generations::find(session, state, generation).map_err(|error| match error.code {
@@ -61,7 +67,7 @@ fn wanted(session: &Session<'_>, state: &ReleaseState, to: Option<u64>) -> Resul
             _ => error,
         })?;
     match found.summary.lock {
-        Some(lock) if found.summary.outcome.is_success() => Ok(lock),
+        Some(lock) if found.summary.outcome.is_success() => Ok(Success { generation, lock }),
         _ => {
             let (kind, outcome) = (word(&found.summary.kind), word(&found.summary.outcome));
             Err(refused(format!(

@@ -69,6 +69,9 @@ impl Status {
 pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
     let state = ReleaseState::known(session, release)?;
     fork::warn(session, &state)?;
+    // However an unfinished ceremony ends, its lock is then the one that a rollback leaves.
+    let unfinished = state.unfinished(session, None).ok().flatten();
+    let attempted = unfinished.and_then(|intent| intent.lock.clone());
     let detail = state.last.as_ref().map(|last| Detail {
         actor: last.actor.clone(),
         finished_at: last.finished_at,
@@ -76,7 +79,10 @@ pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
         failure: last.failure.as_ref().map(|failure| failure.message.clone()),
         unproved: last.unproved.clone(),
         break_glass: last.authorisation.break_glass.clone(),
-        rollback: last.rollback.clone(),
+        rollback: match &attempted {
+            Some(lock) => last.status.success_before(Some(lock)).cloned(),
+            None => last.rollback.clone(),
+        },
         inventory: last.inventory.clone(),
     });
     Ok(Status::of(&state.slot, detail))

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const MASK: &str = "(secret)";
+const OLD_MASK: &str = "(secret, old value)";
+const NEW_MASK: &str = "(secret, new value)";
 /// Shorter values would blot out ordinary words, and are no secret to begin with.
 const SHORTEST_REDACTED: usize = 4;
 
@@ -25,9 +27,28 @@ pub fn masked(object: &Value) -> Value {
 /// The diff of two live states, in which a Secret shows which keys change but never to what.
 pub fn masked_diff(before: &Value, after: &Value) -> Vec<FieldChange> {
     let (mut old, mut new) = (compare::content(before), compare::content(after));
-    hide(&mut old, after, "(secret, old value)");
-    hide(&mut new, before, "(secret, new value)");
+    hide(&mut old, after, OLD_MASK);
+    hide(&mut new, before, NEW_MASK);
     compare::diff(&old, &new)
+}
+
+/// A masked change, seen from the other side.
+pub fn reversed(change: FieldChange) -> FieldChange {
+    fn relabel(value: &mut Value) {
+        match value {
+            Value::String(text) if text == OLD_MASK => *text = NEW_MASK.into(),
+            Value::String(text) if text == NEW_MASK => *text = OLD_MASK.into(),
+            Value::Object(fields) => fields.values_mut().for_each(relabel),
+            _ => {}
+        }
+    }
+    let (mut before, mut after) = (change.after, change.before);
+    before.iter_mut().chain(&mut after).for_each(relabel);
+    FieldChange {
+        path: change.path,
+        before,
+        after,
+    }
 }
 
 /// Replaces each sensitive value: by `MASK` where `other` has the same, and else by `differing`.

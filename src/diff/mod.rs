@@ -41,7 +41,7 @@ pub use footprint::{
 pub use hook::{Hook, Timing, is_hook_run};
 pub use leftover::{claim_fields, leftover_candidates, overlay};
 pub use locks::{LockDiff, between_locks};
-pub use mask::{Redactor, mask_json, masked, masked_diff};
+pub use mask::{Redactor, mask_json, masked, masked_diff, reversed};
 pub use nulls::{drop_nulls, drop_nulls_by_schema, has_nulls};
 pub use order::{Rank, Stage, balance, is_oversized, retirement_rank};
 pub use path::FieldPath;

@@ -17,6 +17,7 @@ use super::{
     state::{ReleaseState, unknown_release},
 };
 use crate::{
+    cluster::grant_to_read,
     document::{Commit, Kind, Lock, Plan, Stored},
     model::{Code, Error, Release, Result},
     release,
@@ -92,8 +93,16 @@ pub fn apply(
                     "the plan is for context {} at {}, and {}",
                     target.context, target.server, error.message
                 );
-                Error::refused(Code::WrongCluster, message)
-                    .hint("pass that cluster's --context, or make a plan for this one")
+                let mut hint =
+                    "pass that cluster's --context, or make a plan for this one".to_owned();
+                if error.code == Code::Forbidden {
+                    let namespace = &target.cluster.namespace;
+                    hint = format!(
+                        "the plan knows its cluster by namespace {namespace}; {}",
+                        grant_to_read(namespace)
+                    );
+                }
+                Error::refused(Code::WrongCluster, message).hint(hint)
             })?;
     }
     if plan.kubectl != session.pin.kubectl {

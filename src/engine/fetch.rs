@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::session::Session;
 use crate::{
-    cluster::Recorded,
+    cluster::{RecordKind, Recorded},
     document::{Lock, LockRef, Plan, ReleaseStatus, Stored},
     model::{Code, Digest, Error, Release, Result},
     workspace::{Workspace, carry_in},
@@ -55,7 +55,7 @@ pub fn find_lock(
     }
     let mut cause = match wanted.content {
         Some(_) => {
-            "nor in the cluster: it was trimmed, purged or damaged, or its receipt says why it was not stored"
+            "nor in the cluster: either it was never stored, and its receipt says why, or it has been trimmed, purged or damaged since"
         }
         None => "and the version of kubectl ceremony that named it stored no locks in the cluster",
     };
@@ -68,7 +68,25 @@ pub fn find_lock(
             Err(_) => cause = "and you may not read the Secrets in which the cluster keeps locks",
         }
     }
-    same_in_workspace(&session.workspace, release, wanted)?.ok_or_else(|| missing(wanted, cause))
+    if let Some(lock) = same_in_workspace(&session.workspace, release, wanted)? {
+        return Ok(lock);
+    }
+    same_in_cluster(session, release, wanted).ok_or_else(|| missing(wanted, cause))
+}
+
+/// Another generation may have stored the same lock from another file.
+fn same_in_cluster(
+    session: &Session<'_>,
+    release: &Release,
+    wanted: &LockRef,
+) -> Option<Stored<Lock>> {
+    wanted.content?;
+    let records = session.cluster.secret_records(release).ok()?;
+    records
+        .iter()
+        .filter(|record| record.kind == RecordKind::Lock && record.is_first())
+        .filter_map(|record| document::<Lock>(session, release, record.digest).ok()?)
+        .find(|lock| is_named_by(lock, release, wanted))
 }
 
 /// The same, for a command that does not contact the cluster.

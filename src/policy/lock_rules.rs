@@ -68,7 +68,7 @@ fn clean_git(facts: &LockFacts) -> Option<Error> {
         None => ("is not a commit of a Git repository".into(), COMMIT),
         Some(git) if !git.dirty.is_empty() => (
             format!("has uncommitted changes: {}", some_of(git.dirty.clone())),
-            COMMIT,
+            "commit the inputs; move other files, such as plans, out of the checkout or have git ignore them; then lock again",
         ),
         Some(git) if !git.strays.is_empty() => (
             format!(

@@ -16,7 +16,7 @@ mod violation;
 #[cfg(test)]
 mod tests;
 
-pub use assertions::{Answer, Question, evaluate, question};
+pub use assertions::{Answer, Question, evaluate, question, some_of};
 pub use authorise::{authorise, carried_forward};
 pub use image_map::ImageMap;
 pub use image_rules::check_retirement;

@@ -29,7 +29,8 @@ impl SigningKey {
 
 pub fn sign(key: &Path, namespace: &str, message: &[u8]) -> Result<String> {
     let cannot = |why: &str| {
-        Error::input(Code::CannotSign, format!("{} cannot sign: {}", key.display(), why.trim())).hint(hint_for(
+        let why = why.split_whitespace().collect::<Vec<_>>().join(" ");
+        Error::input(Code::CannotSign, format!("{} cannot sign: {}", key.display(), why)).hint(hint_for(
             &why,
             "name a private key, or the public key of one that ssh-agent holds; OpenSSH 8.1 or later is needed",
         ))

@@ -83,6 +83,12 @@ impl Pipeline {
             home.join("checkout/k8s").join(file),
         )
         .unwrap();
+        fs::write(
+            home.join("checkout/policy.yaml"),
+            "{schema: ceremony/policy/v1, source: {requireCleanGit: true}}\n",
+        )
+        .unwrap();
+        let script = script.replace("-f k8s", "-f k8s --policy policy.yaml");
         let checkout = "git init -q; git add .; git -c user.name=ci -c user.email=ci@example.com commit -qm change
             GITHUB_SHA=$(git rev-parse HEAD); CI_COMMIT_SHA=$GITHUB_SHA; echo $GITHUB_SHA > ../commit";
         let mut shell = Command::new("bash");

@@ -70,7 +70,7 @@ pub fn drifted(
             Ok(Assessed::Changing(intended)) => {
                 let change = intended.change;
                 let overlaps = |a: &str, b: &str| a.starts_with(b) || b.starts_with(a);
-                fields.extend(change.diff.into_iter().map(|field| {
+                fields.extend(change.diff.into_iter().map(diff::reversed).map(|field| {
                     DriftedField {
                         manager: change
                             .forced
@@ -78,8 +78,8 @@ pub fn drifted(
                             .find(|conflict| overlaps(&conflict.path, &field.path))
                             .map(|conflict| conflict.manager.clone()),
                         path: field.path,
-                        live: field.before,
-                        locked: field.after,
+                        live: field.after,
+                        locked: field.before,
                     }
                 }));
                 drift = (!fields.is_empty()).then_some(Drift::Changed);
@@ -90,6 +90,7 @@ pub fn drifted(
     }
     if !added.is_empty() {
         drift.get_or_insert(Drift::Added);
+        fields.retain(|field| added.iter().all(|other| other.path != field.path));
         fields.extend(added);
     }
     let managers = managers.into_iter().collect();

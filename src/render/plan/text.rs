@@ -36,13 +36,13 @@ pub(super) fn entries(page: &mut Page, review: Review, full: bool) {
         is_folded,
     } = review;
     let is_airy = full || risky.len() + others.len() <= AIRY;
-    let has_both = !risky.is_empty() && !others.is_empty();
+    let has_headings = !risky.is_empty() && risky.len() + others.len() > 1;
     for (heading, entries) in [("Review these first:", risky), ("Other changes:", others)] {
         for (index, Entry { title, details }) in entries.into_iter().enumerate() {
             if is_airy || index == 0 {
                 page.gap();
             }
-            if has_both && index == 0 {
+            if has_headings && index == 0 {
                 page.line(Tone::Strong, heading);
             }
             page.append(title);

@@ -40,7 +40,12 @@ fn the_person_on_call_sees_resumes_and_rolls_back_what_four_runners_did() {
     let lab = runner.elsewhere();
     lab.ok("status web")
         .says("is running or has died")
-        .says("kubectl ceremony diff web");
+        .says("kubectl ceremony diff web")
+        .says("to generation 3");
+    lab.ok("diff web --from 3")
+        .says(r#".data.key: "3" -> "4""#)
+        .says("has not succeeded");
+    lab.ok("manifests web --generation 4").says("app:4");
     lab.writes_nothing(|| lab.ok("diff web"))
         .says("unfinished: deploy")
         .says(r#".data.key: "3" -> "4""#)
@@ -146,7 +151,7 @@ fn verify_diff_manifests_and_rollback_on_failure_need_no_file() {
         .elsewhere()
         .run("verify web")
         .exits(1)
-        .says(".data.key (by kubectl-patch)")
+        .says(r#".data.key (by kubectl-patch): "(secret, old value)" -> "(secret, new value)""#)
         .never_says("hunter");
 
     let broken = configmap("a", "3")
@@ -160,4 +165,47 @@ fn verify_diff_manifests_and_rollback_on_failure_need_no_file() {
         .exits(4)
         .says("verified: rollback");
     assert_eq!(password(&lab), "hunter-2");
+}
+
+#[test]
+fn a_lock_is_found_where_a_later_generation_stored_it_from_another_file() {
+    let first = Lab::new();
+    first.deploy(&app("1"), "").exits(0);
+    first.deploy(&app("2"), "").exits(0);
+    first.purge_stored();
+    let commented = format!("# the same objects\n{}", app("1"));
+    first.elsewhere().deploy(&commented, "").exits(0);
+    first
+        .elsewhere()
+        .ok("manifests web --generation 1")
+        .says("app:1");
+    first
+        .elsewhere()
+        .refuses("rollback web --to 2 --yes", "lock_missing")
+        .says("generation 2");
+}
+
+#[test]
+fn a_namespace_admin_is_told_how_to_share_an_administrators_cluster_uid_and_plan() {
+    let admin = Lab::unpinned(&Plane::private()).pinned();
+    let plan = admin.path(&admin.plan(&app("1"), ""));
+    admin.ok("lock web -f app.yaml --out web.lock");
+    let uid = admin.uid("namespace/kube-system");
+    let lab = admin.elsewhere();
+    lab.demote();
+    let init = format!("init --repin --kubectl {}", program("kubectl").display());
+    lab.ok(&init);
+    let apply = format!(
+        "apply {} --lock {} --yes",
+        plan.display(),
+        admin.path("web.lock").display()
+    );
+    let checked = format!("{init} --cluster-uid {}", uid.as_str().unwrap());
+    lab.run(&checked).exits(3).says("kubectl create role");
+    let refusal = lab.refuses(&apply, "wrong_cluster").json();
+    for line in refusal["error"]["hint"].as_str().unwrap().lines().skip(1) {
+        lab.kubectl(&line.replace("kubectl ", "").replace("USER", &lab.namespace));
+    }
+    wait_until("the role is in force", || lab.run(&apply).code == Some(0));
+    lab.ok(&checked);
 }
