@@ -84,7 +84,7 @@ tree:
   - name: adopt
     desc: Take over objects that exist and belong to no release
   - name: force-conflicts
-    desc: Take back fields that another manager owns
+    desc: 'Take back fields that another manager owns: in this object, or without a value in all'
   - name: remove-added
     desc: Remove the fields that people added with kubectl, which `verify --strict` finds
   - name: replace
@@ -213,7 +213,7 @@ tree:
   - name: adopt
     desc: Take over objects that exist and belong to no release
   - name: force-conflicts
-    desc: Take back fields that another manager owns
+    desc: 'Take back fields that another manager owns: in this object, or without a value in all'
   - name: remove-added
     desc: Remove the fields that people added with kubectl, which `verify --strict` finds
   - name: replace
@@ -278,7 +278,7 @@ tree:
   - name: adopt
     desc: Take over objects that exist and belong to no release
   - name: force-conflicts
-    desc: Take back fields that another manager owns
+    desc: 'Take back fields that another manager owns: in this object, or without a value in all'
   - name: remove-added
     desc: Remove the fields that people added with kubectl, which `verify --strict` finds
   - name: replace
@@ -516,6 +516,19 @@ tree:
   - name: timeout
     desc: How long to watch what is still pending, for each release
     defValue: 0s
+- name: health
+  use: health [OPTIONS] --filename <FILE>
+  shortDesc: Judge saved custom resources by the health rules, without a cluster
+  example: kubectl ceremony health -f ceph-cluster.yaml --policy policy.yaml
+  command: ./kubectl-ceremony health
+  flags:
+  - name: filename
+    shorthand: 'f'
+    desc: An object or a list, as `kubectl get -o yaml` prints it; `-` is standard input
+  - name: policy
+    desc: The policy whose healthCheckExprs come first
+  - name: generic
+    desc: Use the generic rule in place of the built-in ones
 - name: audit
   use: audit [OPTIONS] <RECEIPT|DIR>
   shortDesc: Check a receipt, or a folder of them as a chain (offline)

@@ -8,7 +8,7 @@ use crate::{commands, model::Result, render};
 /// Judge saved custom resources by the health rules, without a cluster
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  kubectl get cephcluster main -o yaml | kubectl ceremony health -f - --policy policy.yaml"
+    after_help = "Example:\n  kubectl ceremony health -f ceph-cluster.yaml --policy policy.yaml"
 )]
 pub struct Args {
     /// An object or a list, as `kubectl get -o yaml` prints it; `-` is standard input

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Cluster, Fault, Listing, Resource,
@@ -186,11 +186,13 @@ impl Follower {
     }
 }
 
-/// Managers are most of an object's size, and say nothing of its readiness.
+/// Managers are most of an object's size. All that they say of its readiness is when its status was written.
 fn slim(mut object: Value) -> Value {
-    object
-        .get_mut("metadata")
-        .and_then(Value::as_object_mut)
-        .map(|metadata| metadata.remove("managedFields"));
+    if let Some(Value::Array(managers)) = object.pointer_mut("/metadata/managedFields") {
+        managers.retain(|entry| entry["fieldsV1"].get("f:status").is_some());
+        for entry in managers {
+            *entry = json!({"time": entry["time"], "fieldsV1": {"f:status": {}}});
+        }
+    }
     object
 }

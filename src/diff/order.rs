@@ -92,6 +92,8 @@ pub fn is_oversized(object: &Value) -> bool {
 /// that may have to run their finalizers.
 pub fn retirement_rank(id: &ObjectId) -> u8 {
     match Stage::of(id) {
+        // It would come back for as long as its namespace is there.
+        _ if id.is_in_every_namespace() => 6,
         Stage::Interceptors | Stage::Postponed => 0,
         Stage::Workloads if id.group.contains('.') => 1,
         Stage::Workloads => 2,

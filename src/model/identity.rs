@@ -153,6 +153,12 @@ impl ObjectId {
         self.is_namespace() || self.is_crd()
     }
 
+    /// Whether the control plane keeps one in every namespace, and makes it again when it is deleted.
+    pub fn is_in_every_namespace(&self) -> bool {
+        self.is("", "ServiceAccount") && self.name == "default"
+            || self.is("", "ConfigMap") && self.name == "kube-root-ca.crt"
+    }
+
     pub fn is_claim(&self) -> bool {
         self.is("", "PersistentVolumeClaim")
     }

@@ -10,6 +10,7 @@ mod commands;
 mod cost;
 mod credentials;
 mod golden;
+mod operators;
 mod recovery;
 mod retirement;
 mod teams;

@@ -9,6 +9,7 @@ mod manifests;
 mod plane;
 mod relay;
 mod run;
+mod stand_ins;
 
 use std::{
     thread,
@@ -20,6 +21,7 @@ pub use manifests::*;
 pub use plane::{Plane, program, system_path, variable};
 pub use relay::{Call, Reaction, Relay};
 pub use run::{Run, Running};
+pub use stand_ins::*;
 
 /// The limit only keeps a broken test from hanging.
 #[track_caller]

@@ -7,6 +7,7 @@ use crate::model::ObjectRef;
 /// A field is ignored if it meets every key that is given.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("anyOf" = [{"required": ["paths"]}, {"required": ["managers"]}])))]
 #[serde(default, deny_unknown_fields)]
 pub struct Ignore {
     /// The name `*` stands for the whole kind.

@@ -1,6 +1,6 @@
 //! Naming the claims that writing a StatefulSet has its controller delete.
 
-use super::{assess::Intended, place::Item, protect::Protections};
+use super::{place::Item, protect::Protections, verdict::Intended};
 use crate::{
     cluster::{Cluster, Listing, Resource},
     diff::{ClaimChange, Claims},

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{assess::Assessor, place::Item};
+use super::{assessor::Assessor, place::Item};
 use crate::{
     cluster::{Cluster, Status},
     document::Entry,

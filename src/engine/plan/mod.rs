@@ -2,6 +2,7 @@
 
 mod admitted;
 mod assess;
+mod assessor;
 mod claims;
 mod departures;
 mod holder;
@@ -26,9 +27,9 @@ mod storage;
 mod supplies;
 mod survey;
 mod variables;
+mod verdict;
 
-pub use assess::{Assessor, Intended, Steady, Verdict};
-
+pub use assessor::Assessor;
 pub use departures::successors;
 pub use hooks::arrange;
 pub use place::{Item, place};
@@ -36,3 +37,4 @@ pub use propose::{Proposal, assessor_for_writes, propose, propose_as};
 pub use protect::Protections;
 pub use rights::kinds_watched_for;
 pub use survey::Outlook;
+pub use verdict::{Intended, Steady, Verdict};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{
-    assess::Assessor,
+    assessor::Assessor,
     claims,
     departures::{Departures, taken_back},
     hooks::{self, arrange},

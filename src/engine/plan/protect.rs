@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::departures::how_to_let_go;
 use crate::{
     cluster::Discovery,
     document::{Plan, Retirement},
@@ -22,6 +23,8 @@ impl Protections<'_> {
     pub fn of_object(&self, id: &ObjectId, is_marked_to_keep: bool) -> Option<Error> {
         let why = match (id.group.as_str(), id.kind.as_str()) {
             _ if is_marked_to_keep => MARKED_TO_KEEP,
+            // It only ever goes with its namespace.
+            _ if id.is_in_every_namespace() => return None,
             ("", "Secret") => "its values may exist nowhere else",
             ("", "ServiceAccount") => "deleting it revokes its tokens",
             _ if id.is_claim() => HOLDS_DATA,
@@ -84,6 +87,15 @@ impl Protections<'_> {
         let (ours, mut refusals) = (self.plan.release.to_string(), Vec::new());
         for removal in deletes {
             let id = &removal.object;
+            if id.is_in_every_namespace() && !named.contains(&ObjectId::of_namespace(&id.namespace))
+            {
+                let message = format!(
+                    "{id} cannot be deleted for good: the control plane would make it again"
+                );
+                refusals.push(
+                    Error::refused(Code::Protected, message).hint(how_to_let_go(self.plan, id)),
+                );
+            }
             let along: Vec<&Neighbour> = removal
                 .takes_along()
                 .filter_map(|seen| snapshot.find(&seen.object))

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::{
-    assess::{Assessor, Intended, describe},
+    assessor::Assessor,
     holder,
     place::Item,
     supplies::{Cause, Supplies},
+    verdict::{Intended, describe},
 };
 use crate::{
     cluster::{Address, Fault},

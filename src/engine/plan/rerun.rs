@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    assess::{Assessor, Intended},
-    place::Item,
-    rejected::replacement,
-};
+use super::{assessor::Assessor, place::Item, rejected::replacement, verdict::Intended};
 use crate::{
     diff::{footprint, is_hook_run},
     model::{Code, Error, Json, Result},

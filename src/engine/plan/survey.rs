@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{
-    assess::{Assessment, Assessor, Intended, Steady, Verdict},
+    assessor::Assessor,
     hooks,
     place::Item,
     rejected::{after_rejection, deferred},
     rerun::rerun,
     supplies::{Supplier, Supplies},
+    verdict::{Assessment, Intended, Steady, Verdict},
 };
 use crate::{
     cluster::{Address, side_by_side},

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use super::*;
 
 /// Each object's first verdict, or its last state, and the second of the recording that it came in.
-fn replay(applied: &str) -> BTreeMap<String, (Evidence, u64)> {
+fn replay(applied: &str, only: &[&str]) -> BTreeMap<String, (Evidence, u64)> {
     let writes: Vec<&Value> = RECORDING
         .iter()
         .filter(|line| line["type"] == applied)
         .collect();
     let start = writes[0].int("/ms");
-    let subjects = writes.iter().map(|line| {
+    let is_chosen = |line: &&&Value| only.is_empty() || only.contains(&line["object"].name());
+    let subjects = writes.iter().filter(is_chosen).map(|line| {
         let object = &line["object"];
         match recorded(object.name(), start - 1).first() {
             Some(before) if before["spec"] == object["spec"] => unchanged(before),
@@ -74,7 +75,7 @@ fn check(results: &BTreeMap<String, (Evidence, u64)>, expected: &[(&str, Verdict
 
 #[test]
 fn a_first_release() {
-    let results = replay("APPLIED1");
+    let results = replay("APPLIED1", &[]);
     let ready = "1 of 1 updated pods are ready";
     check(
         &results,
@@ -90,9 +91,6 @@ fn a_first_release() {
             ("zero", Ready, "", "no pods run"),
             ("nowhere", Ready, "", "no pods run"),
             ("suspended", Unproved, "suspended", "suspended"),
-            ("crash", Violated, "crash_loop", "exit code 3"),
-            ("init", Violated, "crash_loop", "container setup"),
-            ("stuck", Violated, "crash_loop", "stuck-0"),
             ("never", Violated, "image_missing", "ErrImageNeverPull"),
             ("invalid", Violated, "image_invalid", "InvalidImageName"),
             ("pull", Violated, "image_pull_failed", "ErrImagePull"),
@@ -104,8 +102,7 @@ fn a_first_release() {
             ("pod-fails", Violated, "pod_failed", "failed"),
         ],
     );
-    // The kubelet first said CrashLoopBackOff in second 26, and the second pull failed in second 31.
-    assert!(results["crash"].1 <= 16);
+    // The second pull failed in second 31.
     assert!((31..=32).contains(&results["pull"].1));
     for name in ["healthy", "set", "daemon", "replicas", "pod", "passes"] {
         let [running] = &results[name].0.images[..] else {
@@ -122,7 +119,7 @@ fn a_first_release() {
 
 #[test]
 fn an_upgrade() {
-    let results = replay("APPLIED2");
+    let results = replay("APPLIED2", &[]);
     let ready = "1 of 1 updated pods are ready";
     check(
         &results,
@@ -161,9 +158,32 @@ fn an_upgrade() {
                 "stuck_behind_old_pod",
                 "delete pod stuck-0",
             ),
-            ("init", Violated, "crash_loop", "container setup"),
         ],
     );
+}
+
+#[test]
+fn a_crash_fails_at_once_unless_something_else_is_still_starting() {
+    for (name, words) in [
+        ("crash", "exit code 3"),
+        ("init", "container setup"),
+        ("stuck", "stuck-0"),
+    ] {
+        check(
+            &replay("APPLIED1", &[name]),
+            &[(name, Violated, "crash_loop", words)],
+        );
+    }
+    // The kubelet first said CrashLoopBackOff in second 26.
+    let alone = replay("APPLIED1", &["crash"])["crash"].1;
+    assert!(alone <= 16);
+    assert!(replay("APPLIED1", &[])["crash"].1 > alone + 10);
+
     // Unchanged, in a ceremony that wrote other things: its next restart came in second 100.
-    assert!((99..=101).contains(&results["init"].1));
+    let unchanged = replay("APPLIED2", &["init"]);
+    check(
+        &unchanged,
+        &[("init", Violated, "crash_loop", "container setup")],
+    );
+    assert!((99..=101).contains(&unchanged["init"].1));
 }

@@ -218,3 +218,27 @@ fn replicas_stay_with_the_autoscaler_until_the_manifests_change_them() {
     lab.ok(&format!("apply {file} --yes --no-wait"));
     assert_eq!([replicas("web"), replicas("plain")], [3, 1]);
 }
+
+#[test]
+fn a_create_shows_what_admission_changes_and_is_held_to_that() {
+    let lab = Lab::new();
+    let pod = "---\n{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: main, image: x,
+        resources: {limits: {cpu: 1000m}, requests: {cpu: 0.5}}, livenessProbe: {httpGet: {port: 80}}}]}}\n";
+    wait_until("pods are admitted", || !lab.get("sa/default").is_null());
+    let app = deployment("web", 0, "1") + &job("task", "1", "") + &service("web") + pod;
+    let (before, planned) = plan(&lab, &app, "");
+    for change in planned["changes"].as_array().unwrap() {
+        assert_eq!(change["admitted"], json!([]), "defaults are not admission");
+    }
+
+    let _webhook = Webhook::start(&lab);
+    lab.refuses(&format!("apply {before} --yes --no-wait"), "stale_plan")
+        .says("changed differently by admission");
+    let after = lab.plan(&app, "");
+    lab.ok(&format!("apply {after} --yes --no-wait"))
+        .says("! admission changes it:")
+        .says(r#""registry.invalid/app:1" -> "mirror.invalid/registry.invalid/app:1""#)
+        .says(r#"+ .spec.template.spec.containers[name="sidecar"]"#)
+        .says("+ .spec.template.spec.tolerations")
+        .says("(differs each time)");
+}

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod blind_spots;
+mod deferred;
 mod hooks;
 mod inputs;
 mod kustomize;
@@ -9,6 +10,7 @@ mod leftovers;
 mod namespace_admin;
 mod ordering;
 mod refused;
+mod right_manifests;
 mod settling;
 mod strings;
 

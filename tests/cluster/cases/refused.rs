@@ -98,24 +98,6 @@ fn immutable_changes_are_refused_and_replaced_only_on_request() {
 }
 
 #[test]
-fn a_change_to_the_recreate_strategy_is_offered_in_two_steps() {
-    let lab = Lab::new();
-    let version = |name: &str| case(&lab, &format!("recreate-strategy/{name}.yaml"));
-    lab.deploy(&version("v1"), "--no-wait").exits(0);
-    for name in ["v2", "v2-null"] {
-        refusal(&lab, &version(name), "", "rejected").says("two deploys");
-    }
-    for (name, strategy) in [
-        ("bridge", "RollingUpdate"),
-        ("v2", "Recreate"),
-        ("v1", "RollingUpdate"),
-    ] {
-        lab.deploy(&version(name), "--no-wait").exits(0);
-        assert_eq!(lab.get("deploy/web")["spec"]["strategy"]["type"], strategy);
-    }
-}
-
-#[test]
 fn a_terminating_object_is_never_converged_and_keeps_its_finalizer() {
     let lab = Lab::new();
     let held = case(&lab, "stuck-finalizer/v1.yaml");

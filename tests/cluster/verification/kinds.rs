@@ -1,19 +1,9 @@
 //! Each kind's rule. The test stands in for the controllers that a bare control plane lacks.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::rollouts::*;
 use crate::support::*;
-
-fn report(lab: &Lab, object: &str, status: Value) {
-    let patch = format!(
-        "patch {object} --subresource status --type merge -p '{}'",
-        json!({"status": status})
-    );
-    wait_until(&format!("{object} takes a status"), || {
-        lab.try_kubectl(&patch).code == Some(0)
-    });
-}
 
 fn claim(name: &str, class: &str) -> String {
     format!(
@@ -27,12 +17,6 @@ fn api_service(group: &str, spec: &str) -> String {
         "---\napiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {{name: v1.{group}}}\n\
          spec: {{{spec} group: {group}, version: v1, groupPriorityMinimum: 100, versionPriority: 100}}\n"
     )
-}
-
-fn crd_with_status(group: &str) -> String {
-    let status =
-        "properties: {status: {type: object, x-kubernetes-preserve-unknown-fields: true}, spec:";
-    crd(group, &["size"]).replace("properties: {spec:", status) + "    subresources: {status: {}}\n"
 }
 
 #[test]

@@ -5,4 +5,4 @@ mod drift;
 mod evidence;
 mod kinds;
 #[path = "../../support/rollouts.rs"]
-mod rollouts;
+pub mod rollouts;
