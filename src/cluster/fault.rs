@@ -187,6 +187,14 @@ impl Status {
             .collect()
     }
 
+    /// The message's words, without the punctuation of lists.
+    pub fn words(&self) -> Vec<&str> {
+        self.message
+            .split([' ', ',', '[', ']'])
+            .filter(|it| !it.is_empty())
+            .collect()
+    }
+
     /// The fields that validation complains of.
     pub fn fields(&self) -> Vec<&str> {
         let fields = self.causes.iter().map(|cause| cause.field.as_str());

@@ -84,6 +84,8 @@ impl Backend for Kubectl {
             "(BadRequest)",
             " is invalid",
             "denied the request",
+            "request is too large",
+            "larger than max",
         ]
         .iter()
         .any(|sign| stderr.contains(sign));

@@ -271,6 +271,35 @@ impl Sharing {
             }
         }
     }
+
+    /// The fields in which a write would undo another's part with no conflict, since an earlier write has made the
+    /// whole field the release's. `earlier` is the manifest of that write.
+    pub fn overridden(
+        &self,
+        manifest: &Value,
+        earlier: &Value,
+        live: &Value,
+        ours: &str,
+        yielded: &Yielded,
+    ) -> Vec<FieldPath> {
+        let mut paths = Vec::new();
+        for (owned, field) in self.covered(manifest, live, ours) {
+            let differs_from_live = |object: &Value| {
+                let values = owned.path.find(object).zip(owned.path.find(live));
+                values.is_some_and(|(locked, now)| {
+                    with_parts_of(locked, &field.parts, now) != *locked
+                })
+            };
+            if owned.is_ours
+                && !yielded.has(&owned.path)
+                && differs_from_live(earlier)
+                && differs_from_live(manifest)
+            {
+                paths.push(owned.path);
+            }
+        }
+        paths
+    }
 }
 
 /// Whether every shared field is as it was left, or has been changed only by those who may.

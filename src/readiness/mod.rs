@@ -20,7 +20,7 @@ pub use case::Subject;
 pub use feed::{Event, Feed};
 pub use health::{Rules, check_expression};
 pub use kinds::{is_proved_by_pods, needs_proof, needs_proof_of, reading};
-pub use saved::judge_saved;
+pub use saved::{judge_saved, reports_trouble};
 pub use tracker::{Tracker, not_awaited, supported};
 
 #[cfg(test)]

@@ -35,3 +35,12 @@ pub fn judge_saved(rules: Rules, object: &Value) -> Option<(RuleSource, Verdict,
     };
     Some((source, verdict, summary))
 }
+
+/// Some operators report on a kind that has no status subresource. Nothing waits for that, but bad news counts.
+pub fn reports_trouble(rules: Rules, object: &Value) -> bool {
+    Kind::under(rules, &ObjectId::of(object)) == Kind::Custom
+        && matches!(
+            rules.assess(object).report.health,
+            Health::Progressing | Health::Failed
+        )
+}

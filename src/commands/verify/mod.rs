@@ -156,9 +156,19 @@ pub fn verify(
         .transpose()?
         .map(|(items, _)| items)
         .unwrap_or_default();
+    // After a failed deploy, the rules of the lock that failed come before those that stand.
+    let policies = lock
+        .iter()
+        .flat_map(|lock| &lock.policy)
+        .chain(&status.policy);
+    let health_rules: Vec<_> = policies
+        .flat_map(|it| it.health_check_exprs.clone())
+        .collect();
+    let rules = Rules::new(&health_rules);
     let subjects = compare(
         session,
         &state,
+        rules,
         assessor.as_ref(),
         &items,
         options.strict,
@@ -173,12 +183,7 @@ pub fn verify(
     let checks = locked
         .or(status.policy.as_ref())
         .map_or(&[][..], |policy| &policy.checks);
-    let mut inspection = Inspection::new(
-        &session.cluster,
-        release,
-        Rules::of(status.policy.as_ref()),
-        subjects,
-    );
+    let mut inspection = Inspection::new(&session.cluster, release, rules, subjects);
     loop {
         found.rollouts = inspection.judge()?;
         inspect::redact(&session.cluster, &mut found.rollouts);
@@ -242,14 +247,13 @@ fn unwritten(session: &Session<'_>, state: &ReleaseState) -> Result<Vec<String>>
 fn compare(
     session: &Session<'_>,
     state: &ReleaseState,
+    rules: Rules<'_>,
     assessor: Option<&Assessor<'_>>,
     items: &[Item<'_>],
     strict: bool,
     found: &mut Verification,
 ) -> Result<Vec<Subject>> {
     let (entries, manager) = (state.inventory(), state.slot.release.field_manager());
-    let policy = state.status().policy;
-    let rules = Rules::of(policy.as_ref());
     let items: HashMap<&ObjectId, &Item<'_>> = items.iter().map(|item| (item.id(), item)).collect();
     let names = entries
         .iter()
@@ -289,7 +293,10 @@ fn compare(
         let subject = live
             .as_ref()
             .filter(judged)
-            .filter(|live| readiness::needs_proof_of(rules, live, address.resource.has_status))
+            .filter(|live| {
+                readiness::needs_proof_of(rules, live, address.resource.has_status)
+                    || readiness::reports_trouble(rules, live)
+            })
             .map(|live| Subject::as_it_is(entry, live.int("/metadata/generation")));
         Ok(Ok((
             drifted(entry, live, &manager, locked, strict),

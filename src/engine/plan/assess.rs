@@ -133,9 +133,9 @@ impl Assessor<'_> {
         }
         let ours = self.is_ours(id, live)?;
         let last = if ours { self.entry(id) } else { None };
-        // What is adopted was created long ago, so its shared fields are left as they are.
+        // What is being adopted was created long ago, so its shared fields are left as they are.
         let is_unchanged = |path: &FieldPath, field: &SharedField| {
-            !ours || last.is_some_and(|last| self.is_unchanged(item, last, path, field))
+            last.is_none_or(|last| self.is_unchanged(item, last, path, field))
         };
         let mut yielded =
             item.yielded(last.map(|it| &it.locked), live, &self.manager, is_unchanged);
@@ -153,6 +153,15 @@ impl Assessor<'_> {
         change.takes_over.sort();
         change.takes_over.dedup();
         yielded.keep_those_of(&change.takes_over, live);
+        if let Some(earlier) = self.earlier.get(id) {
+            let paths =
+                item.sharing
+                    .overridden(item.source(), earlier, live, &self.manager, &yielded);
+            let conflict =
+                |path: FieldPath| Conflict::new(path.to_string(), "another writer", false);
+            change.forced =
+                self.forced(item, &change, paths.into_iter().map(conflict).collect())?;
+        }
         let before = Some(diff::footprint(live, &self.manager));
         Ok(Intended {
             change,
@@ -267,7 +276,8 @@ impl Assessor<'_> {
             .map(|status| status.conflicts())
             .unwrap_or_default();
         if !conflicts.is_empty() {
-            intended.change.forced = self.forced(item, &intended.change, conflicts)?;
+            let forced = self.forced(item, &intended.change, conflicts)?;
+            intended.change.forced.extend(forced);
             dry = self
                 .cluster
                 .dry_apply(&item.address, &wanted, &self.manager, true);

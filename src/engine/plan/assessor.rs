@@ -26,7 +26,7 @@ pub struct Assessor<'a> {
     pub(super) last_lock: Option<Digest>,
     pub(super) last_lock_succeeded: bool,
     /// The namespaces that the lock has, or that the ceremony may create.
-    own_namespaces: HashSet<String>,
+    pub(super) own_namespaces: HashSet<String>,
     /// The changed objects and the Secrets as the last lock had them, where that lock was found.
     pub earlier: HashMap<ObjectId, Value>,
 }
@@ -166,13 +166,17 @@ impl<'a> Assessor<'a> {
             .iter()
             .map(|conflict| format!("{} is managed by {}", conflict.path, conflict.manager))
             .collect();
+        let or_ignore = if item.sharing.is_empty() {
+            ", or list them under `ignore` in the policy"
+        } else {
+            ""
+        };
         Err(Error::refused(
             Code::FieldConflict,
             format!("{}: {}", item.id(), owned.join("; ")),
         )
         .hint(format!(
-            "add --force-conflicts={} to take those fields back, or leave them out of the manifests, or list them \
-             under `ignore` in the policy",
+            "add --force-conflicts={} to take those fields back, or leave them out of the manifests{or_ignore}",
             quoted(item.id().to_string().as_ref())
         )))
     }

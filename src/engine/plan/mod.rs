@@ -26,6 +26,7 @@ pub mod stale;
 mod storage;
 mod supplies;
 mod survey;
+mod unused;
 mod variables;
 mod verdict;
 

@@ -15,13 +15,13 @@ use super::{
     removals::{self, Going},
     repeat, retained, rights, storage,
     survey::{self, Outlook, Survey},
-    variables,
+    unused, variables,
 };
 use crate::{
     cluster::RecordInfo,
     document::{
         Action, Change, Choices, Document, Entry, Lock, LockRef, Plan, ReleaseStatus, Retirement,
-        State, Stored, Summary, policy::Ignore,
+        State, Stored, Summary,
     },
     engine::{assertions, fetch, fork, request::Request, session::Session, state::ReleaseState},
     model::{Code, Digest, Error, ObjectId, Result},
@@ -164,7 +164,9 @@ pub fn propose_as<'a>(
         && (plan.lock.is_none()
             || status.proved
             || repeat::proves_nothing_new(session, state, &plan, &outlooks)?);
-    note_unused_choices(session, &mut plan, &status)?;
+    let unused = unused::in_choices(&plan, &discovery);
+    plan.warnings.extend(unused);
+    choose_fallback(&mut plan, &status);
     plan.warnings
         .extend(variables::left_stale(&plan.changes, &items));
     let stored = if plan.nothing_to_do {
@@ -329,6 +331,9 @@ fn survey_lock<'a>(
         }
     }
     let mut assessor = Assessor::new(cluster, state, lock, named, &plan.choices);
+    if !plan.creates_namespace && !ids.contains(&ObjectId::of_namespace(&release.namespace)) {
+        assessor.own_namespaces.remove(&release.namespace);
+    }
     assessor.earlier = retained::earlier_forms(session, state, items.iter());
     let mut survey = survey::survey(
         &assessor,
@@ -344,19 +349,12 @@ fn survey_lock<'a>(
                 .collect::<Vec<_>>(),
         ));
         problems.extend(assertions::require(session, release, &policy.requires).err());
-        let is_used = |rule: &&Ignore| {
-            items
-                .iter()
-                .any(|it| it.is_covered_by(rule, &release.namespace))
-        };
-        let unused = policy.ignore.iter().filter(|rule| !is_used(rule));
-        survey.warnings.extend(
-            unused
-                .filter_map(|rule| rule.object.as_ref())
-                .map(|object| {
-                    format!("the policy's `ignore` names {object}, which is not in the release")
-                }),
-        );
+        survey.warnings.extend(unused::in_policy(
+            policy,
+            &items,
+            &release.namespace,
+            &*cluster.discovery()?,
+        ));
     }
     let is_unplaced = |id: &ObjectId| {
         unplaced
@@ -397,39 +395,7 @@ fn report(mut problems: Vec<Error>) -> Result<()> {
     Error::all(problems)
 }
 
-fn note_unused_choices(
-    session: &Session<'_>,
-    plan: &mut Plan,
-    status: &ReleaseStatus,
-) -> Result<()> {
-    let discovery = session.cluster.discovery()?;
-    for reference in &plan.choices.replace {
-        let is_used = |change: &Change| {
-            change.action == Action::Replace
-                && discovery.names(reference, &change.object, &plan.release.namespace)
-        };
-        if !plan.changes.iter().any(is_used) {
-            plan.warnings.push(format!(
-                "--replace {reference} replaces nothing: no such object has a change that needs it"
-            ));
-        }
-    }
-    for reference in &plan.choices.force_conflicts_of {
-        let forced = plan
-            .changes
-            .iter()
-            .filter(|change| !change.forced.is_empty());
-        let drifted = plan.removals().filter(|removal| removal.drift.is_some());
-        let is_used = (forced
-            .map(|it| &it.object)
-            .chain(drifted.map(|it| &it.object)))
-        .any(|id| discovery.names(reference, id, &plan.release.namespace));
-        if !is_used {
-            plan.warnings.push(format!(
-                "--force-conflicts={reference} forces nothing: no such object has a conflict"
-            ));
-        }
-    }
+fn choose_fallback(plan: &mut Plan, status: &ReleaseStatus) {
     if plan.choices.rollback_on_failure {
         plan.fallback = status
             .success_before(plan.lock.as_ref())
@@ -443,5 +409,4 @@ fn note_unused_choices(
                 .push("--rollback-on-failure has no earlier lock to go back to".into());
         }
     }
-    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What the ceremony itself will change or bring about, which is the only reason to put off a dry run that failed.
 
+use std::{cell::RefCell, collections::HashMap};
+
 use serde_json::{Value, json};
 
 use super::{holder, place::Item};
@@ -20,6 +22,8 @@ pub struct Supplies<'a> {
     pub items: &'a [Item<'a>],
     pub new_namespaces: Vec<&'a str>,
     pub written: Vec<Supplier<'a>>,
+    /// By quota and resource, what the writes that are deferred so far will use.
+    pub promised: RefCell<HashMap<(ObjectId, String), i128>>,
 }
 
 /// An object that the plan writes.
@@ -172,9 +176,12 @@ impl<'a> Supplies<'a> {
             let is_here = it.item.id().namespace == item.id().namespace;
             let is_limited = [" usage per ", " request ratio", "must specify"];
             let applies = if it.is("", "ResourceQuota") {
-                is_here && status.names("quota: ", it.name()) && has_room(it.item.source(), status)
+                is_here && status.names("quota: ", it.name()) && self.reserve(it.item, status)
             } else if it.is("", "LimitRange") {
-                is_here && status.code == 403 && is_limited.iter().any(|it| status.mentions(it))
+                is_here
+                    && status.code == 403
+                    && is_limited.iter().any(|it| status.mentions(it))
+                    && !still_forbids(it.item.source(), status)
             } else {
                 it.is("storage.k8s.io", "StorageClass")
                     && it.item.source()["allowVolumeExpansion"] == true
@@ -184,6 +191,21 @@ impl<'a> Supplies<'a> {
             applies && it.changes_more_than_metadata()
         };
         Cause::of(self.before(item, lifts_it), "changes what is allowed")
+    }
+
+    /// Whether the locked quota has room for what is requested, beside what is used and promised. If so, that is promised too.
+    fn reserve(&self, quota: &Item<'_>, status: &Status) -> bool {
+        let (requested, used) = (status.amounts("requested: "), status.amounts("used: "));
+        let mut promised = self.promised.borrow_mut();
+        requested.iter().all(|(resource, more)| {
+            let total = promised
+                .entry((quota.id().clone(), resource.to_string()))
+                .or_default();
+            *total += more;
+            let used = used.get(resource).copied().unwrap_or_default();
+            quantity(&quota.source()["spec"]["hard"][resource])
+                .is_none_or(|hard| hard >= used + *total)
+        })
     }
 
     fn admission(&self, item: &Item<'_>, status: &Status) -> Option<Cause> {
@@ -308,11 +330,33 @@ fn is_asked(path: &str, status: &Status, deciders: &[Value]) -> bool {
         || deciders.iter().any(|it| rules(it).contains(key))
 }
 
-/// Whether the locked quota would admit what the server says is requested and used.
-fn has_room(quota: &Value, status: &Status) -> bool {
-    let (requested, used) = (status.amounts("requested: "), status.amounts("used: "));
-    requested.iter().all(|(resource, more)| {
-        let used = used.get(resource).copied().unwrap_or_default();
-        quantity(&quota["spec"]["hard"][resource]).is_none_or(|hard| hard >= used + more)
+/// Whether the locked LimitRange too is broken by a "maximum cpu usage per Pod is 1, but limit is 2" in `status`.
+fn still_forbids(range: &Value, status: &Status) -> bool {
+    status.words().windows(11).any(|words| {
+        let [
+            bound,
+            resource,
+            "usage",
+            "per",
+            kind,
+            "is",
+            _,
+            "but",
+            _,
+            "is",
+            asked,
+        ] = words
+        else {
+            return false;
+        };
+        let asked = quantity(&(*asked).into());
+        let mut limits = range
+            .list("/spec/limits")
+            .iter()
+            .filter(|it| it["type"] == *kind);
+        limits.any(|limit| match *bound {
+            "maximum" => quantity(&limit["max"][resource]).is_some_and(|most| asked > Some(most)),
+            _ => quantity(&limit["min"][resource]).is_some_and(|least| asked < Some(least)),
+        })
     })
 }

@@ -116,6 +116,7 @@ fn after_failed_dry_runs(
         items,
         new_namespaces: Vec::from_iter(new_home),
         written: Vec::new(),
+        promised: Default::default(),
     };
     for (item, look) in items.iter().zip(looks) {
         let change = match look.as_ref().ok().and_then(FirstLook::verdict) {

@@ -70,6 +70,7 @@ pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps
         intended
             .yielded
             .paths()
+            .filter(|path| change.forced.iter().all(|it| it.path != path.to_string()))
             .map(|path| format!("{path} stays with the controller that manages it")),
     );
     if change.action == Action::Adopt

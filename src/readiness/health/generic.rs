@@ -29,16 +29,18 @@ const PHASES: [&str; 7] = [
     "currentState",
     "currentStatus",
 ];
-const ERRORS: [&str; 5] = [
+const ERRORS: [&str; 6] = [
     "error",
+    "lastError",
     "errors",
     "errorMessage",
     "failureMessage",
     "failureReason",
 ];
 const FLAGS: [&str; 5] = ["ready", "readyToUse", "available", "healthy", "synced"];
-const COUNTS: [&str; 4] = [
+const COUNTS: [&str; 5] = [
     "replicas",
+    "unavailableReplicas",
     "readyReplicas",
     "availableReplicas",
     "updatedReplicas",
@@ -131,11 +133,13 @@ fn truth(condition: &Value) -> Option<bool> {
         .or_else(|| status.as_str()?.to_lowercase().parse().ok())
 }
 
-/// Where a type comes twice the list is a log, and the later entry counts.
+/// Where a type comes twice the list is a log, and the latest entry counts: by its time, or else by its place.
 fn latest(conditions: &[Value]) -> impl Iterator<Item = &Value> {
     let is_last = |(index, condition): &(usize, &Value)| {
-        let later = &conditions[index + 1..];
-        !later.iter().any(|it| it["type"] == condition["type"])
+        let place = |index: usize| (time(&conditions[index]["lastTransitionTime"]), index);
+        !(0..conditions.len()).any(|other| {
+            conditions[other]["type"] == condition["type"] && place(other) > place(*index)
+        })
     };
     conditions
         .iter()
@@ -156,6 +160,13 @@ pub fn summary_condition(object: &Value) -> Option<&Value> {
     (named("stalled").filter(is_true))
         .or_else(|| summaries().find(|condition| !is_true(condition)))
         .or_else(|| summaries().next())
+}
+
+/// The conditions that have to be about the current spec: the summary, `Synced` and `Reconciled`.
+pub fn essential_conditions(object: &Value) -> Vec<&Value> {
+    let is_kept_current = |it: &&Value| Words::of(it.text("/type")).is("reconciled synced");
+    let others = latest(object.list("/status/conditions")).filter(is_kept_current);
+    others.chain(summary_condition(object)).collect()
 }
 
 pub fn is_paused(object: &Value) -> bool {
@@ -335,7 +346,7 @@ fn signs_of_field(key: &str, value: &Value, of_a_part: Weight, is_good: bool) ->
     }
     match value {
         Value::Bool(false) if FLAGS.contains(&key) => sign(Weight::Wait, "{} is false", ""),
-        Value::String(text) if PHASES.contains(&key) => match Words::of(text) {
+        Value::String(text) if PHASES.contains(&key) => match Words::of_phase(text) {
             // One that is on offer may wait for an approval for ever.
             words if words.has("update upgrade") && words.ends_with("pending") => {
                 sign(Weight::Doubt, "{} leaves a doubt", text)
@@ -367,7 +378,7 @@ fn signs_within(part: &Value, place: &str, weight: Weight) -> Vec<Sign> {
         let weight = if is_past { Weight::Doubt } else { weight };
         match value {
             Value::String(text) if is_state(key) => {
-                let words = Words::of(text);
+                let words = Words::of_phase(text);
                 if words.mean_failure() {
                     signs.push(Sign::new(weight, &name, "{} tells of a failure", text));
                 } else if words.mean_work() {
@@ -422,7 +433,14 @@ fn missing_replicas(object: &Value, is_good: bool) -> Option<Sign> {
     let counts = ["readyReplicas", "availableReplicas"].map(|key| status[key].as_i64());
     // Some are held back on purpose. That is only taken for work where the object would otherwise pass.
     let updated = status["updatedReplicas"].as_i64().filter(|_| is_good);
-    let ready = counts.into_iter().flatten().chain(updated).min()?;
+    let available = status["unavailableReplicas"]
+        .as_i64()
+        .map(|missing| wanted.saturating_sub(missing));
+    let ready = counts
+        .into_iter()
+        .chain([updated, available])
+        .flatten()
+        .min()?;
     let summary = format!("{ready} of its {wanted} replicas are updated and ready");
     (ready < wanted).then(|| Sign::new(Weight::Wait, "", &summary, ""))
 }

@@ -100,9 +100,12 @@ impl<'a> Rules<'a> {
             (RuleSource::Generic, Some(condition)) => time(&condition["lastTransitionTime"]),
             _ => status_written_at(object),
         };
-        // As in Flux, only `status.observedGeneration` comes before a policy's rule.
-        let condition = summary.filter(|_| source != RuleSource::Policy);
-        let observed = [Some(&object["status"]), condition].into_iter().flatten();
+        // A condition about an earlier spec proves nothing, unless the policy's rule does not go by conditions.
+        let mut conditions = generic::essential_conditions(object);
+        if source == RuleSource::Policy && basis.read["status"].get("conditions").is_none() {
+            conditions.clear();
+        }
+        let observed = conditions.into_iter().chain([&object["status"]]);
         let mut observed = observed.filter_map(observed_generation).min();
         if found.is_some_and(|(_, rule)| rule.is_always_ready()) {
             observed = None;

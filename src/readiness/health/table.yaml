@@ -291,14 +291,17 @@
     status.?conditions.orValue([]).exists(c, c.status == 'True' &&
     c.type in ['BundleUnpackFailed', 'CatalogSourcesUnhealthy', 'InstallPlanFailed', 'ResolutionFailed'])
   # With manual approval, a later version may wait for ever beside the one that runs.
-  current: status.installedCSV != '' && (status.state == 'AtLatestKnown' || spec.?installPlanApproval.orValue('') == 'Manual')
+  current: >-
+    status.installedCSV != '' && (status.state == 'AtLatestKnown' ||
+    spec.?installPlanApproval.orValue('') == 'Manual' && status.state != 'UpgradeFailed')
 
 # OpenTelemetry writes its ready pods as text, such as 2/3. A sidecar has none of its own.
 - group: opentelemetry.io
   kinds: [OpenTelemetryCollector]
   current: >-
     spec.?mode.orValue('') == 'sidecar' ? has(status.version) :
-    status.scale.statusReplicas.split('/')[0] == status.scale.statusReplicas.split('/')[1]
+    status.scale.statusReplicas.split('/')[0] == status.scale.statusReplicas.split('/')[1] &&
+    (status.scale.statusReplicas != '0/0' || spec.?replicas.orValue(0) == 0 || spec.?mode.orValue('') == 'daemonset')
 
 # Prometheus Operator
 - group: monitoring.coreos.com

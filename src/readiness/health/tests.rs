@@ -82,6 +82,24 @@ fn the_generic_rule_lets_any_bad_sign_outweigh_ready() {
             Progressing,
         ),
         (with(ready(), "readyReplicas", json!(1)), Progressing),
+        (with(ready(), "unavailableReplicas", json!(1)), Progressing),
+        (
+            with(
+                ready(),
+                "phase",
+                json!("Failed: could not dial https://db/x"),
+            ),
+            Progressing,
+        ),
+        (with(ready(), "phase", json!("OutOfSync")), Progressing),
+        (with(ready(), "lastError", json!("boom")), Unknown),
+        (
+            json!({"conditions": [
+                {"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-02T00:00:00Z"},
+                {"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"},
+            ]}),
+            Progressing,
+        ),
         (json!({"cluster": {"health": "HEALTH_ERR"}}), Progressing),
         (
             json!({"parents": [conditions("Accepted=False")]}),
@@ -163,6 +181,21 @@ fn a_policys_rule_has_the_meaning_that_it_has_in_flux() {
         ),
         Ready
     );
+}
+
+#[test]
+fn a_condition_about_an_earlier_spec_holds_back_every_rule_that_reads_it() {
+    let object = json!({"apiVersion": "example.com/v1", "kind": "Any", "metadata": {"name": "x", "generation": 2},
+        "status": {"ok": true, "conditions": [
+            {"type": "Ready", "status": "True"}, {"type": "Synced", "status": "True", "observedGeneration": 1}]}});
+    let is_behind = |rules: &[HealthRule]| Rules::new(rules).assess(&object).is_behind(2);
+    assert!(is_behind(&[]));
+    assert!(is_behind(&rule(
+        None,
+        None,
+        "status.conditions.all(c, c.status == 'True')"
+    )));
+    assert!(!is_behind(&rule(None, None, "status.ok")));
 }
 
 #[test]

@@ -41,6 +41,16 @@ impl Words {
         Self(spaced.split_whitespace().map(Into::into).collect())
     }
 
+    /// A phase may go on with a message, as in `Failed: could not connect`.
+    pub fn of_phase(text: &str) -> Self {
+        let first = Self::of(text.split([':', ',', '(']).next().unwrap_or(text));
+        if first.mean_failure() {
+            first
+        } else {
+            Self::of(text)
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }
@@ -71,7 +81,7 @@ impl Words {
             let lacks = |pair: &[String]| is_in("non not", &pair[0]) && is_in(WANTED, &pair[1]);
             return self.0.windows(2).any(lacks);
         }
-        self.has(FAILURE) || self.has("notfound notready")
+        self.has(FAILURE) || self.has("notfound notready") || self.0 == ["out", "of", "sync"]
     }
 
     pub fn mean_work(&self) -> bool {

@@ -36,10 +36,40 @@ fn a_quota_that_the_release_raises_is_waited_for() {
     let three = service("front") + &service("back") + &service("third");
     await_counted(&lab, "2");
     refusal(&lab, &(quota(2) + &three), "", "rejected").says("exceeded quota");
+    refusal(
+        &lab,
+        &(quota(3) + &three + &service("fourth")),
+        "",
+        "rejected",
+    );
     lab.deploy(&(quota(3) + &three), "").exits(0);
     await_counted(&lab, "3");
     let renamed = quota(3) + &three.replace("third", "fourth");
     refusal(&lab, &renamed, "--retire-removed", "rejected").says("first make room with");
+}
+
+#[test]
+fn a_limit_range_defers_only_what_it_will_allow() {
+    let lab = Lab::new();
+    let range = |most: &str| {
+        let limits = json!([{"type": "PersistentVolumeClaim", "max": {"storage": most}}]);
+        format!(
+            "---\n{}\n",
+            json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "sizes"}, "spec": {"limits": limits}})
+        )
+    };
+    let claim = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: big},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}}}}\n";
+    lab.deploy(&range("2Gi"), "").exits(0);
+    lab.write("claim.yaml", claim);
+    wait_until("the range is in force", || {
+        lab.try_kubectl("create --dry-run=server -f claim.yaml")
+            .code
+            != Some(0)
+    });
+    refusal(&lab, &(range("3Gi") + claim), "", "rejected");
+    let planned = plan(&lab, &(range("5Gi") + claim), "").1;
+    assert!(deferral(&planned, "PersistentVolumeClaim/big").contains("LimitRange/sizes"));
 }
 
 /// A policy that holds this lab's ConfigMaps to `rule`, and its binding.
@@ -168,7 +198,7 @@ fn a_new_namespaces_default_account_is_taken_over() {
     // In a namespace that is not the release's, others may rely on it as it is.
     let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: a}]}";
     wait_until("it is there", || !lab.get("sa/default").is_null());
-    refusal(&lab, account, "", "foreign_object");
+    refusal(&lab, account, "--create-namespace", "foreign_object");
 }
 
 #[test]

@@ -125,3 +125,27 @@ fn health_tries_a_rule_without_a_cluster() {
         .exits(2)
         .says("`verify` judges the built-in kinds");
 }
+
+#[test]
+fn verify_goes_by_the_rule_that_failed_the_deploy_and_by_any_bad_news() {
+    let lab = Lab::new();
+    let group = format!("{}.example.test", lab.namespace);
+    let app = crd_with_status(&group).replace("    subresources: {status: {}}\n", "")
+        + &widget(&group, "w", "size: 1");
+    let misspelt = policy(&lab, &rule(&group).replace("Widget", "Widgets"));
+    lab.deploy(&app, misspelt).exits(0).says("has no such kind");
+    let set = |ready: &str| {
+        let status = json!({"status": {"conditions": [{"type": "Ready", "status": ready}]}});
+        lab.kubectl(&format!("patch widgets.{group}/w --type merge -p {status}"))
+    };
+    set("False");
+    lab.run("verify web").exits(1).says("it is not Ready");
+    set("True");
+    lab.ok("verify web");
+    lab.deploy(
+        &app,
+        &format!("{} --timeout 1s", policy(&lab, &rule(&group))),
+    )
+    .exits(4);
+    lab.run("verify web").exits(1).says("by the policy's rule");
+}

@@ -302,3 +302,49 @@ fn conflicts_can_be_forced_for_one_object_alone() {
     .exits(0)
     .says("--force-conflicts=cm/c forces nothing");
 }
+
+#[test]
+fn an_ignored_field_keeps_its_value_through_adoption() {
+    let lab = Lab::new();
+    let flag = policy(
+        &lab,
+        "ignore: [{object: deploy/web, paths: [/spec/replicas]}]",
+    );
+    lab.kubectl_with("apply -f -", &deployment("web", 3, "1"));
+    for flags in ["--adopt", ""] {
+        lab.deploy(
+            &deployment("web", 2, "1"),
+            &format!("{flag} --no-wait {flags}"),
+        )
+        .exits(0);
+        assert_eq!(lab.get("deploy/web")["spec"]["replicas"], 3);
+    }
+}
+
+#[test]
+fn anothers_part_of_a_field_is_not_undone_without_force() {
+    let lab = Lab::new();
+    let flag = policy(
+        &lab,
+        "ignore: [{object: svc/web, paths: [/spec/selector/colour]}]",
+    );
+    let selecting = |app: &str, colour: &str| {
+        service("web").replace("{app: web}", &format!("{{app: {app}, colour: {colour}}}"))
+    };
+    lab.deploy(&selecting("a", "blue"), flag).exits(0);
+    edit(
+        &lab,
+        "switch",
+        "svc/web",
+        json!({"spec": {"selector": {"colour": "green"}}}),
+    );
+    let forced = format!("{flag} --force-conflicts");
+    lab.deploy(&selecting("b", "blue"), &forced).exits(0);
+    assert_eq!(
+        lab.get("svc/web")["spec"]["selector"],
+        json!({"app": "b", "colour": "green"})
+    );
+    conflicts(&lab, &selecting("b", "red"), flag).says(".spec.selector");
+    lab.deploy(&selecting("b", "red"), &forced).exits(0);
+    assert_eq!(lab.get("svc/web")["spec"]["selector"]["colour"], "red");
+}
