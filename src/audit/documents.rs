@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::folder::{PLANS_FOLDER, files_in, is_json};
 use crate::{
     diff::Hook,
-    document::{Document, Lock, LockRef, Plan, Receipt, Stored},
+    document::{Action, Document, Lock, LockRef, Outcome, Plan, Receipt, Stored},
     model::{Digest, ObjectId, limits, parse_json},
     safe_fs::{self, Authority},
     workspace::carry_in,
@@ -178,7 +178,13 @@ fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
             plan.removals()
                 .map(|removal| (&removal.object, removal.action)),
         )
+        .chain(plan.temporary_hooks().iter().map(|id| (id, Action::Delete)))
         .collect();
+    let may_fail = plan
+        .hooks
+        .iter()
+        .flat_map(|hooks| &hooks.deleted_on_failure);
+    let if_failed: HashSet<_> = may_fail.map(|id| (id, Action::Delete)).collect();
     let done: HashSet<_> = receipt
         .objects
         .iter()
@@ -186,13 +192,17 @@ fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
         .collect();
     findings.extend(
         done.difference(&planned)
+            .filter(|done| receipt.outcome.is_success() || !if_failed.contains(done))
             .map(|(id, _)| format!("{id}: its plan does not show that")),
     );
     let home = ObjectId::of_namespace(&plan.release.namespace);
     findings.extend(
         planned
             .difference(&done)
-            .filter(|(id, _)| **id != home)
+            // `--no-wait` leaves Helm's records.
+            .filter(|(id, _)| {
+                **id != home && !(id.is_helm_record() && receipt.outcome != Outcome::Verified)
+            })
             .map(|(id, _)| format!("{id}: it is in its plan, and not accounted for")),
     );
     findings.sort();

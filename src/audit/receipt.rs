@@ -1,6 +1,6 @@
 //! Whether one receipt agrees with itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::document::{
     policy::HealthRule,
@@ -142,6 +142,11 @@ fn unsupported_success(receipt: &Receipt) -> Vec<String> {
         .map(|evidence| (&evidence.object, &evidence.uid))
         .collect();
     let verified = receipt.outcome == Outcome::Verified;
+    let deletes = receipt
+        .objects
+        .iter()
+        .filter(|it| it.action == Action::Delete);
+    let deleted_uids: HashSet<_> = deletes.map(|it| &it.uid).collect();
     let (mut findings, mut deleted) = (Vec::new(), Vec::new());
     for settled in &receipt.objects {
         let (id, applied) = (
@@ -154,12 +159,13 @@ fn unsupported_success(receipt: &Receipt) -> Vec<String> {
             ["apps", "batch"].contains(&id.group.as_str()) && readiness::is_proved_by_pods(id);
         // Someone else may have deleted it first, or the answer may have been lost. The sweeps are what counts.
         let is_gone = settled.action == Action::Delete && !is_listed;
-        if is_gone {
+        if is_gone && settled.uid.is_some() {
             deleted.push(id);
         }
+        let is_deleted_hook = !removes && !is_listed && deleted_uids.contains(&&settled.uid);
         if verified && !applied && !is_gone {
             findings.push(format!("{id}: it was not written, which the outcome hides"));
-        } else if applied && is_listed == removes {
+        } else if applied && is_listed == removes && !is_deleted_hook {
             findings.push(format!(
                 "{id}: the inventory does not agree with what was done to it"
             ));

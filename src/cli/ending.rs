@@ -65,6 +65,10 @@ impl OutOrRun {
         self.out.is_some()
     }
 
+    pub fn skips_waiting(&self) -> bool {
+        self.run.no_wait
+    }
+
     pub fn ending(self) -> Result<Ending> {
         if let Some(path) = self.out {
             return Ok(Ending::Save {

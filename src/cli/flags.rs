@@ -6,13 +6,11 @@ use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 
 use super::report::{Format, ReceiptCopy};
 use crate::{
-    commands::LockOptions,
     document::{Choices, Commit, Remarks, policy::Span},
     engine::RunOptions,
     model::{Code, Error, ObjectRef, Result},
     process::SigningKey,
     render::Terminal,
-    source::kustomize::Kustomization,
     workspace::Settings,
 };
 
@@ -81,77 +79,6 @@ impl Globals {
     }
 }
 
-#[derive(Args)]
-pub struct SourceFlags {
-    /// A manifest file, a folder of them, or - for stdin
-    #[arg(
-        short = 'f',
-        long = "filename",
-        value_name = "FILE",
-        required_unless_present = "kustomize"
-    )]
-    files: Vec<PathBuf>,
-    /// A kustomization's folder, built by the pinned kubectl; remote references are refused
-    #[arg(short = 'k', long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["files", "recursive"])]
-    kustomize: Option<PathBuf>,
-    /// Read subfolders too
-    #[arg(short = 'R', long)]
-    recursive: bool,
-    /// The release's version; a semantic one never goes down or names another lock
-    #[arg(long)]
-    version: Option<String>,
-    /// A policy to check now and embed in the lock
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// A map that rewrites image references to digests or to a mirror
-    #[arg(long, value_name = "FILE")]
-    images: Option<PathBuf>,
-    /// The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles
-    #[arg(long, value_name = "LOCK_REPORT", conflicts_with_all = ["version", "images"])]
-    qinglong_report: Option<PathBuf>,
-}
-
-impl SourceFlags {
-    pub fn reads_stdin(&self) -> bool {
-        self.files.iter().any(|file| file.as_os_str() == "-")
-    }
-
-    /// Where to ask git for the commit: at the first input that is not a pipe, or else here.
-    pub fn checkout(&self) -> PathBuf {
-        let mut inputs = self.kustomize.iter().chain(&self.files);
-        inputs
-            .find(|path| path.is_dir() || path.is_file())
-            .cloned()
-            .unwrap_or_else(|| ".".into())
-    }
-
-    pub fn options(self, settings: Settings) -> LockOptions {
-        let Self {
-            files,
-            kustomize,
-            recursive,
-            version,
-            policy,
-            images,
-            qinglong_report,
-        } = self;
-        if kustomize.is_some() {
-            // Its build has a scratch folder.
-            super::signals::listen();
-        }
-        let kustomization = kustomize.map(|folder| Kustomization { folder, settings });
-        LockOptions {
-            files,
-            recursive,
-            kustomization,
-            version,
-            policy,
-            images,
-            report: qinglong_report,
-        }
-    }
-}
-
 /// What `--force-conflicts` without a value stands for.
 const EVERY_OBJECT: &str = "*/*";
 
@@ -187,6 +114,15 @@ pub struct ChoiceFlags {
     /// Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
     #[arg(long)]
     change_rules: bool,
+    /// Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
+    #[arg(long, conflicts_with = "regenerate")]
+    keep_generated: bool,
+    /// Replace every value that the chart generates
+    #[arg(long)]
+    regenerate: bool,
+    /// Run no Helm hook
+    #[arg(long)]
+    no_hooks: bool,
 }
 
 impl ChoiceFlags {
@@ -205,6 +141,9 @@ impl ChoiceFlags {
             allow_protected: self.allow_protected,
             rollback_on_failure: self.rollback_on_failure,
             change_rules: self.change_rules,
+            keep_generated: self.keep_generated,
+            regenerate: self.regenerate,
+            no_hooks: self.no_hooks,
             ..Choices::default()
         }
     }
@@ -308,7 +247,7 @@ pub struct RunFlags {
     timeout: Span,
     /// Do not wait for the rollout; the outcome is applied_unverified
     #[arg(long)]
-    no_wait: bool,
+    pub no_wait: bool,
     /// Stand in for missing approvals and for the gitops rule, on the record
     #[arg(long, value_name = "REASON", value_parser = remark)]
     break_glass: Option<String>,

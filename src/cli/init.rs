@@ -1,18 +1,21 @@
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::{App, Report, signals};
 use crate::{
-    commands::{self, InitOptions},
+    commands::{self, InitOptions, ToolChoice},
     kubeconfig::AccessChoices,
     model::{Digest, Result},
-    render,
+    render::{self, Page},
 };
 
 /// Pin a context: its server, its cluster, and the kubectl that will speak to it
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl"
-)]
+#[command(after_help = "\
+Examples:
+  kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl
+  kubectl ceremony init --tool helm --tool sops")]
 pub struct Args {
     /// The kubectl to pin [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
@@ -23,7 +26,7 @@ pub struct Args {
     /// Refuse unless the cluster has this uid (that of kube-system)
     #[arg(long, value_name = "UID")]
     cluster_uid: Option<String>,
-    /// Replace this context's pin
+    /// Replace the pin of this context, or of the tool
     #[arg(long)]
     repin: bool,
     /// Pin the kubeconfig's exec credential helper, so that it may run
@@ -41,6 +44,25 @@ pub struct Args {
     /// Pin a program that a policy names as an absence probe
     #[arg(long = "probe", value_name = "NAME=PATH", value_parser = probe)]
     probes: Vec<(String, PathBuf)>,
+    /// Pin helm, sops or oras, from PATH or the path given; by itself this needs no cluster, and pins no context
+    #[arg(long = "tool", value_name = "NAME[=PATH]", value_parser = tool)]
+    tools: Vec<ToolChoice>,
+    /// A variable that the tool may see
+    #[arg(long, value_name = "NAME", requires = "tools")]
+    tool_env: Vec<String>,
+}
+
+fn tool(text: &str) -> Result<ToolChoice, String> {
+    let (name, path) = text
+        .split_once('=')
+        .map_or((text, None), |(name, path)| (name, Some(path)));
+    if commands::TOOLS.iter().all(|(known, ..)| *known != name) || path == Some("") {
+        return Err("write helm, sops or oras, with =PATH unless it is the one on PATH".into());
+    }
+    Ok(ToolChoice {
+        name: name.into(),
+        path: path.map(Into::into),
+    })
 }
 
 fn probe(text: &str) -> Result<(String, PathBuf), String> {
@@ -64,7 +86,27 @@ impl Args {
             proxy_env,
             allow_insecure,
             probes,
+            tools,
+            tool_env,
         } = self;
+        let (settings, mut page, mut pinned) =
+            (app.globals.settings()?, Page::default(), Vec::new());
+        signals::catch(&app.terminal.stop);
+        for tool in &tools {
+            let pin = commands::pin_tool(&settings.workspace()?, tool, &tool_env, repin)?;
+            page.append(render::tool(&pin));
+            pinned.push(pin);
+        }
+        let is_about_the_context = kubectl.is_some()
+            || kubectl_digest.is_some()
+            || cluster_uid.is_some()
+            || pin_helper
+            || proxy_env
+            || allow_insecure
+            || !probes.is_empty();
+        if !tools.is_empty() && !is_about_the_context {
+            return Report::of(&json!({"tools": pinned}), page);
+        }
         let access = AccessChoices {
             allow_insecure,
             pin_helper,
@@ -79,13 +121,8 @@ impl Args {
             access,
             probes,
         };
-        signals::catch(&app.terminal.stop);
-        let pin = commands::init(
-            &app.globals.settings()?,
-            &options,
-            &app.terminal,
-            &app.terminal.stop,
-        )?;
-        Report::of(&*pin, render::pin(&pin))
+        let pin = commands::init(&settings, &options, &app.terminal, &app.terminal.stop)?;
+        page.append(render::pin(&pin));
+        Report::of(&*pin, page)
     }
 }

@@ -5,6 +5,7 @@ mod app;
 mod apply;
 mod approve;
 mod audit;
+mod capabilities;
 mod complete;
 mod completion;
 mod deploy;
@@ -29,6 +30,7 @@ mod rollback;
 mod run;
 mod show;
 mod signals;
+mod source;
 mod status;
 #[cfg(test)]
 mod tests;

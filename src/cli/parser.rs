@@ -3,9 +3,9 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    App, Report, abort, apply, approve, audit, completion, deploy, diff, doctor, flags::Globals,
-    health, history, init, lock, manifests, plan, prune, rebuild, resume, retire, rollback, run,
-    show, status, verify,
+    App, Report, abort, apply, approve, audit, capabilities, completion, deploy, diff, doctor,
+    flags::Globals, health, history, init, lock, manifests, plan, prune, rebuild, resume, retire,
+    rollback, run, show, status, verify,
 };
 use crate::model::Result;
 
@@ -34,6 +34,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     Init(init::Args),
+    Capabilities(capabilities::Args),
     Lock(lock::Args),
     Plan(plan::Args),
     Show(show::Args),
@@ -73,6 +74,7 @@ impl Command {
     pub fn run(self, app: &App) -> Result<Report> {
         match self {
             Self::Init(args) => args.run(app),
+            Self::Capabilities(args) => args.run(app),
             Self::Lock(args) => args.run(app),
             Self::Plan(args) => args.run(app),
             Self::Show(args) => args.run(app),

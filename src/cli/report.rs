@@ -131,6 +131,7 @@ impl Report {
             repeated,
             mut error,
             rollback,
+            notes,
         } = conclusion;
         let mut page = Page::default();
         if repeated && error.is_none() {
@@ -148,6 +149,11 @@ impl Report {
                 Tone::Faint,
                 "That is how it ended then; `verify` checks the release now.",
             );
+        }
+        if let Some(notes) = notes {
+            page.gap();
+            page.line(Tone::Strong, "NOTES:");
+            page.lines(Tone::Plain, "", notes.trim().lines());
         }
         if let Some(second) = &rollback {
             page.append(render::receipt(&second.receipt, false));

@@ -34,6 +34,9 @@ pub struct Args {
     /// Delete an object even though edits with kubectl have taken all its fields
     #[arg(long, conflicts_with = "orphan")]
     force_conflicts: bool,
+    /// With --all, run none of the release's delete hooks
+    #[arg(long, requires = "all")]
+    no_hooks: bool,
     #[command(flatten)]
     pub then: OutOrRun,
     #[command(flatten)]
@@ -55,6 +58,7 @@ impl Args {
             retire: self.objects,
             retire_all: self.all,
             orphan: self.orphan,
+            no_hooks: self.no_hooks,
             allow_protected: self.allow_protected,
             force_conflicts: self.force_conflicts,
             ..Choices::default()

@@ -12,6 +12,15 @@ pub struct Address {
 }
 
 impl Address {
+    /// For an id as a manifest spells it, which may have no namespace, or one that its kind does not take.
+    pub fn settle_namespace(&mut self, home: &str) {
+        if !self.resource.namespaced {
+            self.id.namespace.clear();
+        } else if self.id.namespace.is_empty() {
+            self.id.namespace = home.into();
+        }
+    }
+
     pub(super) fn path(&self) -> String {
         format!(
             "{}/{}",

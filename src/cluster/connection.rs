@@ -6,14 +6,14 @@ use std::{
 };
 
 use super::{
-    Backend, Clock, Discovery, Probe, Resource, Stop,
+    Backend, Clock, Discovery, Fault, Probe, Resource, Stop,
     api::{Api, json, request},
     parallel::both,
     resource::escape,
 };
 use crate::{
     diff::Redactor,
-    document::{ClusterIdentity, step::Step},
+    document::{Capabilities, ClusterIdentity, Document, step::Step},
     kubectl::{Method, Paths, ProxyScope},
     model::{Code, Error, Json, Release, Result, locked},
 };
@@ -217,6 +217,19 @@ impl Cluster {
 
     pub fn server_version(&self) -> Result<String> {
         Ok(self.reader.get("/version")?.text("/gitVersion").to_owned())
+    }
+
+    pub fn capabilities(&self) -> Result<Capabilities> {
+        Ok(Capabilities {
+            schema: Capabilities::SCHEMA.into(),
+            version: self.server_version()?,
+            apis: self.discovery()?.apis(),
+        })
+    }
+
+    /// A GET that another program has asked for. `path` is percent-encoded already.
+    pub fn get_for_another(&self, path: &str) -> Result<serde_json::Value, Fault> {
+        self.reader.get(path)
     }
 
     /// How many kubectl may write at once. A write costs the server more than a read or a dry run.

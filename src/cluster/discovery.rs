@@ -1,6 +1,9 @@
 //! Which kinds the server serves, and under which names.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -10,6 +13,7 @@ use super::{
     side_by_side,
 };
 use crate::{
+    document::ServedKind,
     kubectl::Method,
     model::{Code, Error, Json, ObjectId, ObjectRef, Result, split_api_version},
 };
@@ -175,6 +179,19 @@ impl Discovery {
         };
         let served = self.versions(&id.group, &id.kind).iter().map(Arc::as_ref);
         (served.chain([&unserved])).any(|resource| resource.is_named_by(reference, id, home))
+    }
+
+    /// Every kind that is served, by API version.
+    pub fn apis(&self) -> BTreeMap<String, Vec<ServedKind>> {
+        let mut apis = BTreeMap::<String, Vec<ServedKind>>::new();
+        for resource in self.versions.values().flatten() {
+            apis.entry(resource.api_version())
+                .or_default()
+                .push(resource.served_kind());
+        }
+        apis.values_mut()
+            .for_each(|kinds| kinds.sort_by(|a, b| a.kind.cmp(&b.kind)));
+        apis
     }
 
     pub fn serves_group(&self, group: &str) -> bool {

@@ -35,6 +35,7 @@ pub use deletes::Deleter;
 pub use discovery::Discovery;
 pub use dry_run::DryRun;
 pub use fault::{Fault, Status};
+pub use gzip::unpack;
 pub use head::{HeadSlot, HeadState, RELEASE_LABEL};
 pub use lease::Lease;
 pub use parallel::side_by_side;

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::model::{Json, ObjectId, ObjectRef};
+use crate::{
+    document::ServedKind,
+    model::{Json, ObjectId, ObjectRef},
+};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -48,6 +51,14 @@ impl Resource {
 
     pub fn secrets() -> Arc<Self> {
         Self::core("Secret", "secrets", true)
+    }
+
+    pub fn served_kind(&self) -> ServedKind {
+        ServedKind {
+            kind: self.kind.clone(),
+            plural: self.plural.clone(),
+            namespaced: self.namespaced,
+        }
     }
 
     /// A kind as a CRD will serve it.

@@ -104,9 +104,5 @@ pub fn compared(
         lock_of(session, &state, Some(from), None)?,
         lock_of(session, &state, to, None)?,
     );
-    Ok(between_locks(
-        &before.objects,
-        &after.objects,
-        &release.namespace,
-    ))
+    Ok(between_locks(&before, &after, &release.namespace))
 }

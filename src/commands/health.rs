@@ -33,7 +33,10 @@ pub fn health(
         ..Rules::of(policy.as_ref())
     };
     let mut read = Vec::new();
-    files::each(inputs, false, |input| read.push(input))?;
+    files::each(inputs, false, |input| {
+        read.push(input);
+        Ok(())
+    })?;
     let mut judged = Vec::new();
     for input in read {
         for object in objects_in(&input.shown, &input.bytes)? {

@@ -21,14 +21,14 @@ pub fn manifests(
 ) -> Result<Vec<Value>> {
     let state = ReleaseState::known(session, release)?;
     let lock = lock_of(session, &state, generation, given)?;
-    let shown = |object: &Value| {
+    let shown = |(index, object): (usize, &Value)| {
         if show_secrets {
             object.clone()
         } else {
-            diff::masked(object)
+            diff::masked_with(object, &diff::masked_fields(&lock, index))
         }
     };
-    Ok(lock.objects.iter().map(shown).collect())
+    Ok(lock.objects.iter().enumerate().map(shown).collect())
 }
 
 pub(super) fn lock_of(

@@ -17,6 +17,7 @@ mod rollback;
 mod run;
 mod status;
 pub mod suggestions;
+mod tools;
 mod verify;
 
 pub use approve::approve;
@@ -27,10 +28,13 @@ pub use doctor::{Check, DoctorOptions, Health, doctor};
 pub use health::{Judged, health};
 pub use history::{Listed, history};
 pub use init::{InitOptions, init};
-pub use lock::{LockOptions, lock};
+pub use lock::{
+    ChartOptions, LockOptions, lock_chart, lock_helm_release, lock_manifests, with_chart,
+};
 pub use manifests::manifests;
 pub use prune::{PruneOptions, Pruning, Reason, StoredLock};
 pub use rollback::rollback_target;
 pub use run::{Made, Ran, run};
 pub use status::{HeadPhase, Status, releases, status};
+pub use tools::{TOOLS, ToolChoice, pin_tool};
 pub use verify::{Verification, VerifyOptions, verify};

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{
     cluster::HeadSlot,
-    document::{BreakGlass, Commit, Entry, Head, Holder, Outcome, Phase, Success},
+    document::{BreakGlass, ChartRef, Commit, Entry, Head, Holder, Outcome, Phase, Success},
     engine::{Session, fork, state::ReleaseState},
     model::{Digest, Release, Result},
 };
@@ -18,6 +18,8 @@ pub struct Status {
     pub generation: u64,
     pub phase: HeadPhase,
     pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartRef>,
     pub outcome: Option<Outcome>,
     pub lock: Option<Digest>,
     pub receipt: Option<Digest>,
@@ -57,6 +59,7 @@ impl Status {
             generation: head.map_or(0, |head| head.generation),
             phase: head.map_or(HeadPhase::Damaged, |head| HeadPhase::Sound(head.phase)),
             lock: lock.as_ref().map(|lock| lock.digest),
+            chart: lock.as_ref().and_then(|lock| lock.chart.clone()),
             version: lock.and_then(|lock| lock.version),
             outcome: head.and_then(|head| head.outcome),
             receipt: head.and_then(|head| head.receipt),

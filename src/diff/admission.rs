@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{compare::content, mask::masked_diff};
+use super::{compare::content, mask::masked_diff_with, path::FieldPath};
 use crate::{
     document::FieldChange,
     model::{Json, quantity},
@@ -32,7 +32,7 @@ const CHOSEN_BY_ADMISSION: [&str; 3] =
     ["ingressClassName", "loadBalancerClass", "storageClassName"];
 
 /// `returned` is the dry run's answer to `sent`.
-pub fn admitted(sent: &Value, returned: &Value) -> Vec<FieldChange> {
+pub fn admitted(sent: &Value, returned: &Value, masked: &[FieldPath]) -> Vec<FieldChange> {
     let (sent, returned) = (content(sent), content(returned));
     let has_pod_defaults = !sent.text("/apiVersion").contains('.');
     let place = Place {
@@ -40,7 +40,7 @@ pub fn admitted(sent: &Value, returned: &Value) -> Vec<FieldChange> {
         in_pod: false,
         has_pod_defaults,
     };
-    masked_diff(&sent, &without_defaults(&sent, &returned, place))
+    masked_diff_with(&sent, &without_defaults(&sent, &returned, place), masked)
 }
 
 #[derive(Clone, Copy)]

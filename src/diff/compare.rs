@@ -72,6 +72,26 @@ pub(super) fn written_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
     differing_paths(before, after, true)
 }
 
+/// The fields of `one` that differ in `other`. Where a key or an item comes or goes, that is the map or list around it.
+pub(super) fn differences(one: &Value, other: &Value) -> Vec<FieldPath> {
+    let mut paths: Vec<FieldPath> = Vec::new();
+    for mut path in [written_paths(one, other), removed_paths(one, other)].concat() {
+        let is_in_both = |path: &FieldPath| path.find(one).is_some() && path.find(other).is_some();
+        // `metadata` holds the object's identity, so it is never taken as a whole.
+        while !is_in_both(&path)
+            && path.0.len() > 1
+            && path.parent() != FieldPath::of(&["metadata"])
+        {
+            path = path.parent();
+        }
+        if path.find(one).is_some() && !paths.iter().any(|outer| path.starts_with(outer)) {
+            paths.retain(|inner| !inner.starts_with(&path));
+            paths.push(path);
+        }
+    }
+    paths
+}
+
 fn differing_paths(before: &Value, after: &Value, present_after: bool) -> Vec<FieldPath> {
     let mut paths = Vec::new();
     walk(

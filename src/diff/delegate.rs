@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) const REPLICAS: [&str; 2] = ["spec", "replicas"];
 
-pub fn describe_locked(object: &Value, lock: Digest) -> Locked {
+pub fn describe_locked(object: &Value, masked: &[FieldPath], lock: Digest) -> Locked {
     let mut images: Vec<String> = manifest::images(object)
         .into_iter()
         .map(|used| used.image)
@@ -35,6 +35,8 @@ pub fn describe_locked(object: &Value, lock: Digest) -> Locked {
             .map(ToString::to_string)
             .collect(),
         images,
+        masked: masked.iter().map(FieldPath::keys).collect(),
+        from_helm: false,
     }
 }
 

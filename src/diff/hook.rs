@@ -1,14 +1,14 @@
-//! Helm's hook annotations, which `helm template` leaves on the objects that it prints.
+//! Helm's hook annotations, which say when an object is written and whether it is deleted afterwards.
 
 use serde_json::Value;
 
 use super::order::ORDER_ANNOTATION;
 use crate::{
     document::Occasion,
+    manifest::HOOK_EVENTS as EVENTS,
     model::{Code, Error, Json, ObjectId, Result},
 };
 
-const EVENTS: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
 const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
@@ -22,9 +22,13 @@ pub enum Timing {
 pub struct Hook {
     install: Option<Timing>,
     upgrade: Option<Timing>,
+    rollback: Option<Timing>,
+    delete: Option<Timing>,
     pub weight: i32,
     /// Helm would delete it once it has succeeded.
     pub temporary: bool,
+    /// Helm would delete it if it fails.
+    pub deleted_on_failure: bool,
 }
 
 /// Whether it is a hook that runs to an end, once for each lock.
@@ -54,9 +58,10 @@ impl Hook {
             )
             .hint(hint))
         };
-        let temporary = words(object, DELETE_POLICY).any(|policy| policy == "hook-succeeded");
+        let has_policy = |name: &str| words(object, DELETE_POLICY).any(|policy| policy == name);
         let mut hook = Self {
-            temporary,
+            temporary: has_policy("hook-succeeded"),
+            deleted_on_failure: has_policy("hook-failed"),
             ..Self::default()
         };
         for event in words(object, EVENTS) {
@@ -66,19 +71,14 @@ impl Hook {
                 "pre-upgrade" => (&mut hook.upgrade, Timing::Before),
                 "post-upgrade" => (&mut hook.upgrade, Timing::After),
                 "test" | "test-success" | "test-failure" => continue,
-                "pre-delete" | "post-delete" | "pre-rollback" | "post-rollback" => {
-                    return refuse(
-                        format!(
-                            "for {event}: `retire` and `rollback` run no hooks, and a deploy is the wrong time"
-                        ),
-                        "turn it off in the chart's values or take that event out of helm.sh/hook, and run it \
-                         yourself when it is due; `helm template --no-hooks` leaves out every hook",
-                    );
-                }
+                "pre-rollback" => (&mut hook.rollback, Timing::Before),
+                "post-rollback" => (&mut hook.rollback, Timing::After),
+                "pre-delete" => (&mut hook.delete, Timing::Before),
+                "post-delete" => (&mut hook.delete, Timing::After),
                 _ => {
                     return refuse(
                         format!("for the unknown event {event:?}"),
-                        "use pre-install, post-install, pre-upgrade or post-upgrade, or remove helm.sh/hook",
+                        "use pre- or post- with install, upgrade, rollback or delete, or remove helm.sh/hook",
                     );
                 }
             };
@@ -114,7 +114,7 @@ impl Hook {
     }
 
     pub fn is_only_a_test(&self) -> bool {
-        self.install.is_none() && self.upgrade.is_none()
+        [self.install, self.upgrade, self.rollback, self.delete] == [None; 4]
     }
 
     /// `None` when it does not fire. On a repeat, this only orders the hooks that the lock has already written.
@@ -122,8 +122,9 @@ impl Hook {
         match occasion {
             Occasion::Install => self.install,
             Occasion::Upgrade => self.upgrade,
-            Occasion::Repeat => self.upgrade.or(self.install),
-            Occasion::Rollback => None,
+            Occasion::Repeat => self.upgrade.or(self.install).or(self.rollback),
+            Occasion::Rollback => self.rollback,
+            Occasion::Delete => self.delete,
         }
     }
 }
@@ -165,8 +166,6 @@ mod tests {
     #[test]
     fn what_cannot_be_honoured_is_refused_by_name() {
         for (events, weight, cause) in [
-            ("pre-install,pre-delete", "", "pre-delete"),
-            ("post-rollback", "", "post-rollback"),
             ("crd-install", "", "unknown event"),
             ("", "", "unknown event"),
             ("pre-upgrade,post-upgrade", "", "twice"),

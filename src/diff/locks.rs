@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use super::{
     callout::callouts,
-    mask::{masked, masked_diff},
+    decrypted::masked_fields,
+    mask::{masked_diff_with, masked_with},
     path::FieldPath,
 };
 use crate::{
-    document::{Action, Change},
+    document::{Action, Change, Lock},
+    manifest::HOOK_EVENTS,
     model::{Json, ObjectId},
 };
 
@@ -20,10 +22,13 @@ pub struct LockDiff {
     pub removed: Vec<ObjectId>,
 }
 
-pub fn between_locks(before: &[Value], after: &[Value], home: &str) -> LockDiff {
+pub fn between_locks(before: &Lock, after: &Lock, home: &str) -> LockDiff {
     let (mut before, mut changes) = (by_id(before, home), Vec::new());
-    for (id, new) in by_id(after, home) {
-        let old = before.remove(&id);
+    for (id, (new, mut masked)) in by_id(after, home) {
+        let old = before.remove(&id).map(|(old, its_masked)| {
+            masked.extend(its_masked);
+            old
+        });
         let action = if old.is_some() {
             Action::Update
         } else {
@@ -33,8 +38,8 @@ pub fn between_locks(before: &[Value], after: &[Value], home: &str) -> LockDiff 
         change.notes = callouts(&change.object, old.as_ref().unwrap_or(&Value::Null), &new);
         match old {
             Some(old) if old == new => continue,
-            Some(old) => change.diff = masked_diff(&old, &new),
-            None => change.content = Some(masked(&new).into()),
+            Some(old) => change.diff = masked_diff_with(&old, &new, &masked),
+            None => change.content = Some(masked_with(&new, &masked).into()),
         }
         changes.push(change);
     }
@@ -44,14 +49,19 @@ pub fn between_locks(before: &[Value], after: &[Value], home: &str) -> LockDiff 
     }
 }
 
-/// Naming the home namespace and leaving it out mean the same.
-fn by_id(objects: &[Value], home: &str) -> BTreeMap<ObjectId, Value> {
-    let entry = |object: &Value| {
+/// Each object with its masked fields. Naming the home namespace and leaving it out mean the same.
+fn by_id(lock: &Lock, home: &str) -> BTreeMap<ObjectId, (Value, Vec<FieldPath>)> {
+    let mut objects = BTreeMap::new();
+    for (index, object) in lock.objects.iter().enumerate() {
         let mut object = object.clone();
         if object.text("/metadata/namespace") == home {
             FieldPath::of(&["metadata", "namespace"]).remove(&mut object);
         }
-        (ObjectId::of(&object), object)
-    };
-    objects.iter().map(entry).collect()
+        // Of an ordinary object and a hook with its name, the ordinary one is written.
+        let id = ObjectId::of(&object);
+        if object.annotation(HOOK_EVENTS).is_none() || !objects.contains_key(&id) {
+            objects.insert(id, (object, masked_fields(lock, index)));
+        }
+    }
+    objects
 }

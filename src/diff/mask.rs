@@ -5,9 +5,9 @@ use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, sync::Mutex};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use super::compare;
+use super::{compare, decrypted::masked_texts, path::FieldPath};
 use crate::{
-    document::FieldChange,
+    document::{FieldChange, Lock},
     model::{Json, LAST_APPLIED, ObjectId, Release, locked, parse_json},
 };
 
@@ -19,14 +19,27 @@ const SHORTEST_REDACTED: usize = 4;
 
 /// The object with a Secret's values hidden.
 pub fn masked(object: &Value) -> Value {
+    masked_with(object, &[])
+}
+
+/// The same, with these fields hidden as well.
+pub fn masked_with(object: &Value, fields: &[FieldPath]) -> Value {
     let mut copy = object.clone();
+    hide_fields(&mut copy, &Value::Null, fields, MASK);
     hide(&mut copy, &Value::Null, MASK);
     copy
 }
 
 /// The diff of two live states, in which a Secret shows which keys change but never to what.
 pub fn masked_diff(before: &Value, after: &Value) -> Vec<FieldChange> {
+    masked_diff_with(before, after, &[])
+}
+
+/// The same, with these fields hidden as well.
+pub fn masked_diff_with(before: &Value, after: &Value, fields: &[FieldPath]) -> Vec<FieldChange> {
     let (mut old, mut new) = (compare::content(before), compare::content(after));
+    hide_fields(&mut old, after, fields, OLD_MASK);
+    hide_fields(&mut new, before, fields, NEW_MASK);
     hide(&mut old, after, OLD_MASK);
     hide(&mut new, before, NEW_MASK);
     compare::diff(&old, &new)
@@ -39,6 +52,7 @@ pub fn reversed(change: FieldChange) -> FieldChange {
             Value::String(text) if text == OLD_MASK => *text = NEW_MASK.into(),
             Value::String(text) if text == NEW_MASK => *text = OLD_MASK.into(),
             Value::Object(fields) => fields.values_mut().for_each(relabel),
+            Value::Array(items) => items.iter_mut().for_each(relabel),
             _ => {}
         }
     }
@@ -48,6 +62,24 @@ pub fn reversed(change: FieldChange) -> FieldChange {
         path: change.path,
         before,
         after,
+    }
+}
+
+fn hide_fields(object: &mut Value, other: &Value, fields: &[FieldPath], differing: &str) {
+    let masks: Vec<&str> = fields
+        .iter()
+        .map(|path| {
+            if path.find(object) == path.find(other) {
+                MASK
+            } else {
+                differing
+            }
+        })
+        .collect();
+    for (path, mask) in fields.iter().zip(masks) {
+        if let Some(value) = path.find_mut(object) {
+            *value = mask.into();
+        }
     }
 }
 
@@ -137,8 +169,9 @@ impl Redactor {
 
     /// From now on hides the values of `object` too, if it is a Secret.
     pub fn learn(&self, object: &Value) {
-        // A stored lock's bytes are compressed, so no message quotes a value from them.
+        // A stored lock's bytes are compressed, like those of Helm's records, so no message quotes a value from them.
         if object["kind"] != "Secret"
+            || object["type"] == "helm.sh/release.v1"
             || object
                 .text("/type")
                 .starts_with(Release::SECRET_TYPE_PREFIX)
@@ -150,9 +183,22 @@ impl Redactor {
             .into_iter()
             .flatten()
             .filter_map(|(_, value)| value.as_str());
-        let long_enough = values
-            .flat_map(spellings)
-            .filter(|text| text.len() >= SHORTEST_REDACTED);
+        self.add(values.flat_map(spellings));
+    }
+
+    /// From now on hides this text too, as if it were a Secret's value.
+    pub fn learn_text(&self, text: &str) {
+        self.add(spellings(&STANDARD.encode(text)).into_iter());
+    }
+
+    /// From now on hides the lock's Secrets, and its fields that depend on decrypted values.
+    pub fn learn_lock(&self, lock: &Lock) {
+        lock.objects.iter().for_each(|object| self.learn(object));
+        masked_texts(lock).for_each(|text| self.learn_text(&text));
+    }
+
+    fn add(&self, texts: impl Iterator<Item = String>) {
+        let long_enough = texts.filter(|text| text.len() >= SHORTEST_REDACTED);
         let new: Vec<_> = long_enough
             .map(|text| (Reverse(text.len()), text))
             .collect();

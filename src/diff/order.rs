@@ -57,6 +57,10 @@ impl Rank {
     pub const GROUNDWORK: i64 = -(1 << 40);
     pub const POST_HOOKS: i64 = 1 << 40;
 
+    pub fn is_wave_of_hooks(wave: i64) -> bool {
+        (Self::PRE_HOOKS..Self::GROUNDWORK).contains(&wave) || wave >= Self::POST_HOOKS
+    }
+
     pub fn of(object: &Value) -> Result<Self> {
         let id = ObjectId::of(object);
         let mut stage = Stage::of(&id);
@@ -94,6 +98,8 @@ pub fn retirement_rank(id: &ObjectId) -> u8 {
     match Stage::of(id) {
         // It would come back for as long as its namespace is there.
         _ if id.is_in_every_namespace() => 6,
+        // Helm can take the release back for as long as these are there.
+        _ if id.is_helm_record() => 7,
         Stage::Interceptors | Stage::Postponed => 0,
         Stage::Workloads if id.group.contains('.') => 1,
         Stage::Workloads => 2,

@@ -84,6 +84,15 @@ impl FieldPath {
         )
     }
 
+    /// As documents store it: each step as a key of `fieldsV1`.
+    pub fn keys(&self) -> Vec<String> {
+        self.0.iter().map(Segment::key).collect()
+    }
+
+    pub fn from_keys(keys: &[String]) -> Self {
+        Self(keys.iter().filter_map(|key| Segment::parse(key)).collect())
+    }
+
     pub fn find<'a>(&self, object: &'a Value) -> Option<&'a Value> {
         self.0
             .iter()

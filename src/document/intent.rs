@@ -50,6 +50,9 @@ pub struct Intent {
     /// The new entries of restored objects that the lock does not write, which a success takes back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restored: Vec<Entry>,
+    /// The hooks that have to be deleted before it can succeed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub temporary_hooks: Vec<ObjectId>,
 }
 
 impl Document for Intent {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    LockRef, ProofTerms, Sighting, Tombstone, is_default,
+    Action, LockRef, ProofTerms, Retirement, Sighting, Tombstone, is_default,
     policy::{Governance, Policy},
     predecessor::Predecessor,
 };
@@ -31,6 +31,31 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// A removal of which nothing but the object's identity is known yet.
+    pub fn removal(&self, action: Action) -> Retirement {
+        Retirement {
+            object: self.object.clone(),
+            api_version: self.api_version.clone(),
+            action,
+            uid: self.uid.clone(),
+            content: Digest::default(),
+            resource_version: None,
+            drift: None,
+            finalizers: Vec::new(),
+            defines: None,
+            dependants: Vec::new(),
+            contents: Vec::new(),
+            deletes_claims: Vec::new(),
+            staying: Vec::new(),
+            referrers: Vec::new(),
+        }
+    }
+
+    /// One of the Secrets in which Helm keeps the release that is being taken over.
+    pub fn is_helm_record(&self) -> bool {
+        self.locked.from_helm && self.object.is_helm_record()
+    }
+
     pub fn tombstone(&self) -> Option<Tombstone> {
         if self.state != State::Retiring {
             return None;
@@ -78,6 +103,12 @@ pub struct Locked {
     pub delegable: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub images: Vec<String>,
+    /// The paths of the fields that depend on decrypted values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub masked: Vec<Vec<String>>,
+    /// It came with a Helm release that was taken over, and has not been written since.
+    #[serde(skip_serializing_if = "is_default", rename = "fromHelm")]
+    pub from_helm: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

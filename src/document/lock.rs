@@ -5,8 +5,13 @@ use std::{fmt, sync::OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Document, Stored, policy::Policy, predecessor::Provenance};
-use crate::model::{Digest, Json, ObjectId, check_release_name};
+use super::{
+    Chart, ChartRef, Document, Field, Stored, is_default, policy::Policy, predecessor::Provenance,
+};
+use crate::{
+    manifest::HOOK_EVENTS,
+    model::{Digest, Json, ObjectId, check_release_name},
+};
 
 /// A release's exact objects. The only document that may hold Secret values.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,6 +35,11 @@ pub struct Lock {
     /// The QingLong release that it was made from.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "qinglong")]
     pub provenance: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<Chart>,
+    /// The fields outside Secrets that depend on decrypted values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masked: Vec<Field>,
     /// Every image that its objects name.
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,12 +53,17 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// The digest of the objects, in any order, and of the policy. Where they came from has no part in it.
+    /// The digest of the objects, in any order, of the policy, and of any chart and its values. Which files they came
+    /// from has no part in it.
     pub fn content_digest(&self) -> Digest {
         *self.content.get_or_init(|| {
             let mut objects: Vec<Digest> = self.objects.iter().map(Digest::of_json).collect();
             objects.sort();
-            Digest::of_json(&json!({"objects": objects, "policy": self.policy}))
+            let mut content = json!({"objects": objects, "policy": self.policy});
+            if let Some(chart) = self.chart.as_ref().map(Chart::reference) {
+                content["chart"] = json!([chart.name, chart.version, chart.inputs]);
+            }
+            Digest::of_json(&content)
         })
     }
 }
@@ -70,6 +85,11 @@ impl Document for Lock {
         check_release_name(&self.name).map_err(|error| error.message)?;
         if self.objects.is_empty() {
             return Err("it has no objects".into());
+        }
+        let generated = self.chart.iter().flat_map(|chart| &chart.generated);
+        let mut fields = generated.map(|it| &it.field).chain(&self.masked);
+        if fields.any(|field| field.object >= self.objects.len()) {
+            return Err("it names a field of an object that it does not have".into());
         }
         for (index, object) in self.objects.iter().enumerate() {
             let id = ObjectId::of(object);
@@ -107,6 +127,11 @@ pub struct LockRef {
     /// The `lockDigest` by which QingLong knows it.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "qinglong")]
     pub report_digest: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartRef>,
+    /// It has Helm hooks for `retire --all`, which therefore needs it.
+    #[serde(default, skip_serializing_if = "is_default", rename = "deleteHooks")]
+    pub has_delete_hooks: bool,
 }
 
 impl LockRef {
@@ -136,6 +161,11 @@ impl Stored<Lock> {
             content: Some(self.content_digest()),
             first: None,
             report_digest,
+            chart: self.chart.as_ref().map(Chart::reference),
+            has_delete_hooks: self.objects.iter().any(|object| {
+                let events = object.annotation(HOOK_EVENTS).unwrap_or_default();
+                events.to_lowercase().contains("-delete")
+            }),
         }
     }
 

@@ -3,6 +3,8 @@
 pub mod access;
 mod action;
 pub mod approval;
+mod capabilities;
+mod chart;
 pub mod command;
 mod commit;
 mod generation;
@@ -26,13 +28,15 @@ mod tombstone;
 pub mod tests;
 
 pub use action::Action;
+pub use capabilities::{Capabilities, ServedKind, minor_version};
+pub use chart::{Chart, ChartRef, Field, Generated, inputs_digest};
 pub use commit::Commit;
 pub use generation::Generation;
 pub use head::{Attempt, Head, Holder, Phase};
 pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, ReleaseStatus, SharedField, State, Success};
 pub use lock::{Lock, LockRef, Source};
-pub use pin::{ClusterIdentity, Pin, Target};
+pub use pin::{ClusterIdentity, Pin, Target, ToolPin};
 pub use plan::{
     Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary,
 };

@@ -1,6 +1,6 @@
 //! What a workspace remembers of a context.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -55,4 +55,23 @@ pub struct Target {
     pub context: String,
     pub server: String,
     pub cluster: ClusterIdentity,
+}
+
+/// A program other than kubectl, such as helm. It is pinned for the whole workspace.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolPin {
+    pub schema: String,
+    pub name: String,
+    pub digest: Digest,
+    /// A second, faster hash of the same bytes.
+    pub fingerprint: String,
+    pub version: String,
+    /// The variables that it may see, beyond its usual ones.
+    pub env: BTreeSet<String>,
+}
+
+impl Document for ToolPin {
+    const SCHEMA: &'static str = "ceremony/tool/v1";
+    const NOUN: &'static str = "tool";
 }

@@ -101,6 +101,18 @@ impl Plan {
         !self.nothing_to_do && (!is_empty || self.proposed_rules() != self.recorded_rules)
     }
 
+    /// The lock whose objects it writes: its own or, for a retirement, the one that has the hooks.
+    pub fn lock_to_write(&self) -> Option<&LockRef> {
+        self.lock
+            .as_ref()
+            .or(self.hooks.as_ref().and_then(|hooks| hooks.lock.as_ref()))
+    }
+
+    /// The hooks that it deletes when it succeeds.
+    pub fn temporary_hooks(&self) -> &[ObjectId] {
+        self.hooks.as_ref().map_or(&[], |hooks| &hooks.temporary)
+    }
+
     /// Every object that this plan takes out of the release, replaced ones included.
     pub fn removals(&self) -> impl Iterator<Item = &Retirement> {
         self.changes
@@ -120,13 +132,26 @@ pub enum Kind {
     Rebuild,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Hooks {
     pub occasion: Occasion,
     /// The hooks that do not fire on this occasion. They are neither written nor retired.
     pub skipped: Vec<ObjectId>,
+    /// The hooks that are deleted once the ceremony has otherwise succeeded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub temporary: Vec<ObjectId>,
+    /// The hook Jobs and Pods that are deleted if they fail.
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        rename = "deletedOnFailure"
+    )]
+    pub deleted_on_failure: Vec<ObjectId>,
+    /// For a retirement, the lock that has the hooks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lock: Option<LockRef>,
 }
 
 /// What a ceremony is to a chart's hooks.
@@ -139,6 +164,8 @@ pub enum Occasion {
     /// The lock that succeeded last, again: its hooks have had their turn.
     Repeat,
     Rollback,
+    /// `retire --all`.
+    Delete,
 }
 
 /// The head that a plan was made against.
@@ -184,6 +211,17 @@ pub struct Choices {
     pub retire_all: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub orphan: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_generated: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub regenerate: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_hooks: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub from_helm: bool,
+    /// A take-over from Helm leaves Helm's release Secrets.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_helm_records: bool,
 }
 
 impl Choices {

@@ -6,22 +6,23 @@ use super::{
     begin,
     conclude::Repeat,
     fallback,
-    fetch::find_lock,
+    fetch::{accept_lock, find_lock},
     finish::{Conclusion, repeated},
-    fork,
+    fork, from_helm, generated,
     options::RunOptions,
     perform::{keep, perform},
-    plan::{Proposal, propose, propose_as, stale},
+    plan::{Proposal, has_objects, propose, propose_as, stale},
     request::Request,
     session::{FIRST_CONTACT, Session},
     state::{ReleaseState, unknown_release},
 };
 use crate::{
     cluster::grant_to_read,
-    document::{Commit, Kind, Lock, Plan, Stored},
+    document::{Commit, Kind, Lock, LockRef, Plan, Stored},
     model::{Code, Error, Release, Result},
     release,
     source::git,
+    workspace::carry_in,
 };
 
 fn state_for(
@@ -36,8 +37,13 @@ fn state_for(
         || ReleaseState::read(session, release),
     );
     let mut state = state?;
-    // That happens once in a release's life.
-    if request.choices.adopt && state.status().predecessor.is_none() {
+    if request.choices.from_helm
+        && let Some(lock) = request.lock
+    {
+        state.inherited =
+            from_helm::inherit(cluster, release, state.inventory(), lock, request.choices)?;
+    } else if request.choices.adopt && state.status().predecessor.is_none() {
+        // That happens once in a release's life.
         state.inherited = (session.find_inheritance)(cluster, release, state.inventory(), request)?;
     }
     let is_known = state.head().is_some() || state.inherited.is_some();
@@ -48,6 +54,37 @@ fn state_for(
     }
 }
 
+/// The lock to plan, where that is not the request's: the same with its generated values kept or, for a retirement,
+/// the one that has the delete hooks.
+fn lock_in_its_place(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    request: Request<'_>,
+) -> Result<Option<Stored<Lock>>> {
+    if let Some(lock) = request.lock {
+        return generated::settle(session, state, request.kind, lock, request.choices);
+    }
+    let (release, choices) = (&state.slot.release, request.choices);
+    let runs_hooks = choices.retire_all
+        && !choices.orphan
+        && !choices.no_hooks
+        && has_objects(state.inventory());
+    let Some(current) = state
+        .status()
+        .lock
+        .filter(|lock| runs_hooks && lock.has_delete_hooks)
+    else {
+        return Ok(None);
+    };
+    let hint = format!(
+        "bring that lock here with `kubectl ceremony manifests {} -n {} --lock FILE`, or add --no-hooks",
+        release.name, release.namespace
+    );
+    let lock = find_lock(session, release, &current, None);
+    lock.map(Some)
+        .map_err(|error| error.about("the release has delete hooks").hint(hint))
+}
+
 /// Makes a plan and keeps it, with its lock, in the workspace.
 pub fn plan(
     session: &Session<'_>,
@@ -55,6 +92,11 @@ pub fn plan(
     request: Request<'_>,
 ) -> Result<Stored<Plan>> {
     let state = state_for(session, release, request)?;
+    let other = lock_in_its_place(session, &state, request)?;
+    let request = Request {
+        lock: other.as_ref().or(request.lock),
+        ..request
+    };
     keep(session, propose(session, &state, request)?.plan, request)
 }
 
@@ -66,6 +108,11 @@ pub fn plan_and_apply(
     options: &RunOptions,
 ) -> Result<Conclusion> {
     let state = state_for(session, release, request)?;
+    let other = lock_in_its_place(session, &state, request)?;
+    let request = Request {
+        lock: other.as_ref().or(request.lock),
+        ..request
+    };
     let proposal = propose(session, &state, request)?;
     let plan = keep(session, proposal.plan.clone(), request)?;
     if !consent(session, &plan, options)? {
@@ -126,16 +173,37 @@ pub fn apply(
     }
     release::check_base(state.head(), &plan.release, plan.base)?;
     let lock = plan
-        .lock
-        .as_ref()
-        .map(|wanted| find_lock(session, &plan.release, wanted, lock))
+        .lock_to_write()
+        .map(|wanted| planned_lock(session, &state, wanted, lock))
         .transpose()?;
     session.workspace.keep(plan)?;
     consent(session, plan, options)?;
-    let commit = lock
-        .as_ref()
-        .and_then(|lock| commit_of(plan, lock, options));
+    let commit = match &lock {
+        Some(lock) if plan.lock.is_some() => commit_of(plan, lock, options),
+        _ => None,
+    };
     apply_reviewed(session, plan, lock.as_ref(), commit.as_ref(), options)
+}
+
+/// A plan that keeps generated values names the lock with those in it, which is made again from the given one.
+fn planned_lock(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    wanted: &LockRef,
+    given: Option<&Path>,
+) -> Result<Stored<Lock>> {
+    let release = &state.slot.release;
+    let Some(path) = given else {
+        return find_lock(session, release, wanted, None);
+    };
+    let mut lock = carry_in::<Lock>(path)?;
+    if lock.reference() != *wanted
+        && let Ok(Some(kept)) = generated::kept(session, state, &lock)
+        && kept.reference() == *wanted
+    {
+        lock = kept;
+    }
+    accept_lock(&session.workspace, release, wanted, lock, path)
 }
 
 /// The plan's own commit comes last: a plan from a pull request is applied from the commit that merged it.

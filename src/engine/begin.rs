@@ -15,7 +15,8 @@ use crate::{
     cluster::{Address, Dispatched, Permit, Precondition, Resource},
     diff,
     document::{
-        Action, Authorisation, BreakGlass, Document, Intent, Lock, Plan, PlanRef, Stored, Write,
+        Action, Authorisation, BreakGlass, Document, Intent, Lock, Plan, PlanRef, Retirement,
+        Stored, Write,
     },
     model::{Code, Error, ObjectId, Result},
     policy, release,
@@ -23,7 +24,11 @@ use crate::{
 
 /// Refuses a plan that the rules, or these options, do not allow.
 pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Result<Authorisation> {
-    if !options.wait && plan.lock.is_some() && !plan.retirements.is_empty() {
+    let retires = plan
+        .retirements
+        .iter()
+        .any(|removal| !is_helms(plan, removal));
+    if !options.wait && plan.lock.is_some() && retires {
         return Err(Error::refused(
             Code::NeedsWait,
             "this plan retires objects once the rollout is proved, and --no-wait proves none",
@@ -71,6 +76,11 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         declared_by: None,
         changes_rules: plan.choices.change_rules,
     })
+}
+
+/// Helm's release Secrets are simply left when nothing is waited for.
+fn is_helms(plan: &Plan, removal: &Retirement) -> bool {
+    plan.choices.from_helm && removal.object.is_helm_record()
 }
 
 /// `declared` is the authorisation of a rollback that another plan declared.
@@ -136,7 +146,13 @@ pub fn begin<'a>(
             .zip(&proposal.outlooks)
             .filter_map(write)
             .collect(),
-        removals: proposal.plan.removals().cloned().collect(),
+        removals: proposal
+            .plan
+            .removals()
+            .filter(|removal| options.wait || !is_helms(plan, removal))
+            .cloned()
+            .collect(),
+        temporary_hooks: proposal.plan.temporary_hooks().to_vec(),
         tombstones: Vec::new(),
         kept: Vec::new(),
         dropped: Vec::new(),

@@ -20,6 +20,8 @@ pub struct ChangeSet<'a> {
     pub earlier_tombstones: Vec<Tombstone>,
     pub rules: Rules<'a>,
     pub steps: Vec<Step<'a>>,
+    /// The plan, if it has hooks that are deleted when they fail.
+    pub deletes_failed_hooks: Option<&'a Plan>,
 }
 
 pub enum Step<'a> {
@@ -34,6 +36,10 @@ pub enum Step<'a> {
     ReadBack,
     /// Waits for a wave that later ones depend on: its Jobs have to complete, and its pods to be there.
     AwaitWave(Vec<ObjectId>),
+    /// Begins to follow these rollouts, which no wave waits for.
+    Follow(Vec<ObjectId>),
+    /// Deletes the plan's temporary hooks, and proves them gone.
+    DeleteHooks(&'a Plan),
     /// Waits for the last wave, and then for the policy's checks.
     AwaitRollout {
         objects: Vec<ObjectId>,

@@ -124,7 +124,17 @@ fn given_lock(
     wanted: &LockRef,
     path: &Path,
 ) -> Result<Stored<Lock>> {
-    let lock = carry_in::<Lock>(path)?;
+    accept_lock(workspace, release, wanted, carry_in(path)?, path)
+}
+
+/// Keeps `lock`, which was read from `path`, if it is the one that is wanted.
+pub fn accept_lock(
+    workspace: &Workspace,
+    release: &Release,
+    wanted: &LockRef,
+    lock: Stored<Lock>,
+    path: &Path,
+) -> Result<Stored<Lock>> {
     if is_named_by(&lock, release, wanted) {
         workspace.keep(&lock)?;
         return Ok(lock);

@@ -14,7 +14,7 @@ use super::{
     trim::trim,
 };
 use crate::{
-    document::{Receipt, Stored},
+    document::{Kind, Lock, Receipt, Stored},
     model::{Code, Error, Result},
     release::Ending,
     workspace::Event,
@@ -32,6 +32,17 @@ pub struct Conclusion {
     pub error: Option<Error>,
     /// The second half of `--rollback-on-failure`.
     pub rollback: Option<Box<Conclusion>>,
+    /// What the chart has to say after a deploy.
+    pub notes: Option<String>,
+}
+
+impl Conclusion {
+    pub(super) fn with_notes_of(mut self, lock: Option<&Stored<Lock>>) -> Self {
+        if self.receipt.kind == Kind::Deploy && self.receipt.outcome.is_success() {
+            self.notes = lock.and_then(|lock| lock.chart.as_ref()?.notes.clone());
+        }
+        self
+    }
 }
 
 /// Answers with an earlier receipt.
@@ -50,6 +61,7 @@ pub fn repeated(
         repeated: true,
         error,
         rollback: None,
+        notes: None,
     })
 }
 
@@ -157,5 +169,6 @@ fn store(ceremony: &Ceremony<'_>, concluded: Concluded) -> Result<Conclusion> {
         repeated: false,
         error: concluded.error,
         rollback: None,
+        notes: None,
     })
 }

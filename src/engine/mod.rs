@@ -21,6 +21,8 @@ mod fallback;
 pub mod fetch;
 mod finish;
 pub mod fork;
+mod from_helm;
+pub mod generated;
 pub mod generations;
 pub mod inspect;
 mod observation;

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     document::{
-        AbsenceProof, Entry, Footprint, Sighting, Sweep, WriteOutcome, policy::Finding,
+        AbsenceProof, Entry, Footprint, Sighting, Sweep, Tombstone, WriteOutcome, policy::Finding,
         rollout::Evidence,
     },
     model::ObjectId,
@@ -36,6 +36,13 @@ pub enum Observation {
     RemovalAccepted(ObjectId),
     /// The release's field manager is not on the object any more.
     Orphaned(ObjectId),
+    /// A hook is about to be deleted.
+    DeletingHook(Tombstone),
+    /// A hook was proved gone. `by_us` is false for a Job that has deleted itself.
+    HookGone {
+        object: ObjectId,
+        by_us: bool,
+    },
     /// Something that has to go with a retired object.
     Dependant {
         of: ObjectId,
@@ -86,6 +93,9 @@ pub struct Facts<'a> {
     pub rollouts: Option<&'a [Evidence]>,
     pub checks: &'a [Finding],
     pub orphaned: HashSet<&'a ObjectId>,
+    pub hook_tombstones: BTreeMap<&'a ObjectId, &'a Tombstone>,
+    /// With whether the ceremony's own delete did it.
+    pub hooks_gone: HashMap<&'a ObjectId, bool>,
     pub dependants: HashMap<&'a ObjectId, BTreeSet<&'a Sighting>>,
     pub proved_absent: HashSet<&'a ObjectId>,
     pub absence: Option<AbsenceProof>,
@@ -135,6 +145,12 @@ impl<'a> Facts<'a> {
             }
             Observation::Orphaned(id) => {
                 self.orphaned.insert(id);
+            }
+            Observation::DeletingHook(tombstone) => {
+                self.hook_tombstones.insert(&tombstone.object, tombstone);
+            }
+            Observation::HookGone { object, by_us } => {
+                self.hooks_gone.insert(object, *by_us);
             }
             Observation::Dependant { of, seen } => {
                 self.dependants.entry(of).or_default().insert(seen);

@@ -53,7 +53,7 @@ pub fn perform(
     } = proposal;
     let choices = plan.choices.once_replaced();
     let assessor = lock
-        .zip(current.lock.as_ref())
+        .zip(current.lock_to_write())
         .map(|(lock, named)| assessor_for_writes(session, state, lock, named, &choices, &items));
     let deploy = lock.zip(assessor.as_ref()).map(|(lock, assessor)| Deploy {
         lock,
@@ -68,5 +68,5 @@ pub fn perform(
         &ceremony.previous.inventory,
         work,
     );
-    finish::carry_out(&ceremony, Ok(change_set))
+    Ok(finish::carry_out(&ceremony, Ok(change_set))?.with_notes_of(lock))
 }

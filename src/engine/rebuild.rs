@@ -239,6 +239,7 @@ fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
         .reason
         .get_or_insert("the head was rebuilt from its records".into());
     Ok(Intent {
+        temporary_hooks: Vec::new(),
         schema: Intent::SCHEMA.into(),
         release: state.slot.release.clone(),
         ceremony: new_id()?,

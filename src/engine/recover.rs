@@ -15,8 +15,9 @@ use super::{
     finish::{self, Conclusion, repeated},
     fork,
     options::RunOptions,
-    plan::{Item, arrange, assessor_for_writes, place, successors},
+    plan::{Item, arrange, assessor_for_writes, chart, place, successors},
     prepare::{self, Deploy},
+    request::Inheritance,
     session::Session,
     state::{ReleaseState, named, unknown_release},
     succession::{EarlierAttempts, take_over},
@@ -42,7 +43,7 @@ pub fn resume(
     from: &ResumeFrom<'_>,
     options: &RunOptions,
 ) -> Result<Conclusion> {
-    let state = ReleaseState::read(session, release)?;
+    let mut state = ReleaseState::read(session, release)?;
     if let Some(warning) = fork::check(session, &state)? {
         session.observer.warn(&warning);
     }
@@ -80,9 +81,22 @@ pub fn resume(
     let lock = intent
         .lock
         .as_ref()
+        .or(plan.lock_to_write())
         .map(|wanted| find_lock(session, release, wanted, from.lock))
         .transpose()?;
     session.workspace.keep(&plan)?;
+    if let Some(chart) = lock.as_ref().and_then(|lock| lock.chart.as_ref())
+        && let Some(warning) = chart::other_version(&session.cluster, chart)?
+    {
+        session.observer.warn(&warning);
+    }
+    if plan.choices.from_helm && !intent.inherited.is_empty() {
+        state.inherited = Some(Inheritance {
+            predecessor: None,
+            inventory: intent.inherited.clone(),
+            warnings: Vec::new(),
+        });
+    }
     // An intent that an earlier release of the tool stored says nothing of what the plan found gone.
     let mut unknown: HashSet<&ObjectId> = plan.forgotten.iter().collect();
     for id in intent
@@ -115,7 +129,7 @@ pub fn resume(
     let mut conclusion = fall_back(
         session,
         &plan,
-        carry_on(&ceremony, &state, &plan, lock.as_ref())?,
+        carry_on(&ceremony, &state, &plan, lock.as_ref())?.with_notes_of(lock.as_ref()),
         options,
     );
     conclusion.error = conclusion
@@ -220,7 +234,7 @@ fn carry_on(
     lock: Option<&Stored<Lock>>,
 ) -> Result<Conclusion> {
     let (cluster, intent) = (&ceremony.session.cluster, &ceremony.intent);
-    let named = lock.zip(intent.lock.as_ref());
+    let named = lock.zip(intent.lock.as_ref().or(plan.lock_to_write()));
     let items = match named
         .map(|(lock, named)| place_again(ceremony.session, plan, lock, named))
         .transpose()
@@ -254,11 +268,13 @@ fn place_again<'a>(
     named: &LockRef,
 ) -> Result<Vec<Item<'a>>> {
     let (items, unplaced) = place(&session.cluster, lock, named, &plan.release.namespace)?;
+    // A retirement may have deleted the CRDs of what it does not write.
+    if plan.lock.is_none() {
+        return Ok(arrange(items, plan.hooks.as_ref()));
+    }
     Error::all(unplaced.into_iter().map(|(_, problem)| problem).collect())?;
     if let Some(policy) = &lock.policy {
-        lock.objects
-            .iter()
-            .for_each(|object| session.cluster.secrets.learn(object));
+        session.cluster.secrets.learn_lock(lock);
         assertions::require(session, &plan.release, &policy.requires)?;
     }
     Ok(arrange(items, plan.hooks.as_ref()))

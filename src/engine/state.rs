@@ -125,7 +125,7 @@ impl ReleaseState {
     pub fn taking_over(&self) -> Option<Predecessor> {
         self.inherited
             .as_ref()
-            .map(|takeover| takeover.predecessor.clone())
+            .and_then(|takeover| takeover.predecessor.clone())
     }
 
     /// The intent of the ceremony that holds the head, if one does.

@@ -1,4 +1,4 @@
-//! Finds the kubectl that `init` is to pin.
+//! Finds the kubectl, or the other program, that `init` is to pin.
 
 use std::{
     env, fmt,
@@ -47,17 +47,25 @@ impl fmt::Debug for Candidate {
 }
 
 pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
-    let named = explicit
-        .map(Path::to_owned)
-        .or_else(|| {
-            env::var_os("KUBECTL_PATH")
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from)
-        })
-        .or_else(|| search_path(Path::new("kubectl")))
+    let told = env::var_os("KUBECTL_PATH").filter(|path| !path.is_empty());
+    find_program(
+        "kubectl",
+        "--kubectl ",
+        explicit.map(Path::to_owned).or(told.map(PathBuf::from)),
+    )
+}
+
+/// `flag` is how `init` is given its path. Without one, it is looked for on PATH.
+pub fn find_program(name: &str, flag: &str, path: Option<PathBuf>) -> Result<Candidate> {
+    let (missing, not_binary) = match name {
+        "kubectl" => (Code::KubectlMissing, Code::KubectlNotBinary),
+        _ => (Code::ToolMissing, Code::ToolMissing),
+    };
+    let named = path
+        .or_else(|| search_path(Path::new(name)))
         .ok_or_else(|| {
-            Error::input(Code::KubectlMissing, "there is no kubectl on PATH")
-                .hint("name one: kubectl ceremony init --kubectl PATH")
+            Error::input(missing, format!("there is no {name} on PATH"))
+                .hint(format!("name one: kubectl ceremony init {flag}PATH"))
         })?;
     let bytes = safe_fs::read(&named, Authority::Trusted, EXECUTABLE_BYTES)?;
     let path = named.canonicalize().unwrap_or_else(|_| named.clone());
@@ -84,16 +92,18 @@ pub fn find_kubectl(explicit: Option<&Path>) -> Result<Candidate> {
             bytes,
         });
     };
-    let real = shim.map_or("PATH", |(_, real)| real);
+    let real = shim
+        .map_or("PATH", |(_, real)| real)
+        .replace("kubectl", name);
     Err(Error::refused(
-        Code::KubectlNotBinary,
+        not_binary,
         format!(
-            "{} is {what}, so pinning it would not pin kubectl",
+            "{} is {what}, so pinning it would not pin {name}",
             named.display()
         ),
     )
     .hint(format!(
-        "install kubectl itself if need be, and name the real binary: kubectl ceremony init --kubectl {real}"
+        "install {name} itself if need be, and name the real binary: kubectl ceremony init {flag}{real}"
     )))
 }
 

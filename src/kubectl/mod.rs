@@ -9,7 +9,7 @@ mod server;
 mod transport;
 
 pub use filter::{Paths, ProxyScope};
-pub use find::find_kubectl;
+pub use find::{Candidate, find_kubectl, find_program};
 pub use http::{Disconnected, Method, Reply, Request};
 pub use proxy::Proxy;
 pub use runner::Kubectl;

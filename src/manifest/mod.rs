@@ -18,6 +18,6 @@ mod values;
 mod yaml;
 
 pub use images::{ImageName, images};
-pub use reader::{Located, Reader};
+pub use reader::{HOOK_EVENTS, Located, Manifests, Reader};
 pub use scalar::is_plain_text;
-pub use values::values;
+pub use values::{rendered_values, values};

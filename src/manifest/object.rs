@@ -43,7 +43,7 @@ pub fn type_of<'a>(node: &'a Node, inherited: Option<Type<'a>>, file: &str) -> P
         .get("sops")
         .is_some_and(|sops| sops.get("mac").is_some())
     {
-        let hint = "decrypt it on the way in: `-f <(sops --decrypt FILE)`";
+        let hint = "give `lock` or `deploy` the file as sops wrote it, after `kubectl ceremony init --tool sops`";
         return Err(Problem::new(
             line,
             Code::EncryptedFile,

@@ -13,9 +13,12 @@ use super::{
     yaml,
 };
 use crate::{
-    model::{Code, Error, ObjectId, Result, limits},
+    model::{Code, Error, Json, ObjectId, Result, limits},
     text::decode_text,
 };
+
+/// The annotation that makes an object a Helm hook.
+pub const HOOK_EVENTS: &str = "helm.sh/hook";
 
 /// Nobody reads more, and input that is all problems must not fill memory with them.
 const MOST_REPORTED: usize = 100;
@@ -37,7 +40,9 @@ pub struct Located {
 #[derive(Default)]
 pub struct Reader {
     objects: Vec<Located>,
-    places: HashMap<ObjectId, String>,
+    /// A hook may share its name with an ordinary object, or with a hook for other events.
+    places: HashMap<(ObjectId, Option<String>), String>,
+    is_for_charts: bool,
     problems: Vec<Error>,
     warnings: Vec<String>,
     files: Vec<String>,
@@ -48,6 +53,15 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// For what a chart renders, which its user cannot mend. As in Helm, the last of two equal keys counts, and an
+    /// object that is rendered twice in the same way is one.
+    pub fn for_charts() -> Self {
+        Self {
+            is_for_charts: true,
+            ..Self::default()
+        }
+    }
+
     pub fn read(&mut self, name: &str, bytes: &[u8]) {
         if self.stopped {
             return;
@@ -86,6 +100,11 @@ impl Reader {
         let (objects, problems) = (self.objects.len(), self.problems.len());
         self.read(name, bytes);
         self.objects.len() == objects && self.problems.len() == problems
+    }
+
+    /// How many objects it has read so far.
+    pub fn count(&self) -> usize {
+        self.objects.len()
     }
 
     pub fn finish(self) -> Result<Manifests> {
@@ -131,6 +150,7 @@ impl Reader {
             }
             let allowed = (self.input_bytes * limits::ALIAS_FACTOR).max(limits::ALIAS_FLOOR_BYTES);
             let mut tree = Tree::new(allowed.saturating_sub(self.alias_bytes));
+            tree.allows_duplicate_keys = self.is_for_charts;
             let parsed = yaml::parse(&document, &mut tree);
             self.alias_bytes = allowed - tree.alias_budget;
             match (parsed, not_json.take()) {
@@ -227,7 +247,11 @@ impl Reader {
             .iter()
             .for_each(|(line, warning)| self.warn(file, *line, warning));
         let id = ObjectId::of(&object);
-        if let Some(first) = self.places.get(&id) {
+        let key = (id.clone(), object.annotation(HOOK_EVENTS).map(Into::into));
+        if let Some(first) = self.places.get(&key) {
+            if self.is_for_charts && self.objects.iter().any(|other| other.object == object) {
+                return Ok(());
+            }
             let cause = format!("{id} is defined twice: it is also at {first}");
             return Err(Problem::new(
                 line,
@@ -236,7 +260,7 @@ impl Reader {
                 "keep one definition of each object",
             ));
         }
-        self.places.insert(id, format!("{file}:{line}"));
+        self.places.insert(key, format!("{file}:{line}"));
         self.objects.push(Located {
             object,
             file: file.into(),

@@ -92,6 +92,8 @@ pub struct Tree {
     pub alias_budget: u64,
     /// Lines of keys whose value a later `<<` replaced.
     pub overridden: Vec<usize>,
+    /// Of a key that is written twice, the last counts.
+    pub allows_duplicate_keys: bool,
 }
 
 /// An `anchor` of 0 is none.
@@ -103,6 +105,7 @@ impl Tree {
             root: None,
             alias_budget,
             overridden: Vec::new(),
+            allows_duplicate_keys: false,
         }
     }
 
@@ -209,7 +212,12 @@ impl Tree {
 
     fn attach(&mut self, child: Rc<Node>, line: usize) -> Parsed<()> {
         match self.open.last_mut() {
-            Some(parent) => parent.add(child, line, &mut self.overridden)?,
+            Some(parent) => {
+                if self.allows_duplicate_keys {
+                    parent.written.clear();
+                }
+                parent.add(child, line, &mut self.overridden)?
+            }
             None => self.root = Some(child),
         }
         self.check_size()

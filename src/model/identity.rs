@@ -159,6 +159,11 @@ impl ObjectId {
             || self.is("", "ConfigMap") && self.name == "kube-root-ca.crt"
     }
 
+    /// Whether it is named like the Secrets in which Helm keeps its releases.
+    pub fn is_helm_record(&self) -> bool {
+        self.is_secret() && self.name.starts_with("sh.helm.release.v1.")
+    }
+
     pub fn is_claim(&self) -> bool {
         self.is("", "PersistentVolumeClaim")
     }

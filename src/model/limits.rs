@@ -3,6 +3,8 @@
 pub const MIB: u64 = 1 << 20;
 
 pub const MANIFEST_BYTES: u64 = 256 * MIB;
+/// Packed or unpacked. Helm has the same limit.
+pub const CHART_BYTES: u64 = 100 * MIB;
 pub const OBJECTS: usize = 50_000;
 pub const OBJECT_BYTES: u64 = 3 * MIB;
 pub const DEPTH: usize = 128;

@@ -13,7 +13,7 @@ mod trampoline;
 pub use child::{Child, Finished, Manner};
 pub use executable::PinnedProgram;
 pub use handover::{Handover, Role};
-pub use record::{Begun, Mask, StepLog, StepSink, Unmasked};
+pub use record::{Begun, Mask, StepLog, StepSink, Unmasked, Withheld};
 pub use runner::{Invocation, Launch, Runner, not_started};
 pub use scratch::Scratch;
 pub use search::search_path;

@@ -44,6 +44,15 @@ impl Mask for Unmasked {
     }
 }
 
+/// For work whose input and output may be secret in any part.
+pub struct Withheld;
+
+impl Mask for Withheld {
+    fn mask<'a>(&self, _: &'a [u8]) -> Cow<'a, [u8]> {
+        Cow::Borrowed(b"")
+    }
+}
+
 /// A step that has begun.
 pub struct Begun {
     purpose: String,

@@ -32,7 +32,7 @@ pub struct Launch<'a> {
     pub program: &'a PinnedProgram,
     /// The first word of its command line.
     pub name: &'a str,
-    /// Its whole environment, apart from `HOME`, `TMPDIR` and `LANG`.
+    /// Its whole environment, apart from `TMPDIR` and `LANG`. `HOME` is the scratch folder unless this has one.
     pub variables: BTreeMap<String, OsString>,
     /// Passed to it as `--kubeconfig`.
     pub kubeconfig: Option<&'a Handover>,
@@ -135,7 +135,7 @@ impl Runner {
             Tie::Signal
         };
         let mut variables = launch.variables.clone();
-        variables.insert("HOME".into(), scratch.into());
+        variables.entry("HOME".into()).or_insert(scratch.into());
         variables.insert("TMPDIR".into(), scratch.into());
         variables.insert("LANG".into(), "C".into());
         let program = launch.program.bytes();

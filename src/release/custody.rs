@@ -29,7 +29,7 @@ pub enum Custody {
 }
 
 pub fn custody(entry: &Entry, live: &Value, release: &Release) -> Custody {
-    if let Some(rival) = rival(live, release) {
+    if let Some(rival) = rival(live, release, entry.locked.from_helm) {
         return Custody::Taken(rival);
     }
     // An object that sets no field has no manager to lose.
@@ -44,7 +44,7 @@ pub fn custody(entry: &Entry, live: &Value, release: &Release) -> Custody {
 }
 
 /// Another release or deploy tool that manages the object too, and would miss it.
-fn rival(live: &Value, release: &Release) -> Option<String> {
+fn rival(live: &Value, release: &Release, is_from_helm: bool) -> Option<String> {
     let owner = diff::owning_release(live, &release.field_manager());
     if let Some(other) = owner.filter(|owner| *owner != release.to_string()) {
         return Some(format!("release {other}"));
@@ -52,6 +52,7 @@ fn rival(live: &Value, release: &Release) -> Option<String> {
     // These tools also put a finalizer and a status on their own resources, such as a HelmRelease.
     let deploys_it = |manager: &&Value| {
         DEPLOY_TOOLS.contains(&manager.text("/manager"))
+            && !(is_from_helm && manager["manager"] == "helm")
             && holds_more_than(manager, &["metadata", "finalizers"])
     };
     diff::managers(live)

@@ -96,6 +96,8 @@ mod tests {
             content: Some(digest),
             first: None,
             report_digest: None,
+            chart: None,
+            has_delete_hooks: false,
         }
     }
 

@@ -106,6 +106,8 @@ mod tests {
             content: Some(Digest::of(content.as_bytes())),
             first: None,
             report_digest: None,
+            chart: None,
+            has_delete_hooks: false,
         }
     }
 

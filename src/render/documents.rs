@@ -2,7 +2,7 @@
 
 use super::{Page, Tone};
 use crate::{
-    document::{Lock, Pin, Provenance, Stored, approval::Approval},
+    document::{Lock, Pin, Provenance, Stored, ToolPin, approval::Approval},
     model::{Error, ObjectId},
 };
 
@@ -25,6 +25,9 @@ pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
     );
     page.field("digest", lock.digest());
     page.field("content", lock.content_digest());
+    lock.chart
+        .iter()
+        .for_each(|chart| page.field("chart", chart.reference()));
     lock.commit
         .iter()
         .for_each(|commit| page.field("commit", commit));
@@ -104,6 +107,17 @@ pub fn pin(pin: &Pin) -> Page {
     pin.probes
         .iter()
         .for_each(|(name, digest)| page.field("probe", format_args!("{name} {digest}")));
+    page
+}
+
+pub fn tool(pin: &ToolPin) -> Page {
+    let mut page = Page::default();
+    page.line(
+        Tone::Strong,
+        format_args!("Pinned {} {}", pin.name, pin.version),
+    );
+    page.field("digest", pin.digest);
+    pin.env.iter().for_each(|name| page.field("may see", name));
     page
 }
 

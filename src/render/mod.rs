@@ -14,7 +14,7 @@ mod terminal;
 mod upkeep;
 mod verify;
 
-pub use documents::{approval, error, lock, pin};
+pub use documents::{approval, error, lock, pin, tool};
 pub use health::health;
 pub use manifests::manifests;
 pub use markdown::change_record;

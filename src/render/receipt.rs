@@ -106,6 +106,11 @@ pub fn receipt(receipt: &Stored<Receipt>, full: bool) -> Page {
         .iter()
         .for_each(|lock| page.field("lock", lock));
     receipt
+        .lock
+        .iter()
+        .flat_map(|lock| &lock.chart)
+        .for_each(|chart| page.field("chart", chart));
+    receipt
         .commit
         .iter()
         .for_each(|commit| page.field("commit", commit));

@@ -67,6 +67,10 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
         .version
         .iter()
         .for_each(|version| page.field("version", version));
+    status
+        .chart
+        .iter()
+        .for_each(|chart| page.field("chart", chart));
     status.lock.iter().for_each(|lock| page.field("lock", lock));
     status
         .receipt
@@ -151,19 +155,20 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
 }
 
 pub fn history(listed: &[Listed]) -> Page {
-    const HEADER: [&str; 10] = [
+    const HEADER: [&str; 11] = [
         "GENERATION",
         "TIME",
         "ACTOR",
         "KIND",
         "VERSION",
         "OUTCOME",
+        "CHART",
         "COMMIT",
         "APPROVERS",
         "TICKET",
         "REASON",
     ];
-    const OPTIONAL: std::ops::Range<usize> = 6..9;
+    const OPTIONAL: std::ops::Range<usize> = 6..10;
     let row = |Listed {
                    summary: each,
                    summary_only,
@@ -190,6 +195,7 @@ pub fn history(listed: &[Listed]) -> Page {
             word(&each.kind),
             or_dash(each.version.as_ref()),
             word(&each.outcome),
+            or_dash(each.lock.as_ref().and_then(|lock| lock.chart.as_ref())),
             or_dash(each.commit.as_ref().map(|commit| format!("{commit:.12}"))),
             if approvers.is_empty() {
                 "-".into()

@@ -166,6 +166,8 @@ pub fn lock(manifests: &[Manifest], absence_selector: Option<&str>) -> Stored<Lo
         sources: Vec::new(),
         commit: None,
         provenance: None,
+        chart: None,
+        masked: Vec::new(),
         images: Vec::new(),
         policy,
         objects: manifests.iter().map(Manifest::json).collect(),

@@ -32,31 +32,14 @@ pub enum Origin {
 }
 
 /// Hands each input to `visit`, folders in the order of their file names.
-pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)) -> Result<()> {
+pub fn each(
+    arguments: &[PathBuf],
+    recursive: bool,
+    mut visit: impl FnMut(Input) -> Result<()>,
+) -> Result<()> {
     for argument in arguments {
-        if argument.as_os_str() == "-" {
-            let bytes = safe_fs::read_stdin(limits::MANIFEST_BYTES)?;
-            visit(Input {
-                shown: "(stdin)".into(),
-                name: "-".into(),
-                path: None,
-                bytes,
-                origin: Origin::Stream,
-            });
-            continue;
-        }
-        if argument
-            .to_str()
-            .is_some_and(|text| text.starts_with("http://") || text.starts_with("https://"))
-        {
-            return Err(Error::input(
-                Code::RemoteInput,
-                format!("{} is a URL, and locking is offline", argument.display()),
-            )
-            .hint("download the file, review it, and pass its path"));
-        }
-        if !argument.is_dir() {
-            visit(named(argument)?);
+        if argument.as_os_str() == "-" || !argument.is_dir() {
+            visit(one(argument)?)?;
             continue;
         }
         for file in files_in(argument, recursive)? {
@@ -70,10 +53,35 @@ pub fn each(arguments: &[PathBuf], recursive: bool, mut visit: impl FnMut(Input)
                     .to_string(),
                 path: file.canonicalize().ok(),
                 origin: Origin::Found,
-            });
+            })?;
         }
     }
     Ok(())
+}
+
+/// A file, or `-` for standard input.
+pub fn one(argument: &Path) -> Result<Input> {
+    if argument.as_os_str() == "-" {
+        let bytes = safe_fs::read_stdin(limits::MANIFEST_BYTES)?;
+        return Ok(Input {
+            shown: "(stdin)".into(),
+            name: "-".into(),
+            path: None,
+            bytes,
+            origin: Origin::Stream,
+        });
+    }
+    if argument
+        .to_str()
+        .is_some_and(|text| text.starts_with("http://") || text.starts_with("https://"))
+    {
+        return Err(Error::input(
+            Code::RemoteInput,
+            format!("{} is a URL, and locking is offline", argument.display()),
+        )
+        .hint("download the file, review it, and pass its path"));
+    }
+    named(argument)
 }
 
 fn named(file: &Path) -> Result<Input> {
@@ -151,6 +159,7 @@ fn walk(
             .any(|end| name.ends_with(end))
             && !name.starts_with("._")
             && !name.starts_with(".#")
+            && name != ".sops.yaml"
         {
             files.push(path);
         }

@@ -2,4 +2,6 @@
 
 pub mod files;
 pub mod git;
+pub mod helm;
 pub mod kustomize;
+pub mod sops;

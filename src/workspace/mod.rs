@@ -7,6 +7,7 @@ pub mod pinned_inputs;
 mod receipts;
 mod settings;
 mod store;
+mod tools;
 mod usage;
 
 pub use journal::{Event, Journal, Past};
@@ -15,4 +16,5 @@ pub use pinned_inputs::Inputs;
 pub use receipts::ReceiptSummary;
 pub use settings::Settings;
 pub use store::{Workspace, carry_in};
+pub use tools::Tool;
 pub use usage::FrozenLocks;

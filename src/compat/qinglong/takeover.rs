@@ -61,9 +61,9 @@ pub fn find_inheritance(
         if let Some(head) = head.filter(is_successor) {
             let takeover = inherit(cluster, release, own, &head)?;
             if request.kind == Kind::Deploy
-                && let Some(lock) = request.lock
+                && let Some((lock, predecessor)) = request.lock.zip(takeover.predecessor.as_ref())
             {
-                check_version(lock, &takeover.predecessor)?;
+                check_version(lock, predecessor)?;
             }
             return Ok(Some(takeover));
         }
@@ -128,11 +128,7 @@ fn inherit(
             Err(error) => return Err(error),
         };
         // QingLong lists an object as its manifest spelled it.
-        if !address.resource.namespaced {
-            address.id.namespace.clear();
-        } else if address.id.namespace.is_empty() {
-            address.id.namespace.clone_from(&predecessor.namespace);
-        }
+        address.settle_namespace(&predecessor.namespace);
         addresses.extend(known.insert(address.id.clone()).then_some(address));
     }
     let manager = release.field_manager();
@@ -170,7 +166,7 @@ fn inherit(
         );
     }
     Ok(Inheritance {
-        predecessor,
+        predecessor: Some(predecessor),
         inventory,
         warnings,
     })

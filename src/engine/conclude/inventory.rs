@@ -65,6 +65,16 @@ pub fn settle(
     {
         inventory.mark(&job.object, State::Finished);
     }
+    let hooks: BTreeSet<&ObjectId> = intent
+        .temporary_hooks
+        .iter()
+        .chain(facts.hook_tombstones.keys().copied())
+        .collect();
+    objects.extend(hooks.into_iter().map(|id| inventory.settle_hook(id)));
+    // Until they are deleted, these are Helm's.
+    inventory
+        .entries
+        .retain(|_, entry| !entry.is_helm_record() || entry.state == State::Retiring);
     if outcome.is_success() {
         inventory.entries.extend(
             intent
@@ -177,6 +187,35 @@ impl<'a> Inventory<'a> {
         );
         entry.state = State::Retiring;
         entry.proof = Some(Box::new(proof));
+    }
+
+    /// The delete of a hook that has run. One that is not proved leaves a tombstone.
+    fn settle_hook(&mut self, id: &ObjectId) -> Settled {
+        let tombstone = self.facts.hook_tombstones.get(id);
+        let outcome = match (self.facts.hooks_gone.get(id), tombstone) {
+            (Some(by_us), _) => {
+                self.entries.remove(id);
+                if *by_us {
+                    ConfirmedApplied
+                } else {
+                    ConfirmedNoWrite
+                }
+            }
+            (None, Some(tombstone)) => {
+                if let Some(entry) = self.entries.get_mut(id) {
+                    entry.state = State::Retiring;
+                    entry.proof = Some(Box::new(tombstone.proof.clone()));
+                }
+                UnknownAfterDispatch
+            }
+            (None, None) => ConfirmedNoWrite,
+        };
+        Settled {
+            object: id.clone(),
+            action: Action::Delete,
+            outcome,
+            uid: tombstone.map(|it| it.uid.clone()),
+        }
     }
 
     fn settle_write(&mut self, write: &Write) -> Settled {

@@ -137,6 +137,13 @@ fn not_done(intent: &Intent, facts: &Facts<'_>) -> Vec<Error> {
             missing.push(format!("{} was not let go of", removal.object));
         }
     }
+    for id in intent
+        .temporary_hooks
+        .iter()
+        .filter(|id| !facts.hooks_gone.contains_key(id))
+    {
+        missing.push(format!("the hook {id} was not proved gone"));
+    }
     let deleted: HashSet<&ObjectId> = intent
         .removals
         .iter()

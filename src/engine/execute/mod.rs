@@ -3,6 +3,7 @@
 mod absence;
 mod checks;
 mod dispatch;
+mod hooks;
 mod landed;
 mod remove;
 mod rollout;

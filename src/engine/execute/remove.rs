@@ -114,7 +114,13 @@ pub fn open_deleter(ceremony: &Ceremony<'_>, removals: &[&Retirement]) -> Result
         .deleter(targets.iter().map(|target| &target.address))
 }
 
-pub fn delete(run: &mut Run<'_>, deleter: &Deleter, removals: &[&Retirement]) -> Result<()> {
+/// Only an object that `known` lists, with its uid, is deleted.
+pub fn delete(
+    run: &mut Run<'_>,
+    deleter: &Deleter,
+    removals: &[&Retirement],
+    known: &[Entry],
+) -> Result<()> {
     let ceremony = run.ceremony;
     let targets: Vec<Target<'_>> = targets(ceremony, removals)?
         .into_iter()
@@ -123,12 +129,8 @@ pub fn delete(run: &mut Run<'_>, deleter: &Deleter, removals: &[&Retirement]) ->
         .session
         .observer
         .note(&format!("deleting {} object(s)", targets.len()));
-    let entries: HashMap<&ObjectId, &Entry> = ceremony
-        .previous
-        .inventory
-        .iter()
-        .map(|entry| (&entry.object, entry))
-        .collect();
+    let entries: HashMap<&ObjectId, &Entry> =
+        known.iter().map(|entry| (&entry.object, entry)).collect();
     let look = |target: &Target<'_>| {
         let live = deleter
             .read(&target.address)

@@ -1,7 +1,7 @@
 //! Watching a ceremony's workloads until each has a verdict.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -35,6 +35,8 @@ pub struct Rollout<'a> {
     sequence: u64,
     /// What is to be proved, and is not being waited for yet.
     expected: HashMap<ObjectId, Subject>,
+    /// What is judged along with the rest, and is not waited for yet.
+    followed: HashSet<ObjectId>,
     /// What the writes returned, which is all that `--no-wait` will know.
     returned: HashMap<ObjectId, Reading>,
     /// The written workloads that leave a field of their pod template to others.
@@ -54,6 +56,7 @@ impl<'a> Rollout<'a> {
             started: cluster.clock.now(),
             sequence: 2,
             expected: HashMap::new(),
+            followed: HashSet::new(),
             returned: HashMap::new(),
             evidence: None,
         }
@@ -189,13 +192,27 @@ impl<'a> Rollout<'a> {
         self.expected.insert(subject.id.clone(), subject);
     }
 
+    /// A pod that crashes until a hook has run is then seen to be waiting for it, and gets its next restart.
+    pub fn follow(&mut self, objects: &[ObjectId]) {
+        for subject in objects.iter().filter_map(|id| self.expected.remove(id)) {
+            self.followed.insert(subject.id.clone());
+            self.tracker.track(subject);
+        }
+    }
+
+    /// The latest verdicts on what is waited for.
+    fn awaited(&self) -> impl Iterator<Item = &Evidence> {
+        self.evidence()
+            .iter()
+            .filter(|evidence| !self.followed.contains(&evidence.object))
+    }
+
     /// The next wave may depend on this one, so its Jobs have to be seen to complete and its pods to be there.
     pub fn await_wave(&mut self, objects: &[ObjectId]) -> Result<()> {
         self.await_all(objects)?;
         let is_needed = |evidence: &&Evidence| evidence.object.is_job() || evidence.lacks_pods();
         let unproved = self
-            .evidence()
-            .iter()
+            .awaited()
             .filter(is_needed)
             .filter(|evidence| evidence.verdict != Verdict::Ready);
         let suffix = "; what is ordered after it was not written";
@@ -213,6 +230,7 @@ impl<'a> Rollout<'a> {
         for subject in objects.iter().filter_map(|id| self.expected.remove(id)) {
             self.tracker.track(subject);
         }
+        objects.iter().for_each(|id| _ = self.followed.remove(id));
         let (mut wait, mut asked) = (Duration::ZERO, clock.now());
         loop {
             self.watches.feed(&mut self.tracker, wait)?;
@@ -231,11 +249,7 @@ impl<'a> Rollout<'a> {
             inspect::redact(&session.cluster, &mut evidence);
             session.observer.rollouts(&evidence);
             self.evidence = Some(evidence);
-            let has = |verdict| {
-                self.evidence()
-                    .iter()
-                    .any(|evidence| evidence.verdict == verdict)
-            };
+            let has = |verdict| self.awaited().any(|evidence| evidence.verdict == verdict);
             if has(Verdict::Violated) {
                 self.fail_with(Verdict::Violated)?;
             }

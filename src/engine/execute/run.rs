@@ -45,6 +45,21 @@ impl<'a> Run<'a> {
         self.observations.push(observation);
     }
 
+    /// For a hook, whose uid was not known when the intent was made.
+    pub fn add_tombstone(&mut self, tombstone: Tombstone) {
+        self.tombstones.insert(tombstone.object.clone(), tombstone);
+    }
+
+    /// The objects that this execution has written or found unchanged.
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.observations
+            .iter()
+            .filter_map(|observation| match observation {
+                Observation::Unchanged(entry) | Observation::Written(entry) => Some(entry),
+                _ => None,
+            })
+    }
+
     pub fn found_dependants(&mut self, found: Vec<(ObjectId, Sighting)>) {
         for (of, seen) in found {
             if let Some(tombstone) = self.tombstones.get_mut(&of) {
@@ -55,19 +70,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn sweeper<'i>(&self, objects: impl IntoIterator<Item = &'i ObjectId>) -> Sweeper<'_> {
-        let seen = self
-            .observations
-            .iter()
-            .filter_map(|observation| match observation {
-                Observation::Unchanged(entry) | Observation::Written(entry) => Some(entry),
-                _ => None,
-            });
         let inventory: Vec<&Entry> = self
             .ceremony
             .previous
             .inventory
             .iter()
-            .chain(seen)
+            .chain(self.entries())
             .collect();
         let tombstones = objects
             .into_iter()

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    absence, checks,
+    absence, checks, hooks,
     landed::{self, Written},
     remove,
     rollout::Rollout,
@@ -35,6 +35,7 @@ pub fn execute<'a>(ceremony: &'a Ceremony<'a>, change_set: ChangeSet<'a>) -> Exe
         earlier_tombstones,
         rules,
         steps,
+        deletes_failed_hooks,
     } = change_set;
     let mut executor = Executor {
         run: Run::new(ceremony, earlier_tombstones),
@@ -50,6 +51,17 @@ pub fn execute<'a>(ceremony: &'a Ceremony<'a>, change_set: ChangeSet<'a>) -> Exe
     let Executor {
         mut run, rollout, ..
     } = executor;
+    if let Some(plan) = deletes_failed_hooks
+        && result
+            .as_ref()
+            .is_err_and(|error| error.code == Code::RolloutFailed)
+        && let Err(error) = hooks::delete_failed(&mut run, plan, rollout.evidence())
+    {
+        ceremony
+            .session
+            .observer
+            .warn(&format!("a hook that failed was not deleted: {error}"));
+    }
     run.observations
         .extend(rollout.into_evidence().map(Observation::Rollouts));
     Execution {
@@ -87,6 +99,14 @@ impl<'a> Executor<'a> {
             Step::AwaitServed(kinds) => await_served(run.ceremony, &kinds),
             Step::ReadBack => landed::read_back(run, &std::mem::take(&mut self.unread)),
             Step::AwaitWave(objects) => rollout.await_wave(&objects),
+            Step::Follow(objects) => {
+                rollout.follow(&objects);
+                Ok(())
+            }
+            Step::DeleteHooks(plan) => {
+                self.deleter = None;
+                hooks::delete_temporary(run, plan, rollout.evidence())
+            }
             Step::AwaitRollout { objects, checks } => {
                 let deadline = rollout.await_all(&objects)?;
                 checks::await_checks(run, checks, deadline)
@@ -110,7 +130,9 @@ impl<'a> Executor<'a> {
                 remove::check_surroundings(run, plan, &removals)
             }
             Step::Delete(removals) => match &self.deleter {
-                Some(deleter) => remove::delete(run, deleter, &removals),
+                Some(deleter) => {
+                    remove::delete(run, deleter, &removals, &run.ceremony.previous.inventory)
+                }
                 None => Err(Error::failed(
                     Code::Incomplete,
                     "no step has allowed these deletes",

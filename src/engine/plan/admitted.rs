@@ -10,13 +10,14 @@ const VARIES: &str = "(differs each time)";
 pub fn changes(
     sent: &Value,
     returned: &Value,
+    masked: &[diff::FieldPath],
     again: impl FnOnce() -> Option<Value>,
 ) -> Vec<FieldChange> {
-    let first = diff::admitted(sent, returned);
+    let first = diff::admitted(sent, returned, masked);
     if first.is_empty() {
         return first;
     }
-    let Some(second) = again().map(|returned| diff::admitted(sent, &returned)) else {
+    let Some(second) = again().map(|returned| diff::admitted(sent, &returned, masked)) else {
         return first;
     };
     let steady = |field: FieldChange| {

@@ -73,7 +73,12 @@ impl Assessor<'_> {
                 let mut intended = self.creation(item);
                 intended.expected = Some(diff::footprint(&dry.object, &self.manager).owned);
                 let again = || dry_run().ok().map(|again| again.object);
-                intended.change.admitted = Some(admitted::changes(&sent, &dry.object, again));
+                intended.change.admitted = Some(admitted::changes(
+                    &sent,
+                    &dry.object,
+                    &intended.masked,
+                    again,
+                ));
                 Assessment {
                     verdict: Verdict::Changing(Box::new(intended)),
                     retained: Vec::new(),
@@ -103,11 +108,14 @@ impl Assessor<'_> {
             let note = "the control plane makes it with its namespace: it is taken over";
             change.notes.push(note.into());
         }
-        change.content = Some(diff::masked(&placed).into());
+        let masked = self.masked_fields(item);
+        change.content = Some(diff::masked_with(&placed, &masked).into());
         Intended {
             change,
             precondition: Precondition::Absent,
             yielded: Yielded::default(),
+            masked,
+            is_from_helm: false,
             leftovers: Vec::new(),
             before: None,
             expected: None,
@@ -132,10 +140,15 @@ impl Assessor<'_> {
             );
         }
         let ours = self.is_ours(id, live)?;
-        let last = if ours { self.entry(id) } else { None };
+        let is_from_helm = self.entry(id).is_some_and(|entry| entry.locked.from_helm);
+        let last = if ours || is_from_helm {
+            self.entry(id)
+        } else {
+            None
+        };
         // What is being adopted was created long ago, so its shared fields are left as they are.
         let is_unchanged = |path: &FieldPath, field: &SharedField| {
-            last.is_none_or(|last| self.is_unchanged(item, last, path, field))
+            is_from_helm || last.is_none_or(|last| self.is_unchanged(item, last, path, field))
         };
         let mut yielded =
             item.yielded(last.map(|it| &it.locked), live, &self.manager, is_unchanged);
@@ -167,6 +180,8 @@ impl Assessor<'_> {
             change,
             precondition: Precondition::of(Some(live)),
             yielded,
+            masked: self.masked_fields(item),
+            is_from_helm,
             leftovers: Vec::new(),
             before,
             expected: None,

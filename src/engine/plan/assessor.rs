@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::place::Item;
 use crate::{
     cluster::{Cluster, Discovery, RELEASE_LABEL},
-    diff,
+    diff::{self, FieldPath},
     document::{Action, Change, Choices, Conflict, Entry, Lock, LockRef, Predecessor, Stored},
     engine::state::ReleaseState,
     model::{Code, Digest, Error, Json, ObjectId, ObjectRef, Release, Result},
@@ -46,9 +46,7 @@ impl<'a> Assessor<'a> {
         let home = choices
             .create_namespace
             .then_some(release.namespace.as_str());
-        lock.objects
-            .iter()
-            .for_each(|object| cluster.secrets.learn(object));
+        cluster.secrets.learn_lock(lock);
         Self {
             cluster,
             release,
@@ -60,7 +58,8 @@ impl<'a> Assessor<'a> {
                 .iter()
                 .map(|entry| (&entry.object, entry))
                 .collect(),
-            repeated: last_lock == Some(named),
+            // A delete hook is due whether or not it has run for this lock before.
+            repeated: last_lock == Some(named) && !choices.retire_all,
             last_lock: last_lock.map(|last| last.origin()),
             last_lock_succeeded: last_success == last_lock,
             own_namespaces: namespaces
@@ -79,6 +78,16 @@ impl<'a> Assessor<'a> {
     /// Whether the inventory has this very object.
     pub fn lists(&self, id: &ObjectId, live: &Value) -> bool {
         self.entry(id).is_some_and(|entry| entry.uid == live.uid())
+    }
+
+    /// The fields that depend on decrypted values, now or when the object was last written.
+    pub fn masked_fields(&self, item: &Item<'_>) -> Vec<FieldPath> {
+        let earlier = self
+            .entry(item.id())
+            .into_iter()
+            .flat_map(|entry| &entry.locked.masked);
+        let all = item.locked.masked.iter().chain(earlier);
+        all.map(|keys| FieldPath::from_keys(keys)).collect()
     }
 
     fn is_among(&self, chosen: &[ObjectRef], id: &ObjectId) -> bool {
@@ -132,7 +141,8 @@ impl<'a> Assessor<'a> {
                     "that release must let it go first: `kubectl ceremony retire {name} -n {namespace} --orphan {id}`"
                 )))
             }
-            // What was inherited from the predecessor is in the inventory before its fields are taken over.
+            // What was inherited from Helm or the predecessor is in the inventory before its fields are taken over.
+            None if self.lists(id, live) && self.entry(id).is_some_and(|it| it.locked.from_helm) => Ok(false),
             None if self.lists(id, live) => {
                 Ok(!diff::managers(live).any(|entry| entry["manager"] == Predecessor::FIELD_MANAGER))
             }

@@ -59,6 +59,12 @@ impl Departures {
             .collect();
         for (entry, presence) in entries.iter().zip(look(session, &plan.release, &entries)?) {
             let id = &entry.object;
+            if entry.is_helm_record() && entry.state != State::Retiring {
+                if matches!(presence, Presence::There) && !plan.choices.keep_helm_records {
+                    departures.leaving.push((*entry).clone());
+                }
+                continue;
+            }
             let is_taken_back =
                 plan.choices.keep_removed && matches!(presence, Presence::Restored(_));
             if is_left_behind(plan, entry) && !is_taken_back {
@@ -179,6 +185,8 @@ impl Departures {
             .inventory()
             .iter()
             .filter(|entry| choices.retire_all || named.contains(&entry.object))
+            // These are deleted once they have done their work.
+            .filter(|entry| !plan.temporary_hooks().contains(&entry.object))
             .collect();
         for (entry, presence) in entries.iter().zip(look(session, release, &entries)?) {
             let id = &entry.object;

@@ -3,6 +3,7 @@
 mod admitted;
 mod assess;
 mod assessor;
+pub mod chart;
 mod claims;
 mod departures;
 mod holder;
@@ -32,7 +33,7 @@ mod verdict;
 
 pub use assessor::Assessor;
 pub use departures::successors;
-pub use hooks::arrange;
+pub use hooks::{arrange, has_objects, is_installed};
 pub use place::{Item, place};
 pub use propose::{Proposal, assessor_for_writes, propose, propose_as};
 pub use protect::Protections;

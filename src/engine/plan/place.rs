@@ -12,6 +12,7 @@ use crate::{
     document::{
         Entry, Lock, LockRef, Locked, SharedField, Stored, policy::Ignore, rollout::Reading,
     },
+    manifest::HOOK_EVENTS,
     model::{Code, Error, Json, ObjectId, Result, split_api_version},
     readiness::{self, Rules},
 };
@@ -28,6 +29,8 @@ pub struct Item<'a> {
     pub sharing: Sharing,
     /// The objects that are to bring its kind, where that is not served yet and no CRD in the lock defines it.
     pub promised_by: Vec<ObjectId>,
+    /// The lock's hooks that have the same name. If an ordinary object has it too, that is the item itself.
+    pub twins: Vec<Item<'a>>,
 }
 
 impl Item<'_> {
@@ -133,9 +136,9 @@ pub fn place<'a>(
         .filter(|object| ObjectId::of(object).is_crd()))
     .map(|crd| ((crd.text("/spec/group"), crd.text("/spec/names/kind")), crd))
     .collect();
-    let (mut items, mut unplaced, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+    let (mut items, mut unplaced, mut seen) = (Vec::<Item<'a>>::new(), Vec::new(), HashMap::new());
     let mut promises = Vec::new();
-    for as_locked in &lock.objects {
+    for (index, as_locked) in lock.objects.iter().enumerate() {
         let (written, api_version) = (ObjectId::of(as_locked), as_locked.text("/apiVersion"));
         let crd = crds.get(&(&written.group, &written.kind)).copied();
         let mut resource = discovery.exact(api_version, &written.kind).cloned();
@@ -164,7 +167,8 @@ pub fn place<'a>(
             namespace: namespace.into(),
             ..written.clone()
         };
-        if let Some(twin) = seen.insert(id.clone(), written.clone()) {
+        let key = (id.clone(), as_locked.annotation(HOOK_EVENTS));
+        if let Some(twin) = seen.insert(key, written.clone()) {
             return Err(Error::input(
                 Code::DuplicateObject,
                 format!("{twin} and {written} in the lock are both {id} here"),
@@ -176,11 +180,12 @@ pub fn place<'a>(
             source: nulls.dropped_from(as_locked, &resource, crd)?,
             address: Address { id, resource },
             rank: Rank::of(as_locked)?,
-            locked: describe_locked(as_locked, named.origin()),
+            locked: describe_locked(as_locked, &diff::masked_fields(lock, index), named.origin()),
             hook: Hook::of(as_locked)?,
             rules: Rules::of(lock.policy.as_ref()),
             sharing: Sharing::default(),
             promised_by: Vec::new(),
+            twins: Vec::new(),
         });
     }
     for (index, by) in promises {
@@ -201,5 +206,22 @@ pub fn place<'a>(
         let rules = rules.cloned().collect();
         item.sharing = Sharing::new(item.id(), rules, may_idle.contains(item.id()));
     }
-    Ok((items, unplaced))
+    Ok((with_twins_joined(items), unplaced))
+}
+
+fn with_twins_joined(items: Vec<Item<'_>>) -> Vec<Item<'_>> {
+    let (mut joined, mut places) = (Vec::<Item<'_>>::new(), HashMap::new());
+    for mut item in items {
+        let place = *places.entry(item.id().clone()).or_insert(joined.len());
+        let Some(first) = joined.get_mut(place) else {
+            joined.push(item);
+            continue;
+        };
+        if item.hook.is_none() {
+            std::mem::swap(first, &mut item);
+            first.twins = std::mem::take(&mut item.twins);
+        }
+        first.twins.push(item);
+    }
+    joined
 }

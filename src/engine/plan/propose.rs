@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     assessor::Assessor,
-    claims,
+    chart, claims,
     departures::{Departures, taken_back},
     hooks::{self, arrange},
     place::{Item, place},
@@ -20,8 +20,8 @@ use super::{
 use crate::{
     cluster::RecordInfo,
     document::{
-        Action, Change, Choices, Document, Entry, Lock, LockRef, Plan, ReleaseStatus, Retirement,
-        State, Stored, Summary,
+        Action, Change, Choices, Document, Entry, Kind, Lock, LockRef, Plan, ReleaseStatus,
+        Retirement, State, Stored, Summary,
     },
     engine::{assertions, fetch, fork, request::Request, session::Session, state::ReleaseState},
     model::{Code, Digest, Error, ObjectId, Result},
@@ -64,9 +64,15 @@ pub fn propose_as<'a>(
     release::when_free(state.head())?;
     let (cluster, status) = (&session.cluster, state.status());
     let mut plan = empty_plan(session, state, &status, request);
-    plan.lock.clone_from(&named);
+    if request.kind != Kind::Retire {
+        plan.lock.clone_from(&named);
+    }
+    let deployed = request.deployed();
     plan.warnings.extend(fork_warning);
     let (items, survey, mut departures) = match request.lock.zip(named) {
+        Some((lock, named)) if deployed.is_none() => {
+            survey_delete_hooks(session, state, lock, &named, &mut plan)?
+        }
         Some((lock, named)) => survey_lock(session, state, lock, &named, &mut plan)?,
         None => (
             Vec::new(),
@@ -88,7 +94,7 @@ pub fn propose_as<'a>(
     };
     let (blind_spots, missing) = cluster.both(
         || rights::blind_spots(cluster, &planned),
-        || rights::missing(cluster, &plan.release, plan.creates_namespace, &planned),
+        || rights::missing(cluster, &plan, &planned),
     );
     problems.extend(missing);
     problems.append(&mut departures.problems);
@@ -131,12 +137,17 @@ pub fn propose_as<'a>(
     report(problems)?;
 
     add_changes(&mut plan, &items, &mut outlooks, removals.planned);
-    let unchanged = match request.lock {
+    let unchanged = match deployed {
         Some(_) => items.len() - plan.changes.len(),
-        None => state.inventory().len() - plan.retirements.len() - plan.forgotten.len(),
+        None => {
+            let is_staying = |entry: &&Entry| !plan.temporary_hooks().contains(&entry.object);
+            state.inventory().iter().filter(is_staying).count()
+                - plan.retirements.len()
+                - plan.forgotten.len()
+        }
     };
     plan.summary = Summary::of(&plan.changes, unchanged, &plan.retirements);
-    if let Some(lock) = request.lock
+    if let Some(lock) = deployed
         && !plan.retirements.is_empty()
     {
         // A failed `helm template > app.yaml` leaves such a file.
@@ -172,7 +183,7 @@ pub fn propose_as<'a>(
     let stored = if plan.nothing_to_do {
         Vec::new()
     } else {
-        let lock = request.lock.map(|lock| &**lock);
+        let lock = deployed.map(|lock| &**lock);
         storage::decide(session, &status, &mut plan, lock, &items)?
     };
     Ok(Proposal {
@@ -234,7 +245,8 @@ fn has_nothing_new(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) ->
     let is_empty = plan.changes.is_empty()
         && plan.retirements.is_empty()
         && plan.kept.is_empty()
-        && plan.forgotten.is_empty();
+        && plan.forgotten.is_empty()
+        && plan.temporary_hooks().is_empty();
     let changes_rules = plan.choices.change_rules && plan.proposed_rules() != plan.recorded_rules;
     let is_same_lock = plan.lock.is_none() || plan.lock == status.lock;
     last_succeeded && is_empty && !changes_rules && is_same_lock
@@ -282,7 +294,7 @@ fn empty_plan(
         fallback: None,
         hooks: None,
         policy: request
-            .lock
+            .deployed()
             .map_or_else(|| status.policy.clone(), Stored::public_policy),
         recorded_rules: status.rules.clone(),
     }
@@ -307,7 +319,7 @@ fn survey_lock<'a>(
         .hint("pass this release's lock"));
     }
     let (items, unplaced) = place(cluster, lock, named, &release.namespace)?;
-    plan.hooks = hooks::decide(session, state, plan, &items)?;
+    plan.hooks = hooks::decide(session, state, plan, lock, &items)?;
     let items = arrange(items, plan.hooks.as_ref());
 
     let ids: HashSet<&ObjectId> = items.iter().map(Item::id).collect();
@@ -339,7 +351,21 @@ fn survey_lock<'a>(
         &assessor,
         &items,
         plan.creates_namespace.then_some(&release.namespace),
+        plan.hooks.as_ref(),
     )?;
+    if lock.chart.is_some() {
+        let is_installed = hooks::is_installed(session, state)?;
+        let (refusals, warnings) = chart::check(
+            cluster,
+            plan,
+            lock,
+            is_installed,
+            &assessor,
+            &survey.outlooks,
+        )?;
+        problems.extend(refusals);
+        survey.warnings.extend(warnings);
+    }
     if let Some(policy) = &lock.policy {
         problems.extend(policy::check_placement(
             policy,
@@ -367,6 +393,44 @@ fn survey_lock<'a>(
     problems.extend(unplaced.into_iter().map(|(_, problem)| problem));
     survey.problems.splice(0..0, problems);
     Ok((items, survey, departures))
+}
+
+/// `retire --all` of a release whose lock has delete hooks. Those are its only items.
+fn survey_delete_hooks<'a>(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    lock: &'a Stored<Lock>,
+    named: &LockRef,
+    plan: &mut Plan,
+) -> Result<(Vec<Item<'a>>, Survey, Departures)> {
+    let cluster = &session.cluster;
+    let (items, _) = place(cluster, lock, named, &plan.release.namespace)?;
+    plan.hooks = hooks::for_retirement(state.inventory(), named, &items);
+    let items = if plan.hooks.is_some() {
+        arrange(items, plan.hooks.as_ref())
+    } else {
+        Vec::new()
+    };
+    let assessor = Assessor::new(cluster, state, lock, named, &plan.choices);
+    let mut survey = survey::survey(&assessor, &items, None, plan.hooks.as_ref())?;
+    let discovery = cluster.discovery()?;
+    let protections = Protections {
+        plan,
+        discovery: &discovery,
+    };
+    for item in items
+        .iter()
+        .filter(|item| assessor.entry(item.id()).is_some())
+    {
+        survey
+            .problems
+            .extend(protections.of_object(item.id(), false));
+    }
+    Ok((
+        items,
+        survey,
+        Departures::from_choices(session, state, plan)?,
+    ))
 }
 
 /// For assessing objects again while they are written. It needs the last lock only to tell whether the manifests have

@@ -25,6 +25,7 @@ impl Protections<'_> {
             _ if is_marked_to_keep => MARKED_TO_KEEP,
             // It only ever goes with its namespace.
             _ if id.is_in_every_namespace() => return None,
+            _ if id.is_helm_record() && self.plan.choices.from_helm => return None,
             ("", "Secret") => "its values may exist nowhere else",
             ("", "ServiceAccount") => "deleting it revokes its tokens",
             _ if id.is_claim() => HOLDS_DATA,

@@ -97,7 +97,9 @@ fn create_as_a_trial(assessor: &Assessor<'_>, item: &Item<'_>) -> Result<(), Fau
 /// The retirement that comes first is added by the caller.
 pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<Intended> {
     let mut intended = assessor.alteration(item, live)?;
-    if intended.change.action == Action::Adopt || !assessor.lists(item.id(), live) {
+    if intended.change.action == Action::Adopt && !intended.is_from_helm
+        || !assessor.lists(item.id(), live)
+    {
         return Err(Error::refused(
             Code::ForeignObject,
             format!(
@@ -121,7 +123,8 @@ pub fn replacement(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Re
     intended.change.takes_over.clear();
     guess(&mut intended, item, live, &assessor.manager);
     intended.change.action = Action::Replace;
-    intended.change.content = Some(diff::masked(&item.placed_as_locked()).into());
+    intended.change.content =
+        Some(diff::masked_with(&item.placed_as_locked(), &intended.masked).into());
     intended.change.deferred = Some("the old object is deleted first".into());
     intended.reading = None;
     // Its delete answers for the claims.

@@ -28,7 +28,7 @@ pub fn rerun(assessor: &Assessor<'_>, item: &Item<'_>, live: &Value) -> Result<O
             Code::ForeignObject,
             format!("{id} is a hook that is due to run, and an earlier run that is not this release's is in its place"),
         )
-        .hint("delete that run with kubectl, as Helm would, or leave hooks out with `helm template --no-hooks`"));
+        .hint("delete that run with kubectl, as Helm would; `deploy --from-helm` takes over a Helm release with its hooks"));
     }
     if is_hook_run(item.source())
         && !assessor.repeated

@@ -5,15 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{place::Item, survey::Outlook};
 use crate::{
     cluster::{Cluster, Resource, side_by_side},
-    model::{Error, ObjectId, Release, Result},
+    document::Plan,
+    model::{Error, ObjectId, Result},
 };
 
-pub fn missing(
-    cluster: &Cluster,
-    release: &Release,
-    new_home: bool,
-    planned: &[(&Item<'_>, &Outlook)],
-) -> Vec<Error> {
+pub fn missing(cluster: &Cluster, plan: &Plan, planned: &[(&Item<'_>, &Outlook)]) -> Vec<Error> {
+    let release = &plan.release;
     let (configmaps, namespaces, head) = (
         Resource::configmaps(),
         Resource::core("Namespace", "namespaces", false),
@@ -27,7 +24,7 @@ pub fn missing(
         ("create", &*configmaps, home, "", for_the_head),
         ("update", &*configmaps, home, head.as_str(), for_the_head),
     ];
-    if new_home {
+    if plan.creates_namespace {
         needs.extend(
             ["create", "patch"].map(|verb| (verb, &*namespaces, "", "", "for --create-namespace")),
         );
@@ -56,6 +53,21 @@ pub fn missing(
                 "to write the release's objects",
             )
         }));
+    }
+    for (item, _) in planned
+        .iter()
+        .filter(|(item, _)| plan.temporary_hooks().contains(item.id()))
+    {
+        let ObjectId {
+            namespace, name, ..
+        } = item.id();
+        needs.push((
+            "delete",
+            &item.address.resource,
+            namespace,
+            name,
+            "to delete a hook that has run",
+        ));
     }
     let check = |_, &(verb, resource, namespace, name, purpose): &_| {
         cluster

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{
-    document::{Action, Change, Entry, Occasion, Plan, Predecessor, Retirement},
+    document::{Action, Change, Entry, Hooks, Plan, Predecessor, Retirement},
     model::{Error, ObjectId, Result},
     release::{stale, tombstones::is_left_behind},
 };
@@ -86,9 +86,12 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
 }
 
 /// The same lock may list its objects in another order.
-fn hooks(plan: &Plan) -> Option<(Occasion, BTreeSet<&ObjectId>)> {
-    let hooks = plan.hooks.as_ref()?;
-    Some((hooks.occasion, hooks.skipped.iter().collect()))
+fn hooks(plan: &Plan) -> Option<Hooks> {
+    let mut hooks = plan.hooks.clone()?;
+    hooks.skipped.sort();
+    hooks.temporary.sort();
+    hooks.deleted_on_failure.sort();
+    Some(hooks)
 }
 
 fn differences<T>(

@@ -105,6 +105,13 @@ fn secret_from_elsewhere(lock: &Lock, home: &str) -> Option<String> {
     if let Some(id) = ids.find(|id| id.is_secret() && is_elsewhere(&id.namespace)) {
         return Some(id.to_string());
     }
+    let mut masked = lock
+        .masked
+        .iter()
+        .map(|field| ObjectId::of(&lock.objects[field.object]));
+    if let Some(id) = masked.find(|id| is_elsewhere(&id.namespace)) {
+        return Some(format!("the decrypted values in {id}"));
+    }
     let policy = lock.policy.as_ref()?;
     let assertions = policy.requires.iter().chain(&policy.checks);
     assertions

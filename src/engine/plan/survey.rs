@@ -16,7 +16,7 @@ use super::{
 use crate::{
     cluster::{Address, side_by_side},
     diff::{self, Stage},
-    document::{Action, Retained},
+    document::{Action, Hooks, Retained},
     model::{Code, Error, Result},
 };
 
@@ -54,6 +54,7 @@ pub fn survey(
     assessor: &Assessor<'_>,
     items: &[Item<'_>],
     new_home: Option<&str>,
+    hooks: Option<&Hooks>,
 ) -> Result<Survey> {
     let looks = first_looks(assessor, items)?;
     let mut instead = after_failed_dry_runs(assessor, items, &looks, new_home);
@@ -82,7 +83,7 @@ pub fn survey(
         match outlook {
             Ok(mut outlook) => {
                 if let Outlook::Changing(intended) = &mut outlook {
-                    intended.change.notes.extend(hooks::notes(item));
+                    intended.change.notes.extend(hooks::notes(item, hooks));
                     survey.warnings.extend(size_warning(item));
                 }
                 survey.outlooks.push(outlook);

@@ -35,6 +35,8 @@ pub struct Intended {
     pub change: Change,
     pub precondition: Precondition,
     pub yielded: Yielded,
+    /// The fields whose values the change must not show.
+    pub masked: Vec<FieldPath>,
     /// Fields that the release has to own first, so that its apply removes them.
     pub leftovers: Vec<FieldPath>,
     pub before: Option<Footprint>,
@@ -42,6 +44,8 @@ pub struct Intended {
     pub reading: Option<Reading>,
     /// For a StatefulSet whose retention policy comes into play.
     pub claims: Option<ClaimChange>,
+    /// It is adopted along with its whole Helm release.
+    pub is_from_helm: bool,
 }
 
 impl From<Verdict> for Assessment {
@@ -59,7 +63,7 @@ pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps
     intended.claims = ClaimChange::between(live, predicted);
     let change = &mut intended.change;
     let (before, after) = diff::unstamped(live, predicted, stamps);
-    change.diff = diff::masked_diff(&before, &after);
+    change.diff = diff::masked_diff_with(&before, &after, &intended.masked);
     change.notes = diff::callouts(&change.object, live, predicted);
     change.notes.extend(
         stamps
@@ -74,6 +78,7 @@ pub fn describe(intended: &mut Intended, live: &Value, predicted: &Value, stamps
             .map(|path| format!("{path} stays with the controller that manages it")),
     );
     if change.action == Action::Adopt
+        && !intended.is_from_helm
         && let Some(helm) = live.annotation("meta.helm.sh/release-name")
     {
         change.notes.push(format!(

@@ -1,6 +1,7 @@
 //! From a plan to a change set. It only reads.
 
 mod order;
+mod waves;
 mod work;
 
 pub use order::change_set;

@@ -1,15 +1,17 @@
 //! The order of a ceremony's work: waves and stages, read-back, rollout, checks, and retirement last.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::work::{Deploy, Work};
+use super::{
+    waves::Waves,
+    work::{Deploy, Work},
+};
 use crate::{
     cluster::Resource,
     diff::{Rank, Stage, retirement_rank},
     document::{Action, Entry, Intent, Plan, Retirement, Tombstone},
     engine::{
         change_set::{ChangeSet, Step, Task},
-        plan::Steady,
         sweep::Depth,
     },
     model::{Json, ObjectId},
@@ -36,12 +38,19 @@ pub fn change_set<'a>(
         past_deletes,
         steps: Vec::new(),
     };
-    if let Some(deploy) = deploy {
-        order.deploy(deploy, tasks, &unchanged);
+    match deploy.map(|deploy| (deploy, Waves::of(deploy, tasks, &unchanged))) {
+        Some((deploy, waves)) if intent.lock.is_some() => {
+            order.deploy(deploy, waves);
+            order.delete_hooks();
+            if intent.wait {
+                order.retire();
+            }
+        }
+        Some((deploy, waves)) => order.retire_between_hooks(deploy, waves),
+        None => order.retire(),
     }
     let mut earlier_tombstones = Vec::new();
-    if deploy.is_none() || intent.wait {
-        order.retire();
+    if intent.lock.is_none() || intent.wait {
         earlier_tombstones = left_behind(intent, plan, inventory);
     }
     if !earlier_tombstones.is_empty() {
@@ -54,6 +63,11 @@ pub fn change_set<'a>(
         earlier_tombstones,
         rules: Rules::of(deploy.and_then(|deploy| deploy.lock.policy.as_ref())),
         steps: order.steps,
+        deletes_failed_hooks: plan
+            .hooks
+            .iter()
+            .any(|hooks| !hooks.deleted_on_failure.is_empty())
+            .then_some(plan),
     }
 }
 
@@ -93,56 +107,32 @@ struct Order<'a> {
 }
 
 impl<'a> Order<'a> {
-    fn deploy(&mut self, deploy: Deploy<'a>, tasks: Vec<Task<'a>>, unchanged: &[Steady]) {
-        let ranks: HashMap<&ObjectId, Rank> = deploy
-            .items
-            .iter()
-            .map(|item| (item.id(), item.rank))
-            .collect();
-        let mut to_await: BTreeMap<i64, Vec<ObjectId>> = BTreeMap::new();
-        for id in unchanged
-            .iter()
-            .filter(|steady| steady.reading.is_some())
-            .map(|steady| &steady.entry.object)
-        {
-            to_await
-                .entry(ranks.get(id).map_or(0, |rank| rank.wave))
-                .or_default()
-                .push(id.clone());
-        }
-        let mut stages: BTreeMap<Rank, Vec<Task<'a>>> = BTreeMap::new();
-        for task in tasks {
-            let suppliers = task.reviewed.after.iter().filter_map(|id| ranks.get(id));
-            let rank = match suppliers.map(|rank| rank.wave).max() {
-                Some(wave) => Rank {
-                    wave: wave.max(task.item.rank.wave),
-                    stage: Stage::Postponed,
-                },
-                None => task.item.rank,
-            };
-            to_await
-                .entry(rank.wave)
-                .or_default()
-                .push(task.item.id().clone());
-            stages.entry(rank).or_default().push(task);
-        }
-
-        let waves: BTreeSet<i64> = to_await.keys().copied().collect();
-        let mut stages = stages.into_iter().peekable();
-        for wave in &waves {
-            while let Some((rank, tasks)) = stages.next_if(|(rank, _)| rank.wave == *wave) {
-                self.await_suppliers(&tasks, &ranks);
-                self.write_stage(deploy, rank.stage, tasks);
-            }
+    fn deploy(&mut self, deploy: Deploy<'a>, mut waves: Waves<'a>) {
+        let numbers = waves.numbers();
+        for (index, &wave) in numbers.iter().enumerate() {
+            self.write_wave(deploy, &mut waves, wave);
+            let next = numbers.get(index + 1).copied();
+            let is_of_hooks = Rank::is_wave_of_hooks(wave);
+            // As in Helm, a chart's later hooks do not wait for its pods, which may be waiting for them.
+            let hooks_may_start =
+                deploy.lock.chart.is_some() && !is_of_hooks && next >= Some(Rank::POST_HOOKS);
+            // Hooks cannot be deleted before they have ended, even with --no-wait.
+            let must_end =
+                is_of_hooks && !self.intent.wait && !self.intent.temporary_hooks.is_empty();
+            if hooks_may_start && self.intent.wait {
+                let written = waves
+                    .to_await
+                    .range(..=wave)
+                    .flat_map(|(_, objects)| objects);
+                self.steps.push(Step::Follow(written.cloned().collect()));
             // Groundwork is awaited with the last wave: a claim, say, may need a provisioner that comes later.
-            if *wave != Rank::GROUNDWORK && Some(wave) != waves.last() {
+            } else if !hooks_may_start && wave != Rank::GROUNDWORK && (next.is_some() || must_end) {
                 self.steps.push(Step::ReadBack);
-                self.steps
-                    .push(Step::AwaitWave(to_await.remove(wave).unwrap_or_default()));
+                self.steps.push(Step::AwaitWave(waves.take_objects(wave)));
             }
         }
         self.steps.push(Step::ReadBack);
-        let objects = to_await.into_values().flatten().collect();
+        let objects = waves.to_await.into_values().flatten().collect();
         if self.intent.wait {
             let checks = deploy
                 .lock
@@ -152,6 +142,41 @@ impl<'a> Order<'a> {
             self.steps.push(Step::AwaitRollout { objects, checks });
         } else {
             self.steps.push(Step::SkipRollout(objects));
+        }
+    }
+
+    /// `retire --all` with delete hooks.
+    fn retire_between_hooks(&mut self, deploy: Deploy<'a>, mut waves: Waves<'a>) {
+        let (before, after): (Vec<i64>, Vec<i64>) = waves
+            .numbers()
+            .into_iter()
+            .partition(|wave| *wave < Rank::POST_HOOKS);
+        let mut run_hooks = |order: &mut Self, numbers: Vec<i64>| {
+            for wave in numbers {
+                order.write_wave(deploy, &mut waves, wave);
+                order.steps.push(Step::ReadBack);
+                order.steps.push(Step::AwaitWave(waves.take_objects(wave)));
+            }
+        };
+        run_hooks(self, before);
+        self.retire();
+        run_hooks(self, after);
+        self.delete_hooks();
+    }
+
+    fn write_wave(&mut self, deploy: Deploy<'a>, waves: &mut Waves<'a>, wave: i64) {
+        while let Some(first) = waves.stages.first_entry()
+            && first.key().wave == wave
+        {
+            let (rank, tasks) = first.remove_entry();
+            self.await_suppliers(&tasks, &waves.ranks);
+            self.write_stage(deploy, rank.stage, tasks);
+        }
+    }
+
+    fn delete_hooks(&mut self) {
+        if !self.intent.temporary_hooks.is_empty() {
+            self.steps.push(Step::DeleteHooks(self.plan));
         }
     }
 
@@ -223,7 +248,8 @@ impl<'a> Order<'a> {
             .filter(|removal| !replaced.contains(&removal.object));
         let (orphans, deletes): (Vec<_>, Vec<_>) =
             removals.partition(|removal| removal.action == Action::Orphan);
-        if self.intent.lock.is_some() && !deletes.is_empty() {
+        // No pod needs Helm's records.
+        if self.intent.lock.is_some() && deletes.iter().any(|it| !it.object.is_helm_record()) {
             self.steps.push(Step::RequireProvedRollout(self.plan));
         }
         if !orphans.is_empty() {

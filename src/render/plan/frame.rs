@@ -17,6 +17,10 @@ pub fn target(page: &mut Page, plan: &Stored<Plan>) {
     );
     page.field("head", format_args!("generation {}", plan.base.generation));
     plan.lock.iter().for_each(|lock| page.field("lock", lock));
+    plan.lock
+        .iter()
+        .flat_map(|lock| &lock.chart)
+        .for_each(|chart| page.field("chart", chart));
     plan.commit
         .iter()
         .for_each(|commit| page.field("commit", commit));
@@ -91,6 +95,18 @@ pub fn attention(page: &mut Page, plan: &Plan) {
     if !plan.nothing_to_do
         && let Some(hooks) = &plan.hooks
     {
+        let deletes = [
+            (&hooks.temporary, "once the hooks have succeeded"),
+            (&hooks.deleted_on_failure, "if it fails"),
+        ];
+        for (hooks, when) in deletes {
+            for id in hooks {
+                page.line(
+                    Tone::Caution,
+                    format_args!("- DELETE {id}, a Helm hook, {when}"),
+                );
+            }
+        }
         for id in &hooks.skipped {
             page.line(
                 Tone::Plain,
@@ -140,6 +156,7 @@ pub fn totals(page: &mut Page, plan: &Plan) {
                 .sum(),
             "claim(s) deleted by scaling down",
         ),
+        (plan.temporary_hooks().len(), "hook(s) to delete afterwards"),
         (count(&|change| change.action == Action::Adopt), "to adopt"),
         (
             count(&|change| !change.forced.is_empty()),

@@ -10,7 +10,11 @@ use crate::{
 
 /// The plan that takes a release from one list of objects to another.
 fn plan_between(before: &[Value], after: &[Value]) -> Stored<Plan> {
-    let diff = between_locks(before, after, "shop");
+    let lock = |objects: &[Value]| {
+        let lock = json!({"schema": "", "name": "web", "version": null, "sources": [], "images": [], "objects": objects});
+        serde_json::from_value(lock).unwrap()
+    };
+    let diff = between_locks(&lock(before), &lock(after), "shop");
     let plan = json!({
         "schema": "ceremony/plan/v1", "release": {"name": "web", "namespace": "shop"}, "kind": "deploy",
         "createdAt": "2026-01-01T00:00:00Z", "kubectl": Digest::default(), "base": {"generation": 0, "receipt": null},

@@ -1,15 +1,19 @@
 //! `-k DIR`: the pinned kubectl's kustomize, once everything that it would read is known to be local.
 
+mod mirror;
 mod references;
 mod walk;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use super::files::Input;
+use self::{
+    mirror::{Content, with_mirror},
+    walk::Local,
+};
+use super::{
+    files::Input,
+    sops::{Decrypted, Sops},
+};
 use crate::{
     kubectl::Kubectl,
     model::{Code, Error, Result},
@@ -19,21 +23,62 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(600);
 
-#[derive(Debug, Clone)]
-pub struct Kustomization {
-    pub folder: PathBuf,
-    /// They choose the pin, and so the kubectl. The cluster is not contacted.
-    pub settings: Settings,
+pub struct Built {
+    pub manifests: Vec<u8>,
+    /// Each file that went into the build.
+    pub inputs: Vec<Input>,
+    /// If some were encrypted, what the build gives with other values in their place.
+    pub altered: Option<Result<Vec<u8>>>,
 }
 
-/// Hands each file that goes into the build to `visit`, and returns the manifests.
-pub fn build(kustomization: &Kustomization, visit: &mut dyn FnMut(Input)) -> Result<Vec<u8>> {
-    let Kustomization { folder, settings } = kustomization;
-    let root = walk::local_inputs(folder, visit)?;
+/// `settings` choose the pin, and so the kubectl. The cluster is not contacted.
+pub fn build(folder: &Path, settings: &Settings, sops: &Sops<'_>) -> Result<Built> {
+    let (root, Local { inputs, links }) = walk::local_inputs(folder)?;
     let executable =
         PinnedContext::open(settings).and_then(|pinned_context| pinned_context.executable());
     let executable = executable.map_err(|error| error.about("-k runs the pinned kubectl"))?;
-    let finished = Kubectl::offline(executable, Arc::new(StepLog::default()))?.run(Invocation {
+    let kubectl = Kubectl::offline(executable, Arc::new(StepLog::default()))?;
+    let decrypted: Vec<Option<Decrypted>> = inputs
+        .iter()
+        .map(|input| sops.decrypt(input))
+        .collect::<Result<_>>()?;
+    if decrypted.iter().all(Option::is_none) {
+        return Ok(Built {
+            manifests: run(&kubectl, folder, &root)?,
+            inputs,
+            altered: None,
+        });
+    }
+    let build_with = |piped: fn(&Decrypted) -> &[u8]| {
+        let mut files = Vec::new();
+        for (input, decrypted) in inputs.iter().zip(&decrypted) {
+            let content = decrypted
+                .as_ref()
+                .map_or(Content::Copied(&input.bytes), |it| {
+                    Content::Piped(piped(it))
+                });
+            let path = input
+                .path
+                .as_deref()
+                .filter(|path| files.iter().all(|(other, _)| other != path));
+            files.extend(path.map(|path| (path, content)));
+        }
+        with_mirror(&files, &links, |place| run(&kubectl, folder, &place(&root)))
+    };
+    let (manifests, altered) = (
+        build_with(|it| &it.plain)?,
+        Some(build_with(|it| &it.altered)),
+    );
+    Ok(Built {
+        manifests,
+        inputs,
+        altered,
+    })
+}
+
+/// `folder` is how the user named `root`.
+fn run(kubectl: &Kubectl, folder: &Path, root: &Path) -> Result<Vec<u8>> {
+    let finished = kubectl.run(Invocation {
         purpose: "kustomize",
         args: vec!["kustomize".into(), root.display().to_string()],
         stdin: &[],

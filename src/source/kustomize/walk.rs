@@ -22,7 +22,7 @@ struct Walk<'a> {
     /// As it was typed, and resolved.
     given: &'a Path,
     root: PathBuf,
-    visit: &'a mut dyn FnMut(Input),
+    found: Local,
     pending: Vec<(PathBuf, Role)>,
     read: HashSet<PathBuf>,
     problems: Vec<Error>,
@@ -50,8 +50,16 @@ impl Referrer {
     }
 }
 
-/// Hands each file to `visit`, and returns the resolved folder unless something is remote or missing.
-pub fn local_inputs(folder: &Path, visit: &mut dyn FnMut(Input)) -> Result<PathBuf> {
+/// All that a kustomization reads.
+#[derive(Default)]
+pub struct Local {
+    pub inputs: Vec<Input>,
+    /// The paths that it names which lead elsewhere through a symlink, each with where that is.
+    pub links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Also returns the resolved folder. Whatever is remote or missing is refused.
+pub fn local_inputs(folder: &Path) -> Result<(PathBuf, Local)> {
     if references::is_remote(&folder.to_string_lossy()) {
         return Err(Error::input(
             Code::RemoteInput,
@@ -74,7 +82,7 @@ pub fn local_inputs(folder: &Path, visit: &mut dyn FnMut(Input)) -> Result<PathB
     let mut walk = Walk {
         given: folder,
         root,
-        visit,
+        found: Local::default(),
         pending,
         read: HashSet::new(),
         problems: Vec::new(),
@@ -85,7 +93,7 @@ pub fn local_inputs(folder: &Path, visit: &mut dyn FnMut(Input)) -> Result<PathB
             walk.enter(&folder, role)?;
         }
     }
-    Error::all(walk.problems).map(|()| walk.root)
+    Error::all(walk.problems).map(|()| (walk.root, walk.found))
 }
 
 impl Walk<'_> {
@@ -106,6 +114,7 @@ impl Walk<'_> {
             );
         }
         for file in files {
+            self.resolve(file.clone()).ok();
             let referrer = self.read(&file)?;
             for document in manifest::values(&referrer.shown, &referrer.bytes)? {
                 self.refuse_charts(&document, &referrer);
@@ -166,7 +175,7 @@ impl Walk<'_> {
                 referrer,
             )?;
         }
-        match joined(folder, reference).canonicalize() {
+        match self.resolve(joined(folder, reference)) {
             Ok(path) if path.is_dir() => self
                 .pending
                 .extend((role != Role::Data).then_some((path, role))),
@@ -189,6 +198,14 @@ impl Walk<'_> {
         Ok(())
     }
 
+    fn resolve(&mut self, path: PathBuf) -> std::io::Result<PathBuf> {
+        let real = path.canonicalize()?;
+        if real != path {
+            self.found.links.push((path, real.clone()));
+        }
+        Ok(real)
+    }
+
     fn follow_plugins(
         &mut self,
         folder: &Path,
@@ -207,7 +224,7 @@ impl Walk<'_> {
     fn refuse_charts(&mut self, document: &Value, referrer: &Referrer) {
         if references::inflates_a_chart(document) {
             let cause = "a Helm chart, for which kustomize would run helm and may download";
-            let hint = "render it with `helm template` into a file, and list that under resources";
+            let hint = "deploy it with --chart, or render it with `helm template` into a file and list that under resources";
             self.problems.push(
                 referrer
                     .problem("elmChart", Code::RemoteInput, cause)
@@ -224,7 +241,7 @@ impl Walk<'_> {
         let shown = self.given.join(&name).display().to_string();
         if self.read.insert(file.to_owned()) {
             let (name, path) = (name.display().to_string(), file.canonicalize().ok());
-            (self.visit)(Input {
+            self.found.inputs.push(Input {
                 shown: shown.clone(),
                 name,
                 path,

@@ -7,7 +7,7 @@ fn hook(name: &str, events: &str, weight: i32) -> String {
 }
 
 /// Runs `line` and stands in for the kubelet: each named Job's new pod is ended, in turn, with this phase.
-fn with_jobs(lab: &Lab, line: &str, jobs: &[(&str, &str)]) -> (Run, Vec<String>) {
+pub(super) fn with_jobs(lab: &Lab, line: &str, jobs: &[(&str, &str)]) -> (Run, Vec<String>) {
     lab.writes(|| {
         let mut running = lab.start(line);
         for (job, phase) in jobs {
@@ -91,12 +91,11 @@ fn a_chart_is_piped_in_and_its_hooks_fire_on_their_own_occasions() {
     );
     lab.ok("verify web");
 
-    let cleanup = job(&hook("cleanup", "pre-delete", 0), "1", "");
-    lab.deploy(&cleanup, "")
+    let unknown = job(&hook("cleanup", "on-delete", 0), "1", "");
+    lab.deploy(&unknown, "")
         .exits(2)
         .says("app.yaml:2")
-        .says("pre-delete")
-        .says("--no-hooks");
+        .says("on-delete");
 }
 
 #[test]

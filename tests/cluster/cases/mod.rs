@@ -2,6 +2,7 @@
 
 mod adoption;
 mod blind_spots;
+mod charts;
 mod deferred;
 mod hooks;
 mod inputs;

@@ -7,7 +7,7 @@ use crate::{
     diff::{self, Claims, Drift, FieldSet},
     document::{Action, Entry, Plan, Retirement},
     engine::{plan::departures::how_to_let_go, session::Session},
-    model::{Code, Digest, Error, Json, Result},
+    model::{Code, Error, Json, Result},
     release::{self, Custody},
 };
 
@@ -40,26 +40,11 @@ pub fn draft_each(
 }
 
 fn bare_removal(plan: &Plan, entry: &Entry) -> Retirement {
-    Retirement {
-        object: entry.object.clone(),
-        api_version: entry.api_version.clone(),
-        action: if plan.choices.orphan {
-            Action::Orphan
-        } else {
-            Action::Delete
-        },
-        uid: entry.uid.clone(),
-        content: Digest::default(),
-        resource_version: None,
-        drift: None,
-        finalizers: Vec::new(),
-        defines: None,
-        dependants: Vec::new(),
-        contents: Vec::new(),
-        deletes_claims: Vec::new(),
-        staying: Vec::new(),
-        referrers: Vec::new(),
-    }
+    entry.removal(if plan.choices.orphan {
+        Action::Orphan
+    } else {
+        Action::Delete
+    })
 }
 
 fn draft_unserved(plan: &Plan, entry: &Entry, error: Error) -> Result<Draft> {

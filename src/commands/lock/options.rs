@@ -1,0 +1,36 @@
+//! What a lock is made from.
+
+use std::{path::PathBuf, sync::Arc};
+
+use crate::{
+    process::StepLog,
+    source::helm::{ChartSource, ValueSources},
+    workspace::Settings,
+};
+
+#[derive(Clone, Default)]
+pub struct LockOptions {
+    pub files: Vec<PathBuf>,
+    pub recursive: bool,
+    pub kustomization: Option<PathBuf>,
+    pub chart: Option<ChartOptions>,
+    pub version: Option<String>,
+    pub policy: Option<PathBuf>,
+    pub images: Option<PathBuf>,
+    /// The predecessor's lock report of the one file.
+    pub report: Option<PathBuf>,
+    /// They choose the pins. `None` where no program may run.
+    pub settings: Option<Settings>,
+    /// The programs that have run, for the receipt.
+    pub steps: Arc<StepLog>,
+}
+
+#[derive(Clone, Default)]
+pub struct ChartOptions {
+    pub source: ChartSource,
+    pub values: ValueSources,
+    pub skip_crds: bool,
+    /// These two are for `lock`, which has no cluster to ask.
+    pub capabilities: Option<PathBuf>,
+    pub is_upgrade: bool,
+}
