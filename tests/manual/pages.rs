@@ -28,6 +28,12 @@ fn first_deploy() {
 }
 
 #[test]
+fn charts() {
+    let Reader { lab, .. } = followed("docs/charts.md");
+    assert_eq!(lab.get("configmap/hello -n hello")["data"]["greeting"], "offline");
+}
+
+#[test]
 fn air_gap() {
     let Reader { lab, .. } = followed("docs/air-gap.md");
     let image = lab.kubectl("get deployment/web -n shop -o jsonpath={..image}");
