@@ -27,7 +27,9 @@ tree:
 - name: init
   use: init [OPTIONS]
   shortDesc: 'Pin a context: its server, its cluster, and the kubectl that will speak to it'
-  example: kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl
+  example: |-
+    kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl
+    kubectl ceremony init --tool helm --tool sops
   command: ./kubectl-ceremony init
   flags:
   - name: kubectl
@@ -37,7 +39,7 @@ tree:
   - name: cluster-uid
     desc: Refuse unless the cluster has this uid (that of kube-system)
   - name: repin
-    desc: Replace this context's pin
+    desc: Replace the pin of this context, or of the tool
   - name: pin-helper
     desc: Pin the kubeconfig's exec credential helper, so that it may run
   - name: helper-env
@@ -48,9 +50,21 @@ tree:
     desc: Accept a context that does not verify its server's certificate
   - name: probe
     desc: Pin a program that a policy names as an absence probe
+  - name: tool
+    desc: Pin helm, sops or oras, from PATH or the path given; by itself this needs no cluster, and pins no context
+  - name: tool-env
+    desc: A variable that the tool may see
+- name: capabilities
+  use: capabilities --out <FILE>
+  shortDesc: Save this cluster's version and APIs, so that a chart can be locked for it offline
+  example: kubectl ceremony capabilities --out prod.capabilities
+  command: ./kubectl-ceremony capabilities
+  flags:
+  - name: out
+    desc: Write them here; never replaces a file
 - name: lock
   use: lock [OPTIONS] [NAME]
-  shortDesc: 'Turn manifests into a lock: one file with the release''s exact objects (offline)'
+  shortDesc: 'Turn manifests or a chart into a lock: one file with the release''s exact objects (offline)'
   example: kubectl ceremony lock web -f manifests/ --version 1.4.0 --out web.lock
   command: ./kubectl-ceremony lock
   flags:
@@ -63,6 +77,26 @@ tree:
   - name: recursive
     shorthand: 'R'
     desc: Read subfolders too
+  - name: chart
+    desc: 'A Helm chart, rendered by the pinned helm: a folder, an archive, an oci:// reference, or a name in --repo'
+  - name: repo
+    desc: The repository that has the chart
+  - name: chart-version
+    desc: 'The chart''s version [default: the latest]'
+  - name: values
+    desc: A file of values for the chart, which may be encrypted with SOPS; a later one wins
+  - name: set
+    desc: Values for the chart, as Helm takes them; they win over files
+  - name: set-string
+    desc: The same, with every value taken as text
+  - name: skip-crds
+    desc: Leave out the chart's crds/ folder
+  - name: plain-http
+    desc: Fetch the chart without TLS
+  - name: ca-file
+    desc: The authority that signed the certificate of the chart's server
+  - name: registry-config
+    desc: 'The registry''s credentials [default: those of `helm registry login`]'
   - name: version
     desc: The release's version; a semantic one never goes down or names another lock
   - name: policy
@@ -71,6 +105,10 @@ tree:
     desc: A map that rewrites image references to digests or to a mirror
   - name: qinglong-report
     desc: 'The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles'
+  - name: capabilities
+    desc: Render the chart for the cluster that wrote this file with `capabilities --out`
+  - name: is-upgrade
+    desc: Render the chart as an upgrade, and not as an install
   - name: out
     desc: Also write the lock here; never replaces a file
 - name: plan
@@ -99,6 +137,12 @@ tree:
     desc: If the ceremony fails, restore the last lock that succeeded
   - name: change-rules
     desc: Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
+  - name: keep-generated
+    desc: Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
+  - name: regenerate
+    desc: Replace every value that the chart generates
+  - name: no-hooks
+    desc: Run no Helm hook
   - name: out
     desc: Also write the plan here; never replaces a file
   - name: exit-code
@@ -188,18 +232,38 @@ tree:
 - name: deploy
   use: deploy [OPTIONS] <NAME>
   shortDesc: Lock, plan, ask and apply in one go
-  example: kubectl ceremony deploy web -f manifests/ -n shop --version 1.4.0
+  example: |-
+    kubectl ceremony deploy web -f manifests/ -n shop --version 1.4.0
+    kubectl ceremony deploy db --chart oci://registry.example/charts/db --values db.yaml -n shop
+    kubectl ceremony deploy db --from-helm -n shop
   command: ./kubectl-ceremony deploy
   flags:
-  - name: filename
-    shorthand: 'f'
-    desc: A manifest file, a folder of them, or - for stdin
   - name: kustomize
     shorthand: 'k'
     desc: A kustomization's folder, built by the pinned kubectl; remote references are refused
   - name: recursive
     shorthand: 'R'
     desc: Read subfolders too
+  - name: chart
+    desc: 'A Helm chart, rendered by the pinned helm: a folder, an archive, an oci:// reference, or a name in --repo'
+  - name: repo
+    desc: The repository that has the chart
+  - name: chart-version
+    desc: 'The chart''s version [default: the latest]'
+  - name: values
+    desc: A file of values for the chart, which may be encrypted with SOPS; a later one wins
+  - name: set
+    desc: Values for the chart, as Helm takes them; they win over files
+  - name: set-string
+    desc: The same, with every value taken as text
+  - name: skip-crds
+    desc: Leave out the chart's crds/ folder
+  - name: plain-http
+    desc: Fetch the chart without TLS
+  - name: ca-file
+    desc: The authority that signed the certificate of the chart's server
+  - name: registry-config
+    desc: 'The registry''s credentials [default: those of `helm registry login`]'
   - name: version
     desc: The release's version; a semantic one never goes down or names another lock
   - name: policy
@@ -208,6 +272,8 @@ tree:
     desc: A map that rewrites image references to digests or to a mirror
   - name: qinglong-report
     desc: 'The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles'
+  - name: from-helm
+    desc: Take over the Helm release of this name; with --chart, upgrade it too
   - name: create-namespace
     desc: Create the home namespace if it is missing
   - name: adopt
@@ -228,6 +294,12 @@ tree:
     desc: If the ceremony fails, restore the last lock that succeeded
   - name: change-rules
     desc: Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
+  - name: keep-generated
+    desc: Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
+  - name: regenerate
+    desc: Replace every value that the chart generates
+  - name: no-hooks
+    desc: Run no Helm hook
   - name: commit
     desc: 'The commit to record, marked as claimed [default: what git shows]'
   - name: out
@@ -263,6 +335,9 @@ tree:
   - name: lease
     desc: How long another workstation must see this process silent before it may take over
     defValue: '30'
+  - name: filename
+    shorthand: 'f'
+    desc: A manifest file, a folder of them, or - for stdin
 - name: rollback
   use: rollback [OPTIONS] <NAME>
   shortDesc: Restore an earlier lock, as an ordinary plan with a diff
@@ -293,6 +368,12 @@ tree:
     desc: If the ceremony fails, restore the last lock that succeeded
   - name: change-rules
     desc: Let the lock's rules replace the recorded ones under gitops; break-glass then excuses no approval
+  - name: keep-generated
+    desc: Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
+  - name: regenerate
+    desc: Replace every value that the chart generates
+  - name: no-hooks
+    desc: Run no Helm hook
   - name: out
     desc: Only plan, and write the plan here; never replaces a file
   - name: exit-code
@@ -340,6 +421,8 @@ tree:
     desc: Allow deleting this protected object; KIND/* covers a kind
   - name: force-conflicts
     desc: Delete an object even though edits with kubectl have taken all its fields
+  - name: no-hooks
+    desc: With --all, run none of the release's delete hooks
   - name: out
     desc: Only plan, and write the plan here; never replaces a file
   - name: exit-code

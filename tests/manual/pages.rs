@@ -30,7 +30,10 @@ fn first_deploy() {
 #[test]
 fn charts() {
     let Reader { lab, .. } = followed("docs/charts.md");
-    assert_eq!(lab.get("configmap/hello -n hello")["data"]["greeting"], "offline");
+    assert_eq!(
+        lab.get("configmap/hello -n hello")["data"]["greeting"],
+        "offline"
+    );
 }
 
 #[test]
