@@ -140,7 +140,7 @@ tree:
   - name: keep-generated
     desc: Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
   - name: regenerate
-    desc: Replace every value that the chart generates
+    desc: Replace the values that the chart generates, but for those that it looks up
   - name: no-hooks
     desc: Run no Helm hook
   - name: out
@@ -297,7 +297,7 @@ tree:
   - name: keep-generated
     desc: Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
   - name: regenerate
-    desc: Replace every value that the chart generates
+    desc: Replace the values that the chart generates, but for those that it looks up
   - name: no-hooks
     desc: Run no Helm hook
   - name: commit
@@ -371,7 +371,7 @@ tree:
   - name: keep-generated
     desc: Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
   - name: regenerate
-    desc: Replace every value that the chart generates
+    desc: Replace the values that the chart generates, but for those that it looks up
   - name: no-hooks
     desc: Run no Helm hook
   - name: out

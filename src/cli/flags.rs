@@ -117,7 +117,7 @@ pub struct ChoiceFlags {
     /// Keep the values that the chart generated earlier, such as passwords, although it or its values have changed
     #[arg(long, conflicts_with = "regenerate")]
     keep_generated: bool,
-    /// Replace every value that the chart generates
+    /// Replace the values that the chart generates, but for those that it looks up
     #[arg(long)]
     regenerate: bool,
     /// Run no Helm hook

@@ -40,7 +40,7 @@ pub enum Command {
     Show(show::Args),
     Approve(approve::Args),
     Apply(apply::Args),
-    Deploy(deploy::Args),
+    Deploy(Box<deploy::Args>),
     Rollback(rollback::Args),
     Retire(retire::Args),
     Resume(resume::Args),

@@ -1,7 +1,10 @@
 //! Values that a chart makes up at each render, and how those that exist are kept.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::Value;
+use serde_json::{Value, json};
+use x509_cert::{Certificate, der::DecodePem, ext::pkix::SubjectAltName, name::Name};
 
 use super::{
     compare::differences,
@@ -10,7 +13,7 @@ use super::{
 };
 use crate::{
     document::{Field, Generated, Lock},
-    model::{Code, Error, Json, ObjectId, Result},
+    model::{Code, Digest, Error, Json, ObjectId, Result},
 };
 
 /// The fields in which two renders of the same chart and values differ.
@@ -27,15 +30,22 @@ pub fn generated(first: &[Value], second: &[Value]) -> Result<Vec<Generated>> {
         for path in differences(one, other) {
             // A label or an annotation is a stamp as a whole, however much of two stamps is the same.
             let is_a_stamp = path.field_names().contains(&"metadata");
-            let fixed = match text_at(one, &path).zip(text_at(other, &path)) {
-                Some((one, other)) if !is_a_stamp => fixed_text(&one, &other),
-                _ => Vec::new(),
-            };
+            let (mut fixed, mut encoded) = (Vec::new(), false);
+            if !is_a_stamp && let Some(texts) = text_at(one, &path).zip(text_at(other, &path)) {
+                let inner = decoded(&texts.0).zip(decoded(&texts.1));
+                let (one, other) = inner.as_ref().unwrap_or(&texts);
+                fixed = fixed_text(one, other);
+                encoded = inner.is_some() && !fixed.is_empty();
+            }
             let field = Field {
                 object: index,
                 path: path.keys(),
             };
-            found.push(Generated { field, fixed });
+            found.push(Generated {
+                field,
+                fixed,
+                encoded,
+            });
         }
     }
     Ok(found)
@@ -50,6 +60,10 @@ pub fn are_alike(first: &[Value], second: &[Value]) -> bool {
             .all(|(a, b)| a["kind"] == b["kind"])
 }
 
+fn decoded(text: &str) -> Option<String> {
+    String::from_utf8(STANDARD.decode(text).ok()?).ok()
+}
+
 fn is_encoded(object: &Value, path: &FieldPath) -> bool {
     ObjectId::of(object).is_secret() && path.parent() == FieldPath::of(&["data"])
 }
@@ -57,9 +71,7 @@ fn is_encoded(object: &Value, path: &FieldPath) -> bool {
 /// A field's value as people would read it. `None` for a Secret's binary value.
 pub(super) fn text_at(object: &Value, path: &FieldPath) -> Option<String> {
     match path.find(object)? {
-        Value::String(text) if is_encoded(object, path) => {
-            String::from_utf8(STANDARD.decode(text).ok()?).ok()
-        }
+        Value::String(text) if is_encoded(object, path) => decoded(text),
         Value::String(text) => Some(text.clone()),
         other => Some(format!("{other:#}")),
     }
@@ -149,14 +161,23 @@ pub fn keep_generated(
             continue;
         };
         let new = text_at(&lock.objects[index], &path);
+        let is_for_others = || {
+            let old = text_at(source, &path);
+            let [new, old] = [&new, &old].map(|it| it.as_deref().and_then(certified_names));
+            new.is_some() && old.is_some() && new != old
+        };
+        if !existing.has_same_inputs && is_for_others() {
+            return Err(cannot_keep(format!(
+                "{id} {path} is a certificate for other names than the chart now asks for"
+            )));
+        }
         if generated.fixed.is_empty() || existing.has_same_inputs {
             if let Some(place) = path.find_mut(&mut objects[index]) {
                 place.clone_from(value);
             }
         } else {
             let texts = new.clone().zip(text_at(source, &path));
-            let mixed =
-                texts.and_then(|(new, old)| with_generated_parts_of(&generated.fixed, &new, &old));
+            let mixed = texts.and_then(|(new, old)| mix(generated, &new, &old));
             mixed.and_then(|text| set_text(&mut objects[index], &path, &text)).ok_or_else(|| {
                 cannot_keep(format!("{id} {path} mixes a generated value with text that changes, and the two cannot be told apart"))
             })?;
@@ -166,7 +187,61 @@ pub fn keep_generated(
     for (index, path) in fresh {
         follow_the_kept(&mut objects[index], &path, &kept)?;
     }
+    renew_checksums(lock, &mut objects, existing.live);
     Ok(objects)
+}
+
+/// The text of `new`, with the generated parts of `old`.
+fn mix(generated: &Generated, new: &str, old: &str) -> Option<String> {
+    if !generated.encoded {
+        return with_generated_parts_of(&generated.fixed, new, old);
+    }
+    let mixed = with_generated_parts_of(&generated.fixed, &decoded(new)?, &decoded(old)?)?;
+    Some(STANDARD.encode(mixed))
+}
+
+/// The subject and the alternative names of a certificate in PEM, or in PEM in base64.
+fn certified_names(text: &str) -> Option<(Name, Option<SubjectAltName>)> {
+    let pem = decoded(text).unwrap_or_else(|| text.into());
+    let certificate = Certificate::from_pem(pem.trim()).ok()?;
+    let signed = certificate.tbs_certificate();
+    let alternatives = signed.get_extension::<SubjectAltName>().ok()?;
+    Some((
+        signed.subject().clone(),
+        alternatives.map(|(_, names)| names),
+    ))
+}
+
+/// A chart restarts pods with a checksum of what they read. One that covers a generated value is generated too, and
+/// has been kept. It still has to change when the rest of what it covers does.
+fn renew_checksums(lock: &Lock, objects: &mut [Value], live: &[Option<Value>]) {
+    let mut changing = BTreeMap::new();
+    for (_, index, _) in generated_of(lock) {
+        let data = &objects[index]["data"];
+        if live[index]
+            .as_ref()
+            .is_some_and(|live| live["data"] != *data)
+        {
+            changing.insert(objects[index].name().to_owned(), data.clone());
+        }
+    }
+    let annotations = FieldPath::of(&["spec", "template", "metadata", "annotations"]);
+    for (_, index, path) in generated_of(lock) {
+        let Some(kept) = text_at(&objects[index], &path) else {
+            continue;
+        };
+        let is_a_hash = kept.len() >= 32 && kept.bytes().all(|it| it.is_ascii_hexdigit());
+        if path.parent() != annotations || !is_a_hash {
+            continue;
+        }
+        let pod = objects[index].at("/spec/template/spec").to_string();
+        let is_read = |(name, _): &(&String, &Value)| pod.contains(&format!("\"{name}\""));
+        let read: Vec<_> = changing.iter().filter(is_read).collect();
+        if !read.is_empty() {
+            let renewed = Digest::of_json(&json!([kept, read])).hex();
+            set_text(&mut objects[index], &path, &renewed);
+        }
+    }
 }
 
 /// A field that does not exist yet may repeat a value that is kept. `kept` has each as rendered, and as kept.
@@ -213,8 +288,6 @@ fn cannot_keep(message: String) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::document::Chart;
 

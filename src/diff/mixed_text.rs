@@ -1,7 +1,9 @@
 //! Text that is only partly generated, such as a configuration file with a random password in it. Keeping all of the
 //! old text would drop the changes to the rest.
 
-const SEPARATORS: [char; 10] = [':', '=', ' ', '"', '\'', '@', '/', ',', ';', '\n'];
+const SEPARATORS: [char; 13] = [
+    ':', '=', ' ', '"', '\'', '@', '/', ',', ';', '\n', '-', '_', '.',
+];
 
 /// The text before, between and after the parts in which two renders differ. Empty if none of it means anything.
 pub fn fixed_text(one: &str, other: &str) -> Vec<String> {
@@ -60,7 +62,14 @@ pub fn with_generated_parts_of(fixed: &[String], new: &str, old: &str) -> Option
     if fill(fixed, new)? != new {
         return None;
     }
-    fill(fixed, old)
+    // Parts that are led up to alike are told apart only by their order, which holds while nothing else changes.
+    let is_repeated = |piece: &String| {
+        let before = piece.rsplit('\n').next().unwrap_or_default();
+        let count = |text: &str| text.lines().filter(|it| it.starts_with(before)).count();
+        count(new) > 1 || count(old) > 1
+    };
+    let is_ambiguous = fixed[..fixed.len() - 1].iter().any(is_repeated);
+    fill(fixed, old).filter(|kept| !is_ambiguous || kept == old)
 }
 
 /// Finds each part by the text that leads up to it on its line.
@@ -112,6 +121,22 @@ mod tests {
             ),
             None
         );
+    }
+
+    #[test]
+    fn a_generated_part_never_moves_to_another_owner() {
+        let users = |names: [&str; 2], token: &str| {
+            names
+                .map(|name| format!("- name: {name}\n  password: {token}{name}\n"))
+                .concat()
+        };
+        let old = users(["ann", "bob"], "old");
+        assert_eq!(
+            kept(|it| users(["ann", "bob"], it), &old),
+            Some(old.clone())
+        );
+        assert_eq!(kept(|it| users(["bob", "ann"], it), &old), None);
+        assert_eq!(kept(|it| format!("bobby-{it}"), "alice-old"), None);
     }
 
     #[test]

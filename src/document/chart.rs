@@ -95,4 +95,7 @@ pub struct Generated {
     /// Where only parts of its text differ, the text before, between and after those.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fixed: Vec<String>,
+    /// `fixed` is of the text that the value holds in base64.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub encoded: bool,
 }

@@ -67,9 +67,20 @@ pub fn inherit(
             Ok::<_, Error>(helms.map(|live| entry(id, &live, manifests[index], &manager)))
         },
     );
-    let mut inventory = own.to_vec();
-    for entry in found {
-        inventory.extend(entry?);
+    let (mut inventory, mut warnings) = (own.to_vec(), warnings(release, &helm, choices));
+    let mut hooks = Vec::new();
+    for (entry, manifest) in found.into_iter().zip(manifests) {
+        let Some(entry) = entry? else { continue };
+        if manifest.annotation(HOOK_EVENTS).is_some() {
+            hooks.push(entry.object.to_string());
+        }
+        inventory.push(entry);
+    }
+    if !hooks.is_empty() {
+        warnings.push(format!(
+            "the hooks that Helm left join the release, so `retire` deletes them: {}",
+            hooks.join(", ")
+        ));
     }
     for record in &helm.records {
         let id = ObjectId::of(record);
@@ -82,7 +93,7 @@ pub fn inherit(
     Ok(Some(Inheritance {
         predecessor: None,
         inventory,
-        warnings: warnings(release, &helm, choices),
+        warnings,
     }))
 }
 

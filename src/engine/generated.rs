@@ -9,7 +9,7 @@ use super::{fetch::find_lock, plan::has_objects, session::Session, state::Releas
 use crate::{
     diff::{self, Existing, Hook, is_hook_run},
     document::{Chart, Choices, Kind, Lock, Occasion, Stored},
-    model::{Code, Error, Json, ObjectId, Result},
+    model::{Code, Digest, Error, Json, ObjectId, Result},
 };
 
 /// The lock to plan in place of `lock`, if that is another.
@@ -31,7 +31,13 @@ pub fn settle(
     }
     if !(choices.keep_generated || choices.from_helm || has_same_inputs(state, lock)) {
         let live = read_live(session, state, lock, &lock.objects)?;
-        refuse_changes(lock, &live, Occasion::Upgrade, "the chart or its values have changed, and the chart has made up new values for these")
+        let why = match last_inputs(state) {
+            Some(_) => {
+                "the chart or its values have changed, and the chart has made up new values for these"
+            }
+            None => "the chart has made up new values for these",
+        };
+        refuse_changes(lock, &live, Occasion::Upgrade, why)
             .map_err(|error| error.hint("add --keep-generated to keep the values that exist, or --regenerate to replace them"))?;
     }
     kept(session, state, lock)
@@ -75,8 +81,12 @@ fn generated_objects(lock: &Lock) -> BTreeSet<usize> {
     all.map(|generated| generated.field.object).collect()
 }
 
+fn last_inputs(state: &ReleaseState) -> Option<Digest> {
+    state.status().lock?.chart?.inputs
+}
+
 fn has_same_inputs(state: &ReleaseState, lock: &Lock) -> bool {
-    let last = state.status().lock.and_then(|last| last.chart?.inputs);
+    let last = last_inputs(state);
     last.is_some()
         && last
             == lock

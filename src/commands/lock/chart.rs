@@ -16,6 +16,7 @@ use crate::{
     document::{Capabilities, Chart, Choices, Lock, ReleaseStatus, Stored, inputs_digest},
     engine::{Observer, Session, generated, plan::is_installed, state::ReleaseState},
     model::{Code, Error, Release, Result},
+    policy::some_of,
     process::StepSink,
     source::{
         helm::{Archive, Helm, HelmRelease, Renderer, Setting, Values},
@@ -238,6 +239,12 @@ impl Prepared<'_> {
             notes: &first.notes,
         };
         search.run(&self.values.decrypted, &mut found);
+        if !found.unaltered.is_empty() {
+            self.sealer.warn(&format!(
+                "the chart takes no other value for {}, so whatever it derives from that outside a Secret is not masked",
+                some_of(found.unaltered.clone())
+            ));
+        }
         objects.iter().for_each(|object| self.secrets.learn(object));
         gathered.chart = Some(Chart {
             name: first.name,
@@ -253,7 +260,7 @@ impl Prepared<'_> {
                 .flat_map(|it| it.apis.keys().cloned())
                 .collect(),
             generated: diff::generated(&objects, &second)?,
-            notes: self.masked_notes(&first.notes, &found.lines),
+            notes: self.masked_notes(&first.notes, &found),
         });
         gathered.masked = found.fields;
         self.helm
@@ -280,17 +287,9 @@ impl Prepared<'_> {
         }
     }
 
-    /// `dependent` are the lines that depend on decrypted values. One that quotes none of them has transformed one.
-    fn masked_notes(&self, notes: &str, dependent: &[String]) -> Option<String> {
-        let redacted = self.secrets.redact(notes);
-        let lines = redacted.lines().map(|line| {
-            if dependent.iter().any(|it| it == line) {
-                "(secret)"
-            } else {
-                line
-            }
-        });
-        (!notes.trim().is_empty()).then(|| lines.collect::<Vec<_>>().join("\n"))
+    fn masked_notes(&self, notes: &str, found: &Found) -> Option<String> {
+        let lines: Vec<String> = notes.lines().map(|line| found.masked(line)).collect();
+        (!notes.trim().is_empty()).then(|| self.secrets.redact(&lines.join("\n")))
     }
 }
 

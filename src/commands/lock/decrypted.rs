@@ -7,7 +7,7 @@ use crate::{
     document::Field,
     source::{
         helm::{Rendered, Renderer},
-        sops::altered_value,
+        sops::{altered_value, spellings},
     },
 };
 
@@ -23,8 +23,28 @@ pub struct Search<'a> {
 #[derive(Default)]
 pub struct Found {
     pub fields: Vec<Field>,
-    /// The lines of the NOTES that depend on decrypted values.
-    pub lines: Vec<String>,
+    /// The lines of the NOTES that depend on decrypted values, each with the length of its start that does not.
+    lines: Vec<(String, usize)>,
+    /// The pointers to the values that could only be searched for as they are.
+    pub unaltered: Vec<String>,
+}
+
+impl Found {
+    /// A line of the NOTES, without what depends on a decrypted value.
+    pub fn masked(&self, line: &str) -> String {
+        let dependent = self.lines.iter().filter(|(text, _)| text == line);
+        match dependent.map(|(_, length)| *length).min() {
+            Some(length) => format!("{}(secret)", &line[..length]),
+            None => line.into(),
+        }
+    }
+}
+
+/// The length of the whole words with which both `line` and some line of `other` begin.
+fn shared_start(line: &str, other: &str) -> usize {
+    let ends = line.match_indices(' ').map(|(index, _)| index + 1);
+    let is_shared = |end: &usize| other.lines().any(|it| it.starts_with(&line[..*end]));
+    ends.take_while(is_shared).last().unwrap_or(0)
 }
 
 impl Search<'_> {
@@ -49,20 +69,20 @@ impl Search<'_> {
                     .fields
                     .extend(diff::dependent_fields(self.objects, &altered));
                 let differs = |line: &&str| !notes.lines().any(|other| other == *line);
-                found
-                    .lines
-                    .extend(self.notes.lines().filter(differs).map(Into::into));
+                for line in self.notes.lines().filter(differs) {
+                    found.lines.push((line.into(), shared_start(line, &notes)));
+                }
                 return;
             }
         }
         if let [pointer] = pointers {
             // It may be one of a few choices, or a key that has to parse.
-            let value = self.values.pointer(pointer).and_then(Value::as_str);
-            found.fields.extend(
-                value
-                    .into_iter()
-                    .flat_map(|it| diff::fields_quoting(self.objects, it)),
-            );
+            for text in self.values.pointer(pointer).into_iter().flat_map(spellings) {
+                found
+                    .fields
+                    .extend(diff::fields_quoting(self.objects, &text));
+            }
+            found.unaltered.push(pointer.clone());
         } else {
             let (first, second) = pointers.split_at(pointers.len() / 2);
             self.run(first, found);

@@ -1,13 +1,16 @@
 //! A lock of what Helm has deployed, for `--from-helm` without a chart.
 
+use serde_json::Value;
+
 use super::{
     options::LockOptions,
     seal::{Gathered, Sealer},
 };
 use crate::{
+    cluster::Cluster,
     document::{Lock, LockRef, Stored},
     engine::{Session, fetch::find_lock, state::ReleaseState},
-    model::{Code, Error, Release, Result},
+    model::{Code, Error, Json, ObjectId, Release, Result},
     source::helm::HelmRelease,
 };
 
@@ -44,9 +47,33 @@ pub fn lock_helm_release(
             "give the chart with --chart; or only make Helm forget it, with `kubectl delete secrets -n {namespace} -l owner=helm,name={name}`"
         )));
     }
-    let mut gathered = Gathered::new(helm.manifests()?, Vec::new());
+    let mut manifests = helm.manifests()?;
+    for located in &mut manifests.objects {
+        keep_live_versions(&session.cluster, &mut located.object)?;
+    }
+    let mut gathered = Gathered::new(manifests, Vec::new());
     gathered.chart = Some(helm.chart(&release.namespace));
     sealer.seal(gathered)
+}
+
+/// Helm never upgrades a CRD, so people do that by hand, and going back to the chart's would drop their fields.
+fn keep_live_versions(cluster: &Cluster, object: &mut Value) -> Result<()> {
+    let id = ObjectId::of(object);
+    if !id.is_crd() {
+        return Ok(());
+    }
+    let address = cluster
+        .discovery()?
+        .address(&id, object.text("/apiVersion"))?;
+    let live = cluster
+        .read(&address)
+        .map_err(|fault| fault.error().about(&id))?;
+    if let Some(live) = live
+        && let Some(versions) = object.pointer_mut("/spec/versions")
+    {
+        versions.clone_from(live.at("/spec/versions"));
+    }
+    Ok(())
 }
 
 pub(super) fn no_helm_release(release: &Release) -> Error {

@@ -114,7 +114,7 @@ impl<'a> Sealer<'a> {
         })
     }
 
-    fn warn(&self, text: &str) {
+    pub fn warn(&self, text: &str) {
         if self.warned.borrow_mut().insert(text.into()) {
             self.observer.warn(text);
         }

@@ -304,11 +304,17 @@ impl<'a> Rollout<'a> {
 
     fn failure(&self, code: Code, evidence: &Evidence, suffix: &str) -> Error {
         let Release { name, namespace } = &self.ceremony.intent.release;
+        let message = format!("{}: {}{suffix}", evidence.object, evidence.summary);
         let or_wait = if code == Code::RolloutTimeout {
             " or raise --timeout,"
         } else {
             ""
         };
+        if self.ceremony.intent.lock.is_none() {
+            return Error::failed(code, message).hint(format!(
+                "mend the cause{or_wait} and retire again; --no-hooks leaves the hooks out"
+            ));
+        }
         let mut hint = format!("mend the cause{or_wait} and deploy again");
         if evidence
             .blockers
@@ -331,10 +337,6 @@ impl<'a> Rollout<'a> {
                 "; `kubectl ceremony rollback {name} -n {namespace}` restores the last success"
             );
         }
-        Error::failed(
-            code,
-            format!("{}: {}{suffix}", evidence.object, evidence.summary),
-        )
-        .hint(hint)
+        Error::failed(code, message).hint(hint)
     }
 }

@@ -352,12 +352,14 @@ impl Assessor<'_> {
         };
         let predicted = predicted.as_ref().unwrap_or(&dry.object);
         intended.expected = Some(diff::footprint(&dry.object, &self.manager).owned);
-        describe(
-            &mut intended,
-            &live,
-            predicted,
-            &diff::stamps(&live, predicted, &wanted),
-        );
+        // The dry run of a takeover sends the first one's stamps back, and so is taken for their manager.
+        let mut stamps = diff::stamps(&live, &dry.object, &wanted);
+        for stamp in diff::stamps(&live, predicted, &wanted) {
+            if !stamps.contains(&stamp) {
+                stamps.push(stamp);
+            }
+        }
+        describe(&mut intended, &live, predicted, &stamps);
         if intended.change.action == Action::Update && intended.change.diff.is_empty() {
             let (gained, lost) = (
                 claimed.difference(&held).count(),

@@ -29,10 +29,46 @@ fn altered_text(text: &str) -> String {
     }
 }
 
+/// A value that is itself JSON or YAML, which a template may take apart by its keys.
+fn embedded_map(text: &str) -> Option<Value> {
+    let document = manifest::values("value", text.as_bytes()).ok()?.pop()?;
+    let has_values = |fields: &serde_json::Map<_, Value>| fields.values().any(|it| !it.is_null());
+    document
+        .as_object()
+        .is_some_and(has_values)
+        .then_some(document)
+}
+
+/// The texts by which a decrypted value, or a part of it, could show in a message or a field.
+pub fn spellings(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => {
+            let parts = embedded_map(text).map(|map| spellings(&map));
+            [vec![text.clone()], parts.unwrap_or_default()].concat()
+        }
+        Value::Number(number) => {
+            // A template prints 48151623 as 4.8151623e+07.
+            let scientific = format!("{:e}", number.as_f64().unwrap_or_default());
+            let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+            vec![number.to_string(), format!("{digits}e+{exponent:0>2}")]
+        }
+        Value::Array(items) => items.iter().flat_map(spellings).collect(),
+        Value::Object(fields) => fields.values().flat_map(spellings).collect(),
+        Value::Bool(_) | Value::Null => Vec::new(),
+    }
+}
+
 /// A boolean stays: it is no secret, and changing it would switch parts of a chart on or off.
 pub fn altered_value(value: &Value) -> Value {
     match value {
-        Value::String(text) => altered_text(text).into(),
+        Value::String(text) => match embedded_map(text) {
+            Some(map) => altered_value(&map).to_string().into(),
+            None => altered_text(text).into(),
+        },
+        Value::Array(items) => items.iter().map(altered_value).collect(),
+        Value::Object(fields) => (fields.iter())
+            .map(|(name, value)| (name.clone(), altered_value(value)))
+            .collect(),
         Value::Number(number) => match number.as_i64() {
             Some(whole) => whole.wrapping_add(1).into(),
             None => (number.as_f64().unwrap_or_default() * 2.0 + 1.0).into(),
@@ -95,9 +131,7 @@ pub fn altered_file(
                     let Some(value) = document.pointer_mut(&pointer) else {
                         continue;
                     };
-                    if !value.is_boolean() {
-                        values.push(value.as_str().map_or_else(|| value.to_string(), Into::into));
-                    }
+                    values.extend(spellings(value));
                     *value = altered_value(value);
                 }
                 altered += &format!("---\n{document}\n");

@@ -5,7 +5,7 @@ mod format;
 
 use std::{cell::OnceCell, sync::Arc, time::Duration};
 
-pub use alter::{altered_value, encrypted_leaves};
+pub use alter::{altered_value, encrypted_leaves, spellings};
 pub use format::is_ciphertext;
 
 use self::{alter::altered_file, format::Format};

@@ -160,3 +160,21 @@ fn an_interrupted_take_over_resumes() {
         assert_eq!(records(&lab), 0);
     }
 }
+
+#[test]
+fn a_crd_that_was_upgraded_by_hand_stays_and_a_daemon_set_is_upgraded_while_it_is_adopted() {
+    let lab = with_helm(Lab::new());
+    let agent = deployment("agent", 0, "{{ .Values.tag }}")
+        .replace("kind: Deployment", "kind: DaemonSet")
+        .replace("replicas: 0", "minReadySeconds: 0");
+    app(&lab, "1.0.0", &agent);
+    helm(&lab, "install web chart --set tag=1");
+    let group = format!("{}.example.test", lab.namespace);
+    let by_hand = "apply --server-side --force-conflicts -f -";
+    lab.kubectl_with(by_hand, &crd(&group, &["size", "colour"]));
+    lab.ok("deploy web --from-helm --out plan")
+        .says("the hooks that Helm left join the release")
+        .never_says("colour");
+    lab.ok("deploy web --from-helm --chart chart --set tag=2 --yes")
+        .says("verified");
+}

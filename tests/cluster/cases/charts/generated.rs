@@ -103,3 +103,37 @@ fn a_certificate_and_its_authority_stay_together_when_one_is_lost() {
         .says("would not fit");
     lost.ok(&format!("{deploy} --regenerate"));
 }
+
+#[test]
+fn keeping_a_generated_value_never_drops_the_change_that_was_asked_for() {
+    let lab = with_helm(Lab::new());
+    let certificate = r#"{{ (genSelfSignedCert .Values.host nil nil 9).Cert | b64enc }}"#;
+    let login = r#"{{ printf "%s:%s" .Values.user (randAlphaNum 16) | b64enc }}"#;
+    let checksum = r#"{{ include "shop/templates/secret.yaml" . | sha256sum }}"#;
+    let workload = format!(
+        "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: web}}\nspec:\n  replicas: 0\n  selector: {{matchLabels: {{app: web}}}}\n  \
+         template:\n    metadata: {{labels: {{app: web}}, annotations: {{checksum: '{checksum}'}}}}\n    \
+         spec: {{containers: [{{name: main, image: app, envFrom: [{{secretRef: {{name: s}}}}]}}]}}\n"
+    );
+    let maps =
+        configmap("certificate", certificate) + &configmap("login", &login.replace('"', "`"));
+    chart(&lab, "1.0.0", &(maps + &workload));
+    lab.write(
+        "chart/templates/secret.yaml",
+        secret("s", "db={{ .Values.db }}\\npassword={{ randAlphaNum 16 }}"),
+    );
+    let deploy = format!("{DEPLOY} --keep-generated --set host=a.example,user=ann,db=one");
+    lab.ok(&deploy);
+    lab.refuses(
+        &format!("{deploy} --set host=b.example"),
+        "generated_values",
+    )
+    .says("for other names");
+    lab.refuses(&format!("{deploy} --set user=bob"), "generated_values")
+        .says("ConfigMap/login");
+    lab.ok(&format!("{deploy} --set unused=1"))
+        .never_says("restarts its pods");
+    let moved = format!("{deploy} --set db=two");
+    lab.ok(&moved).says("restarts its pods");
+    lab.writes_nothing(|| lab.ok(&moved));
+}

@@ -116,11 +116,16 @@ fn whatever_a_chart_makes_of_encrypted_values_is_masked() {
     let templates = secret("s", "{{ .Values.password }}")
         + &configmap("url", "db://{{ .Values.password | upper }}@db")
         + &configmap("mode", "{{ .Values.mode }}")
+        + &configmap(
+            "part",
+            "{{ required `it` (.Values.json | fromJson).key | upper }}",
+        )
         + &configmap("plain", "{{ .Values.host }}");
     chart(
         &lab,
         "1.0.0",
-        &(templates + "{{ if .Values.fail }}{{ fail .Values.password }}{{ end }}"),
+        &(templates
+            + "{{ if .Values.fail }}{{ fail (cat .Values.password .Values.pin) }}{{ end }}"),
     );
     lab.write(
         "chart/values.schema.json",
@@ -128,12 +133,12 @@ fn whatever_a_chart_makes_of_encrypted_values_is_masked() {
     );
     lab.write(
         "chart/templates/NOTES.txt",
-        "At {{ .Values.host }}\nWith {{ .Values.password | upper }}\n",
+        "At {{ .Values.host }}\nWith {{ .Values.password }} {{ .Values.password | upper }}\n",
     );
     encrypt(
         &lab,
         "secret.yaml",
-        "password: hunter-1\nmode: hunter-mode\n",
+        "password: hunter-1\nmode: hunter-mode\npin: 48151623\njson: '{\"key\": \"hunter-2\"}'\n",
         "",
     );
     let deploy = format!("{DEPLOY} --values secret.yaml --set host=shop.example");
@@ -149,6 +154,7 @@ fn whatever_a_chart_makes_of_encrypted_values_is_masked() {
     lab.writes_nothing(|| lab.ok(&deploy));
     lab.run(&format!("{deploy} --set fail=true"))
         .exits(2)
+        .never_says("8151623")
         .never_says("hunter");
     lab.kubectl(r#"patch cm url -p {"data":{"key":"edited"}}"#);
     lab.run("verify web")
