@@ -11,6 +11,8 @@ mod simulator;
 
 mod commands;
 
+mod project;
+
 mod compat;
 
 mod unattended;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{
     folder::{CHAIN_FILE, File, files_in},
+    promotion,
     report::Audit,
 };
 use crate::{
@@ -116,6 +117,8 @@ fn broken_link(earlier: &File, later: &File) -> Option<String> {
             "{name} does not follow {}: one of them is foreign, forked or edited",
             earlier.name()
         )
+    } else if promotion::is_skipped(&old.status, new) {
+        format!("{name} did not go through the promotion gate")
     } else if let Some(declaring) = granted.declared_by {
         let is_declared = old.outcome == Outcome::Failed
             && old.plan.is_some_and(|plan| plan.digest == declaring)

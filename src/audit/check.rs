@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{
     api_log, chain,
     documents::Documents,
+    exports::Exports,
     folder::{File, read_receipts},
-    receipt,
+    promotion, receipt,
     report::{Audit, AuditOptions, Audited, Basis},
 };
 use crate::{
@@ -36,12 +37,17 @@ pub fn audit(path: &Path, options: &AuditOptions) -> Result<Audit> {
         safe_fs::folder_of(path)
     };
     let documents = Documents::scan(folder);
+    let earlier = options.after.as_deref().map(Exports::read).transpose()?;
     for file in &files {
         let (receipt, mut findings) = (&file.receipt, receipt::findings(&file.receipt));
         let signer = signer(file, signers.as_ref()).unwrap_or_else(|error| {
             findings.push(error.message);
             None
         });
+        match &earlier {
+            Some(exports) => findings.extend(promotion::against_exports(receipt, exports)),
+            None => audit.notes.extend(promotion::note(receipt)),
+        }
         let checked_with = documents.check(receipt, &mut findings);
         audit.findings.extend(
             findings

@@ -169,6 +169,10 @@ fn against_plan(receipt: &Receipt, plan: &Plan) -> Vec<String> {
     {
         findings.push("the rules that it says it met are not its plan's".into());
     }
+    let is_gated = granted.declared_by.is_none() && granted.promotion.is_some();
+    if plan.gated != is_gated || plan.project.is_some() && plan.project != receipt.status.project {
+        findings.push("what it says of its project and its gate is not what its plan says".into());
+    }
     let writes = plan
         .changes
         .iter()

@@ -5,11 +5,14 @@ mod chain;
 mod check;
 mod command;
 mod documents;
+mod exports;
 mod folder;
+mod promotion;
 mod receipt;
 mod report;
 
 pub use check::audit;
 pub use command::{ApplyCommand, not_made_by_command};
+pub use exports::Exports;
 pub use folder::{CHAIN_FILE, PLANS_FOLDER};
 pub use report::{Audit, AuditOptions, Audited, Basis};

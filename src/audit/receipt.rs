@@ -2,15 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::promotion;
 use crate::document::{
     policy::HealthRule,
     rollout::{Evidence, RuleSource},
 };
 use crate::{
     document::{
-        Action, Kind, Outcome, Receipt, Settled, Stored, WriteOutcome, policy::FindingState,
-        rollout::Verdict, step::argv_digest,
+        Action, Kind, Outcome, Receipt, Settled, Stored, WriteOutcome, encode,
+        policy::FindingState, rollout::Verdict, step::argv_digest,
     },
+    model::Digest,
     policy, readiness,
 };
 
@@ -107,6 +109,7 @@ pub fn findings(receipt: &Stored<Receipt>) -> Vec<String> {
     }
     if receipt.kind != Kind::Rebuild {
         findings.extend(unauthorised(receipt));
+        findings.extend(promotion::unmet(receipt));
         let granted = &receipt.authorisation;
         let keep = granted.keeps_recorded_rules(receipt.outcome);
         let due = match receipt.lock {
@@ -211,9 +214,14 @@ fn unauthorised(receipt: &Receipt) -> Option<String> {
     }
     let rules = [&granted.recorded_rules, &granted.proposed_rules];
     let at = granted.at.unwrap_or(receipt.started_at);
+    let approved = match &granted.index {
+        Some(index) if index.lists(plan) => Digest::of(&encode(index).ok()?),
+        Some(_) => return Some("its approvals are of an index that does not list its plan".into()),
+        None => plan,
+    };
     match policy::authorise(
         &rules,
-        &plan,
+        &approved,
         &granted.approvals,
         at,
         granted.break_glass.is_some(),

@@ -14,6 +14,8 @@ use crate::{
 pub struct AuditOptions {
     pub expect: Option<Digest>,
     pub signers: Option<PathBuf>,
+    /// A folder with the receipts of the environment that these were promoted from.
+    pub after: Option<PathBuf>,
     pub api_logs: Vec<PathBuf>,
     /// Users in those logs who are controllers, beyond the ones that their names give away.
     pub controllers: Vec<String>,

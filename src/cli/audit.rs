@@ -14,7 +14,7 @@ use crate::{
 /// Check a receipt, or a folder of them as a chain (offline)
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony audit evidence/ --signers allowed_signers")]
-#[command(mut_arg("emit_command", |flag| flag.conflicts_with("api_logs")))]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(["api_logs", "after"])))]
 pub struct Args {
     /// A receipt, or a folder from `history --export`
     #[arg(value_name = "RECEIPT|DIR")]
@@ -25,6 +25,9 @@ pub struct Args {
     /// An OpenSSH allowed_signers file; every receipt must be signed by someone in it
     #[arg(long, value_name = "FILE")]
     signers: Option<PathBuf>,
+    /// The exported receipts of the environment that these were promoted from, to check the promotions against
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    after: Option<PathBuf>,
     /// The API server's audit log (JSON lines, or gzipped) to reconcile the receipts with; repeat it for more files
     #[arg(long = "api-log", value_name = "FILE")]
     api_logs: Vec<PathBuf>,
@@ -44,6 +47,7 @@ impl Args {
             path,
             expect,
             signers,
+            after,
             api_logs,
             controllers,
             apply_command,
@@ -52,6 +56,7 @@ impl Args {
         let options = AuditOptions {
             expect,
             signers,
+            after,
             api_logs,
             controllers,
         };

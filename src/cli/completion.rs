@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{App, Report};
 use crate::{
     commands,
-    engine::Observer,
+    engine::Warn,
     model::Result,
     render::{Page, Tone},
 };

@@ -13,38 +13,31 @@ use crate::{
     cluster::Rights,
     document::{Plan, Stored},
     engine::{self, Request, RunOptions, Session},
-    model::{Release, Result},
+    model::{Code, Error, Release, Result},
     render,
     safe_fs::{Output, quoted},
     workspace::PinnedContext,
 };
 
 /// The flags that mean nothing to a command that only plans.
-pub const APPLYING: [&str; 8] = [
-    "no_wait",
-    "break_glass",
-    "receipt",
-    "sign_key",
-    "reason",
-    "ticket",
-    "trace_id",
-    "run_id",
+pub const APPLYING: [&str; 7] = [
+    "no_wait", "receipt", "sign_key", "reason", "ticket", "trace_id", "run_id",
 ];
 
 /// For the commands that either save a plan or go on to apply it.
 #[derive(Args)]
 pub struct OutOrRun {
-    /// Only plan, and write the plan here; never replaces a file
+    /// Only plan, and write the plan here, or a project's into this folder; never replaces a file
     #[arg(long, value_name = "PLAN", conflicts_with_all = APPLYING)]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// With --out, exit 1 if the plan has changes
     #[arg(long, requires = "out")]
-    exit_code: bool,
+    pub exit_code: bool,
     /// First abort an unfinished ceremony whose holder has stopped
     #[arg(long, conflicts_with = "out")]
-    take_over: bool,
+    pub take_over: bool,
     #[command(flatten)]
-    run: RunFlags,
+    pub run: RunFlags,
 }
 
 pub enum Ending {
@@ -71,6 +64,13 @@ impl OutOrRun {
 
     pub fn ending(self) -> Result<Ending> {
         if let Some(path) = self.out {
+            // A project's plans meet the promotion gate, and so may need it.
+            if self.run.break_glass.is_some() {
+                return Err(
+                    Error::input(Code::Usage, "--break-glass cannot be used with --out")
+                        .hint("pass it to `apply`"),
+                );
+            }
             return Ok(Ending::Save {
                 out: Some(Output::reserve(&path)?),
                 full: self.run.full,

@@ -11,6 +11,7 @@ use crate::{
     model::{Code, Error, ObjectRef, Result},
     process::SigningKey,
     render::Terminal,
+    safe_fs::quoted,
     workspace::Settings,
 };
 
@@ -29,6 +30,9 @@ pub struct Globals {
     /// The workspace [default: $XDG_STATE_HOME/kubectl-ceremony]
     #[arg(long, global = true, env = "CEREMONY_DIR", hide_env_values = true, value_hint = ValueHint::DirPath)]
     dir: Option<std::ffi::OsString>,
+    /// The project file, for --env [default: ceremony.yaml in this folder or above]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub project: Option<PathBuf>,
     /// What goes to stdout
     #[arg(
         short,
@@ -61,7 +65,11 @@ impl Globals {
         } else {
             None
         };
-        self.settings_for(context).aim()
+        let project = self
+            .project
+            .iter()
+            .map(|file| format!(" --project {}", quoted(file)));
+        self.settings_for(context).aim() + &project.collect::<String>()
     }
 
     pub fn settings_for(&self, context: Option<&String>) -> Settings {
@@ -123,6 +131,9 @@ pub struct ChoiceFlags {
     /// Run no Helm hook
     #[arg(long)]
     no_hooks: bool,
+    /// Prove the rollout and make a receipt even if nothing changes
+    #[arg(long)]
+    prove_again: bool,
 }
 
 impl ChoiceFlags {
@@ -144,6 +155,7 @@ impl ChoiceFlags {
             keep_generated: self.keep_generated,
             regenerate: self.regenerate,
             no_hooks: self.no_hooks,
+            prove_again: self.prove_again,
             ..Choices::default()
         }
     }
@@ -180,7 +192,7 @@ fn commit_id(text: &str) -> Result<String, String> {
 
 #[derive(Args)]
 pub struct RecordFlags {
-    /// Also write the receipt here; never replaces a file
+    /// Also write the receipt here, or a project's into this folder; never replaces a file
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
     /// Sign the receipt with this SSH key
@@ -220,6 +232,8 @@ impl RecordFlags {
             checkout: None,
             break_glass: None,
             approvals: Vec::new(),
+            index: None,
+            earlier: Vec::new(),
             signer: self
                 .sign_key
                 .as_deref()
@@ -248,9 +262,9 @@ pub struct RunFlags {
     /// Do not wait for the rollout; the outcome is applied_unverified
     #[arg(long)]
     pub no_wait: bool,
-    /// Stand in for missing approvals and for the gitops rule, on the record
+    /// Stand in for missing approvals, the gitops rule and the promotion gate, on the record
     #[arg(long, value_name = "REASON", value_parser = remark)]
-    break_glass: Option<String>,
+    pub break_glass: Option<String>,
     /// Fold nothing in the plan that is shown
     #[arg(long)]
     pub full: bool,
@@ -259,6 +273,11 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
+    /// A project has many receipts, so `--receipt` names a folder.
+    pub fn take_receipt(&mut self) -> Option<PathBuf> {
+        self.record.receipt.take()
+    }
+
     pub fn options(self, confirmed: bool) -> Result<(RunOptions, Option<ReceiptCopy>)> {
         let (options, copy) = self.record.options(self.timeout.duration())?;
         Ok((
@@ -280,4 +299,16 @@ pub fn check_can_ask(ask: bool) -> Result<()> {
     }
     Err(Error::refused(Code::ConfirmationNeeded, "there is no terminal to ask on")
         .hint("pass --yes; or save a plan with --out, review it, and pass its digest to `apply --confirm`"))
+}
+
+/// Without --env, a command works on one release.
+pub fn only_name(names: &[String]) -> Result<&str> {
+    match names {
+        [name] => Ok(name),
+        _ => Err(Error::input(
+            Code::Usage,
+            format!("{} names are given, and one is needed", names.len()),
+        )
+        .hint("name one release; each file needs its own -f, and several releases need --env")),
+    }
 }

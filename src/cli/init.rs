@@ -2,12 +2,18 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{App, Report, signals};
+use super::{
+    App, Report,
+    project::{self, EnvFlag},
+    signals,
+};
 use crate::{
     commands::{self, InitOptions, ToolChoice},
     kubeconfig::AccessChoices,
-    model::{Digest, Result},
+    model::{Digest, Error, Result},
+    project::Context,
     render::{self, Page},
+    workspace::Settings,
 };
 
 /// Pin a context: its server, its cluster, and the kubectl that will speak to it
@@ -15,7 +21,9 @@ use crate::{
 #[command(after_help = "\
 Examples:
   kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl
-  kubectl ceremony init --tool helm --tool sops")]
+  kubectl ceremony init --tool helm --tool sops
+  kubectl ceremony init --env production")]
+#[command(mut_arg("env", |flag| flag.conflicts_with("cluster_uid")))]
 pub struct Args {
     /// The kubectl to pin [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
@@ -50,6 +58,8 @@ pub struct Args {
     /// A variable that the tool may see
     #[arg(long, value_name = "NAME", requires = "tools")]
     tool_env: Vec<String>,
+    #[command(flatten)]
+    env: EnvFlag,
 }
 
 fn tool(text: &str) -> Result<ToolChoice, String> {
@@ -88,7 +98,12 @@ impl Args {
             probes,
             tools,
             tool_env,
+            env: EnvFlag { env },
         } = self;
+        let contexts = env
+            .as_deref()
+            .map(|name| contexts_of(app, name))
+            .transpose()?;
         let (settings, mut page, mut pinned) =
             (app.globals.settings()?, Page::default(), Vec::new());
         signals::catch(&app.terminal.stop);
@@ -97,7 +112,8 @@ impl Args {
             page.append(render::tool(&pin));
             pinned.push(pin);
         }
-        let is_about_the_context = kubectl.is_some()
+        let is_about_the_context = contexts.is_some()
+            || kubectl.is_some()
             || kubectl_digest.is_some()
             || cluster_uid.is_some()
             || pin_helper
@@ -121,8 +137,46 @@ impl Args {
             access,
             probes,
         };
+        if let Some(contexts) = contexts {
+            return pin_each(app, &contexts, &options, page);
+        }
         let pin = commands::init(&settings, &options, &app.terminal, &app.terminal.stop)?;
         page.append(render::pin(&pin));
         Report::of(&*pin, page)
     }
+}
+
+/// Each with the namespace of its first release, by which someone who may not read kube-system knows the cluster.
+fn contexts_of(app: &App, environment: &str) -> Result<Vec<Settings>> {
+    let (project, clusters) = (project::load(app)?, project::clusters(app)?);
+    let environment = project.environment(environment)?;
+    clusters.check_contexts(&project, environment)?;
+    let settings = |context: &Context| Settings {
+        namespace: context.releases.iter().find_map(|it| it.namespace.clone()),
+        ..clusters.settings_for(&context.name)
+    };
+    Ok(environment.contexts.iter().map(settings).collect())
+}
+
+/// One that fails does not keep the others from being pinned.
+fn pin_each(
+    app: &App,
+    contexts: &[Settings],
+    options: &InitOptions,
+    mut page: Page,
+) -> Result<Report> {
+    let (mut pins, mut problems) = (Vec::new(), Vec::new());
+    for settings in contexts {
+        app.terminal.stop.check()?;
+        match commands::init(settings, options, &app.terminal, &app.terminal.stop) {
+            Ok(pin) => {
+                page.append(render::pin(&pin));
+                pins.push(json!(*pin));
+            }
+            Err(error) => {
+                problems.push(error.about(settings.context.as_deref().unwrap_or_default()))
+            }
+        }
+    }
+    Ok(Report::of(&json!({"pins": pins}), page)?.failing(Error::all(problems).err()))
 }

@@ -21,6 +21,7 @@ mod lock;
 mod manifests;
 mod parser;
 mod plan;
+mod project;
 mod prune;
 mod rebuild;
 mod report;

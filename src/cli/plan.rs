@@ -53,11 +53,10 @@ impl Args {
             .commit
             .claimed()
             .or_else(|| git::exact_commit(".".as_ref(), &lock));
+        let choices = self.choices.choices();
         let request = Request {
-            kind: Kind::Deploy,
-            lock: Some(&lock),
-            choices: &self.choices.choices(),
             commit: commit.as_ref(),
+            ..Request::new(Kind::Deploy, Some(&lock), &choices)
         };
         if let Some(emitter) = emitter {
             return emit_preflight(

@@ -76,6 +76,14 @@ impl Report {
         }
     }
 
+    /// The exit code speaks of the clusters, whether or not the report can be printed.
+    pub fn after_writing(self) -> Self {
+        Self {
+            wrote: true,
+            ..self
+        }
+    }
+
     pub fn differing(self, differs: bool) -> Self {
         Self { differs, ..self }
     }
@@ -101,21 +109,20 @@ impl Report {
 
     /// Adds `flags` to each command in the hint that would write: pasted without them, it could meet another cluster.
     pub fn aimed(mut self, flags: &str) -> Self {
-        let writes = |text: &str| {
-            ["resume", "abort", "rebuild", "rollback", "retire", "apply"]
-                .iter()
-                .any(|verb| text.starts_with(&format!("kubectl ceremony {verb} ")))
+        let writes = |command: &str| {
+            [
+                "resume ",
+                "abort ",
+                "rebuild ",
+                "rollback ",
+                "retire ",
+                "apply ",
+                "deploy --env ",
+            ]
+            .iter()
+            .any(|verb| command.starts_with(verb))
         };
-        if let Some(hint) = self.error.as_mut().and_then(|error| error.hint.as_mut()) {
-            let parts = hint.split('`').map(|part| {
-                if writes(part) {
-                    format!("{part}{flags}")
-                } else {
-                    part.into()
-                }
-            });
-            *hint = parts.collect::<Vec<_>>().join("`");
-        }
+        self.error = self.error.map(|error| error.aimed(flags, writes));
         self
     }
 
@@ -288,7 +295,7 @@ impl ReceiptCopy {
         self.receipt.path()
     }
 
-    fn write(self, receipt: &Stored<Receipt>, workspace: &Workspace) -> Result<()> {
+    pub fn write(self, receipt: &Stored<Receipt>, workspace: &Workspace) -> Result<()> {
         self.receipt.write(receipt.bytes())?;
         workspace
             .signature(receipt.digest())?

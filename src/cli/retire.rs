@@ -63,12 +63,7 @@ impl Args {
             force_conflicts: self.force_conflicts,
             ..Choices::default()
         };
-        let request = Request {
-            kind: Kind::Retire,
-            lock: None,
-            choices: &choices,
-            commit: None,
-        };
+        let request = Request::new(Kind::Retire, None, &choices);
         if let Some(emitter) = emitter {
             let output = if let Ending::Save { out: Some(out), .. } = &ending {
                 Some(out.path())

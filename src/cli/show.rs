@@ -5,8 +5,9 @@ use serde_json::json;
 use super::{App, Report, report::Format};
 use crate::{
     compat,
-    document::{Document, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
+    document::{Document, Index, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
     model::{Code, Error, Result, limits},
+    project::Plans,
     render::{self, Page, PublicSummary, Tone},
     safe_fs::{self, Authority},
 };
@@ -20,7 +21,7 @@ Examples:
   kubectl ceremony show web.lock --images
   kubectl ceremony show web.receipt.json -o markdown --public")]
 pub struct Args {
-    /// The document
+    /// The document, or a project's folder of plans
     file: PathBuf,
     /// Fold nothing in a plan
     #[arg(long)]
@@ -38,9 +39,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        if self.file.is_dir() && !self.images && !self.public {
+            return self.report_plans(app.globals.output == Format::Markdown);
+        }
         let bytes = safe_fs::read(&self.file, Authority::Plain, limits::DOCUMENT_BYTES)?;
         self.report(bytes, app.globals.output == Format::Markdown)
             .map_err(|error| error.about(self.file.display()))
+    }
+
+    fn report_plans(&self, markdown: bool) -> Result<Report> {
+        let plans = Plans::read(&self.file)?;
+        let page = match (markdown, self.summary) {
+            (true, _) => render::combined_comment(&plans, self.full)?,
+            (false, true) => render::combined_summary(&plans)?,
+            (false, false) => render::combined(&plans, self.full)?,
+        };
+        Ok(Report::new(plans.index.bytes(), move || page))
     }
 
     fn report(&self, bytes: Vec<u8>, markdown: bool) -> Result<Report> {
@@ -55,6 +69,12 @@ impl Args {
             return Ok(Report::new(bytes, move || page));
         }
         let noun = schema.split('/').nth(1).unwrap_or_default();
+        if noun == Index::NOUN {
+            return Err(
+                Error::input(Code::Usage, "an index is shown with its plans")
+                    .hint("name its folder"),
+            );
+        }
         for (given, flag, wanted) in [
             (self.images, "--images", Lock::NOUN),
             (self.public, "--public", Receipt::NOUN),

@@ -98,6 +98,27 @@ impl ChartFlags {
 }
 
 impl SourceFlags {
+    /// What a project file gives in place of these.
+    pub const IDS: [&str; 17] = [
+        "files",
+        "kustomize",
+        "recursive",
+        "version",
+        "policy",
+        "images",
+        "qinglong_report",
+        "chart",
+        "repo",
+        "chart_version",
+        "values",
+        "set",
+        "set_string",
+        "skip_crds",
+        "plain_http",
+        "ca_file",
+        "registry_config",
+    ];
+
     pub fn reads_stdin(&self) -> bool {
         self.files
             .iter()
@@ -131,6 +152,7 @@ impl SourceFlags {
             version: self.version,
             policy: self.policy,
             images: self.images,
+            shares_images: false,
             report: self.qinglong_report,
             settings: Some(settings),
             steps: Default::default(),

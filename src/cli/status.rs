@@ -1,11 +1,18 @@
 use serde_json::json;
 
-use super::{App, Report};
+use super::{
+    App, Report,
+    project::{self, EnvFlag},
+};
 use crate::{cluster::Rights, commands, model::Result, render};
 
 /// Show where a release stands, or list the releases
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl ceremony status web -n shop")]
+#[command(after_help = "\
+Examples:
+  kubectl ceremony status web -n shop
+  kubectl ceremony status --all-envs")]
+#[command(mut_arg("env", |flag| flag.conflicts_with_all(["name", "all_namespaces"])))]
 pub struct Args {
     /// The release's name
     name: Option<String>,
@@ -15,10 +22,18 @@ pub struct Args {
     /// List the release's inventory
     #[arg(long, requires = "name", conflicts_with = "all_namespaces")]
     objects: bool,
+    #[command(flatten)]
+    env: EnvFlag,
+    /// Show every environment of the project, and what is waiting for promotion
+    #[arg(long, conflicts_with_all = ["name", "all_namespaces", "env"])]
+    all_envs: bool,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
+        if self.all_envs || self.env.env.is_some() {
+            return project::status(app, self.env.env.as_deref());
+        }
         let pinned_context = app.pinned_context()?;
         let release = self
             .name

@@ -2,14 +2,18 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{App, Report, signals};
+use super::{
+    App, Report,
+    project::{self, EnvFlag},
+    signals,
+};
 use crate::{
     cluster::{Rights, side_by_side},
     commands::{self, Verification, VerifyOptions},
     compat::find_inheritance,
     document::policy::Span,
     engine::Session,
-    model::{Code, Error, Release, Result},
+    model::{Code, Error, ErrorKind, Release, Result},
     policy::some_of,
     render::{self, Verified},
     workspace::PinnedContext,
@@ -20,10 +24,12 @@ use crate::{
 #[command(after_help = "\
 Examples:
   kubectl ceremony verify web -n shop --context eu --context us
-  kubectl ceremony verify -A --strict")]
+  kubectl ceremony verify -A --strict
+  kubectl ceremony verify --env production")]
+#[command(mut_arg("env", |flag| flag.conflicts_with_all(["all", "all_namespaces", "lock"])))]
 pub struct Args {
     /// The release's name
-    #[arg(required_unless_present_any = ["all", "all_namespaces"], conflicts_with_all = ["all", "all_namespaces"])]
+    #[arg(required_unless_present_any = ["all", "all_namespaces", "env"], conflicts_with_all = ["all", "all_namespaces"])]
     name: Option<String>,
     /// Check every release in the namespace
     #[arg(long)]
@@ -40,22 +46,29 @@ pub struct Args {
     /// How long to watch what is still pending, for each release
     #[arg(long, value_name = "DURATION", default_value = "0s")]
     timeout: Span,
+    #[command(flatten)]
+    env: EnvFlag,
 }
+
+/// How many contexts are checked at once.
+const AT_ONCE: usize = 8;
+
+/// A context to check, and for a project its releases there.
+type Target = (Option<String>, Option<Vec<Release>>);
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let named: Vec<Option<&String>> = app.globals.contexts.iter().map(Some).collect();
-        let contexts = if named.is_empty() { vec![None] } else { named };
+        let contexts = self.targets(app)?;
         signals::catch(&app.terminal.stop);
-        let in_context = |_, context: &Option<&String>| {
-            let pinned_context = PinnedContext::open(&app.globals.settings_for(*context));
+        let in_context = |_, (context, releases): &Target| {
+            let pinned_context = PinnedContext::open(&app.globals.settings_for(context.as_ref()));
             let name = pinned_context
                 .as_ref()
                 .map(|pinned| pinned.context_name().to_owned())
                 .ok();
-            let context = name.or(context.cloned()).unwrap_or_default();
+            let context = name.or(context.clone()).unwrap_or_default();
             pinned_context
-                .and_then(|pinned| self.verify(app, pinned, contexts.len() > 1))
+                .and_then(|pinned| self.verify(app, pinned, releases.clone(), contexts.len() > 1))
                 .unwrap_or_else(|error| {
                     vec![Verified {
                         context,
@@ -64,7 +77,7 @@ impl Args {
                     }]
                 })
         };
-        let results: Vec<Verified> = side_by_side(&contexts, contexts.len(), in_context)
+        let results: Vec<Verified> = side_by_side(&contexts, AT_ONCE, in_context)
             .into_iter()
             .flatten()
             .collect();
@@ -88,10 +101,40 @@ impl Args {
         Ok(Report::of(&json!({"ok": error.is_none(), "contexts": each}), page)?.failing(error))
     }
 
+    fn targets(&self, app: &App) -> Result<Vec<Target>> {
+        let Some(environment) = &self.env.env else {
+            let named: Vec<Target> = (app.globals.contexts.iter())
+                .map(|it| (Some(it.clone()), None))
+                .collect();
+            return Ok(if named.is_empty() {
+                vec![(None, None)]
+            } else {
+                named
+            });
+        };
+        let (project, clusters) = (project::load(app)?, project::clusters(app)?);
+        let (environment, names) = (project.environment(environment)?, self.name.as_slice());
+        project.check_names(environment, names)?;
+        clusters.check(&project, environment)?;
+        let mut targets = Vec::new();
+        for context in &environment.contexts {
+            let releases = context
+                .chosen(names)
+                .into_iter()
+                .map(|spec| clusters.release(&context.name, spec));
+            targets.push((
+                Some(context.name.clone()),
+                Some(releases.collect::<Result<_>>()?),
+            ));
+        }
+        Ok(targets)
+    }
+
     fn verify(
         &self,
         app: &App,
         pinned_context: PinnedContext,
+        of_project: Option<Vec<Release>>,
         among_others: bool,
     ) -> Result<Vec<Verified>> {
         let named = self
@@ -114,8 +157,8 @@ impl Args {
             &app.terminal.stop,
             find_inheritance,
         )?;
-        let releases = match named {
-            Some(release) => vec![release],
+        let releases = match of_project.or(named.map(|release| vec![release])) {
+            Some(releases) => releases,
             None => releases_in(&session, &namespace)?,
         };
         let options = VerifyOptions {
@@ -127,6 +170,13 @@ impl Args {
         for release in releases {
             session.cluster.check_stop()?;
             let result = commands::verify(&session, &release, &options);
+            // The project says that it should be there.
+            let result = result.map_err(|error| match error.code {
+                Code::UnknownRelease if self.env.env.is_some() => error
+                    .with_kind(ErrorKind::Finding)
+                    .hint("deploy the environment"),
+                _ => error,
+            });
             results.push(Verified {
                 context: context.clone(),
                 release: Some(release),

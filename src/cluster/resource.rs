@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::{
-    document::ServedKind,
+    document::{Capabilities, ServedKind},
     model::{Json, ObjectId, ObjectRef},
 };
 
@@ -80,6 +80,17 @@ impl Resource {
             collectable: true,
             is_guessed: false,
         })
+    }
+
+    /// Adds the kinds of a CRD that is yet to be written.
+    pub fn add_to(capabilities: &mut Capabilities, crd: &Value) {
+        let versions = crd.list("/spec/versions").iter();
+        for resource in versions.filter_map(|it| Self::defined_by(crd, it.text("/name"))) {
+            let kinds = capabilities.apis.entry(resource.api_version()).or_default();
+            if kinds.iter().all(|it| it.kind != resource.kind) {
+                kinds.push(resource.served_kind());
+            }
+        }
     }
 
     pub fn api_version(&self) -> String {

@@ -12,8 +12,8 @@ use crate::{
         generations::{Found, Generations},
         state::ReleaseState,
     },
-    model::{Code, Digest, Error, Release, Result, limits},
-    safe_fs::{self, Authority, Output},
+    model::{Code, Digest, Release, Result, limits},
+    safe_fs::{self, Authority, Output, make_folder},
 };
 
 #[derive(Serialize)]
@@ -142,21 +142,6 @@ fn record_ends(folder: &Path, first: &Generation, last: &Generation) -> Result<(
         ),
         written => written,
     }
-}
-
-fn make_folder(path: &Path) -> Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path)
-        .map_err(|cause| {
-            Error::input(
-                Code::FileUnwritable,
-                format!("cannot make the folder {}: {cause}", path.display()),
-            )
-            .hint("choose another place")
-        })
 }
 
 /// Locks stay behind: they hold Secret values.

@@ -12,6 +12,7 @@ mod history;
 mod init;
 mod lock;
 mod manifests;
+pub mod project;
 mod prune;
 mod rollback;
 mod run;
@@ -29,7 +30,7 @@ pub use health::{Judged, health};
 pub use history::{Listed, history};
 pub use init::{InitOptions, init};
 pub use lock::{
-    ChartOptions, LockOptions, lock_chart, lock_helm_release, lock_manifests, with_chart,
+    ChartInputs, ChartOptions, LockOptions, Prepared, lock_chart, lock_helm_release, lock_manifests,
 };
 pub use manifests::manifests;
 pub use prune::{PruneOptions, Pruning, Reason, StoredLock};

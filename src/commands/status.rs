@@ -50,6 +50,17 @@ pub enum HeadPhase {
 }
 
 impl Status {
+    /// What it runs, in a word: its version, or else its chart's, or else the start of its lock's digest.
+    pub fn label(&self) -> String {
+        let of_chart = self.chart.as_ref().map(ToString::to_string);
+        let of_lock = self.lock.map(|digest| digest.hex()[..8].into());
+        self.version
+            .clone()
+            .or(of_chart)
+            .or(of_lock)
+            .unwrap_or_else(|| "-".into())
+    }
+
     fn of(slot: &HeadSlot, detail: Option<Detail>) -> Self {
         let head: Option<&Head> = slot.sound();
         let lock = head.and_then(|head| head.lock.clone());
@@ -72,6 +83,10 @@ impl Status {
 pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
     let state = ReleaseState::known(session, release)?;
     fork::warn(session, &state)?;
+    Ok(status_of(session, &state))
+}
+
+pub fn status_of(session: &Session<'_>, state: &ReleaseState) -> Status {
     // However an unfinished ceremony ends, its lock is then the one that a rollback leaves.
     let unfinished = state.unfinished(session, None).ok().flatten();
     let attempted = unfinished.and_then(|intent| intent.lock.clone());
@@ -88,7 +103,7 @@ pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
         },
         inventory: last.inventory.clone(),
     });
-    Ok(Status::of(&state.slot, detail))
+    Status::of(&state.slot, detail)
 }
 
 /// The releases in `namespace`, or everywhere when that is empty.

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Authorisation, Base, Commit, Document, Entry, Kind, LockRef, Locked, PlanRef, Remarks,
-    Retirement, Tombstone, policy::Policy, predecessor::Predecessor, rollout::Reading,
+    Action, Authorisation, Base, Commit, Document, Entry, Kind, LockRef, Locked, Membership,
+    PlanRef, Remarks, Retirement, Tombstone, policy::Policy, predecessor::Predecessor,
+    rollout::Reading,
 };
 use crate::model::{Digest, ObjectId, Release};
 
@@ -33,6 +34,8 @@ pub struct Intent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupted_lock: Option<LockRef>,
     pub policy: Option<Policy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Membership>,
     pub wait: bool,
     pub remarks: Remarks,
     pub authorisation: Authorisation,

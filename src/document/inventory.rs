@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, LockRef, ProofTerms, Retirement, Sighting, Tombstone, is_default,
+    Action, LockRef, Membership, ProofTerms, Retirement, Sighting, Tombstone, is_default,
     policy::{Governance, Policy},
     predecessor::Predecessor,
 };
@@ -146,6 +146,8 @@ pub struct ReleaseStatus {
     /// The predecessor's head that the release took over from, whose locks count as having succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<Predecessor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Membership>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ pub mod command;
 mod commit;
 mod generation;
 mod head;
+mod index;
 mod intent;
 mod inventory;
 mod lock;
@@ -16,6 +17,8 @@ mod pin;
 mod plan;
 pub mod policy;
 mod predecessor;
+mod project;
+mod promotion;
 mod receipt;
 mod retirement;
 pub mod rollout;
@@ -33,6 +36,7 @@ pub use chart::{Chart, ChartRef, Field, Generated, inputs_digest};
 pub use commit::Commit;
 pub use generation::Generation;
 pub use head::{Attempt, Head, Holder, Phase};
+pub use index::{Index, Indexed};
 pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, ReleaseStatus, SharedField, State, Success};
 pub use lock::{Lock, LockRef, Source};
@@ -40,7 +44,10 @@ pub use pin::{ClusterIdentity, Pin, Target, ToolPin};
 pub use plan::{
     Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary,
 };
+pub use policy::{EarlierCluster, Gate};
 pub use predecessor::{Deployed, Origin, Predecessor, Provenance};
+pub use project::{Candidate, Membership, ProjectDeploy};
+pub use promotion::{EarlierHistory, EarlierReceipt};
 pub use receipt::{
     Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled,
     Vacancy, WriteOutcome,

@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, Commit, Document, LockRef, Retirement, Storage, Target, is_default,
+    Action, Candidate, Commit, Document, LockRef, Membership, Retirement, Storage, Target,
+    is_default,
     policy::{Governance, Policy},
     predecessor::Predecessor,
 };
@@ -61,6 +62,11 @@ pub struct Plan {
     /// The rules recorded in the cluster, which govern this plan as well as the policy's.
     #[serde(default, skip_serializing_if = "Governance::is_empty")]
     pub recorded_rules: Governance,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Membership>,
+    /// It has to pass the promotion gate.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gated: bool,
 }
 
 impl Document for Plan {
@@ -80,16 +86,25 @@ impl Document for Plan {
 }
 
 impl Plan {
-    /// The rules that the new lock brings. A retirement brings none, so the recorded ones stand.
+    /// The rules that the new lock brings. A retirement brings none, so the recorded ones stand. So does the recorded
+    /// gate, unless this is a project's deploy.
     pub fn proposed_rules(&self) -> Governance {
-        match self.kind {
-            Kind::Deploy | Kind::Rollback => self
-                .policy
-                .as_ref()
-                .map(Policy::governance)
-                .unwrap_or_default(),
-            Kind::Retire | Kind::Rebuild => self.recorded_rules.clone(),
+        if matches!(self.kind, Kind::Retire | Kind::Rebuild) {
+            return self.recorded_rules.clone();
         }
+        let of_policy = self.policy.as_ref().map(Policy::governance);
+        let after = match self.project.as_ref().and_then(|it| it.deploy.as_ref()) {
+            Some(deploy) => deploy.after.clone(),
+            None => self.recorded_rules.after.clone(),
+        };
+        Governance {
+            after,
+            ..of_policy.unwrap_or_default()
+        }
+    }
+
+    pub fn candidate(&self) -> Option<&Candidate> {
+        self.project.as_ref()?.candidate()
     }
 
     /// Whether it changes an object, the inventory or the rules. Recording a version or proving a rollout is no change.
@@ -222,6 +237,9 @@ pub struct Choices {
     /// A take-over from Helm leaves Helm's release Secrets.
     #[serde(skip_serializing_if = "is_default")]
     pub keep_helm_records: bool,
+    /// There is a new receipt even if nothing changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prove_again: bool,
 }
 
 impl Choices {

@@ -1,6 +1,7 @@
 //! The policy that a lock embeds, and the part of it that receipts carry forward.
 
 mod assertion;
+mod gate;
 mod health;
 mod history;
 mod ignore;
@@ -12,6 +13,7 @@ use std::{collections::BTreeMap, fmt, ops::Not};
 use serde::{Deserialize, Serialize};
 
 pub use assertion::{Assertion, Expectation, Finding, FindingState, Test, WrittenAssertion};
+pub use gate::{EarlierCluster, Gate};
 pub use health::HealthRule;
 pub use history::{History, Keep, LockPlace};
 pub use ignore::Ignore;
@@ -73,6 +75,7 @@ impl Policy {
             approvals: self.approvals.clone(),
             tier: self.tier,
             gitops: self.gitops,
+            after: None,
         }
     }
 
@@ -278,6 +281,9 @@ pub struct Governance {
     pub tier: Option<Tier>,
     #[serde(skip_serializing_if = "Not::not")]
     pub gitops: bool,
+    /// The promotion gate. It comes from a project file, and not from a policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Gate>,
 }
 
 impl Governance {

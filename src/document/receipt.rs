@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AbsenceProof, Action, Commit, Document, Entry, Kind, LockRef, ReleaseStatus, Storage, Stored,
-    Success, Target,
+    AbsenceProof, Action, Commit, Document, EarlierHistory, Entry, Index, Kind, LockRef,
+    ReleaseStatus, Storage, Stored, Success, Target,
     approval::Approval,
     encode,
     policy::{Finding, Governance},
@@ -206,6 +206,12 @@ pub struct Authorisation {
     /// The plan chose `--change-rules`, so break-glass stood in for no approval.
     #[serde(skip_serializing_if = "super::is_default")]
     pub changes_rules: bool,
+    /// Where the approvals are of a project's index, that index. It lists the plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<Index>,
+    /// For a ceremony that had to pass the promotion gate, what the gate was shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promotion: Option<Vec<EarlierHistory>>,
 }
 
 impl Authorisation {

@@ -123,13 +123,8 @@ pub fn plan_and_apply(
     apply_reviewed(session, &plan, request.lock, request.commit, options)
 }
 
-/// Applies a saved plan.
-pub fn apply(
-    session: &Session<'_>,
-    plan: &Stored<Plan>,
-    lock: Option<&Path>,
-    options: &RunOptions,
-) -> Result<Conclusion> {
+/// Refuses a plan that was made for another cluster, or with another kubectl.
+pub fn check_target(session: &Session<'_>, plan: &Plan) -> Result<()> {
     let target = &plan.target;
     if target.cluster != session.pin.cluster {
         session
@@ -159,6 +154,17 @@ pub fn apply(
         )
         .hint("make a new plan, or pin that kubectl with `kubectl ceremony init --repin --kubectl PATH`"));
     }
+    Ok(())
+}
+
+/// Applies a saved plan.
+pub fn apply(
+    session: &Session<'_>,
+    plan: &Stored<Plan>,
+    lock: Option<&Path>,
+    options: &RunOptions,
+) -> Result<Conclusion> {
+    check_target(session, plan)?;
     let state = ReleaseState::read(session, &plan.release)?;
     fork::check(session, &state)?;
     if let Some(last) = state.last.as_ref().filter(|last| {
@@ -252,9 +258,8 @@ fn apply_reviewed(
 ) -> Result<Conclusion> {
     let request = Request {
         commit,
-        kind: plan.kind,
-        lock,
-        choices: &plan.choices,
+        project: plan.project.as_ref(),
+        ..Request::new(plan.kind, lock, &plan.choices)
     };
     let state = state_for(session, &plan.release, request)?;
     release::check_base(state.head(), &plan.release, plan.base)?;

@@ -15,8 +15,8 @@ use crate::{
     cluster::{Address, Dispatched, Permit, Precondition, Resource},
     diff,
     document::{
-        Action, Authorisation, BreakGlass, Document, Intent, Lock, Plan, PlanRef, Retirement,
-        Stored, Write,
+        Action, Authorisation, BreakGlass, Document, EarlierHistory, EarlierReceipt, Index, Intent,
+        Lock, Plan, PlanRef, Retirement, Stored, Write,
     },
     model::{Code, Error, ObjectId, Result},
     policy, release,
@@ -41,14 +41,24 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         Timestamp::now(),
     );
     let rules = [&recorded_rules, &proposed_rules];
+    let index = (options.index.as_ref()).filter(|index| index.lists(plan.digest()));
     let granted = policy::authorise(
         &rules,
-        &plan.digest(),
+        &index.map_or(plan.digest(), |index| index.digest()),
         &options.approvals,
         at,
         options.break_glass.is_some(),
         !options.wait,
-    )?;
+    );
+    let mut unmet = unmet_gates(plan, &options.earlier, at);
+    if options.break_glass.is_none() {
+        unmet.extend(granted.clone().err());
+        Error::all(std::mem::take(&mut unmet))?;
+    }
+    let mut granted = granted?;
+    granted
+        .waived
+        .extend(unmet.into_iter().map(|it| it.message));
     if plan.choices.change_rules
         && let Some(shortfall) = granted.shortfall
     {
@@ -75,7 +85,28 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         }),
         declared_by: None,
         changes_rules: plan.choices.change_rules,
+        index: index
+            .filter(|_| !options.approvals.is_empty())
+            .map(|index| Index::clone(index)),
+        promotion: plan.gated.then(|| for_the_record(&options.earlier)),
     })
+}
+
+pub fn unmet_gates(plan: &Plan, earlier: &[EarlierHistory], now: Timestamp) -> Vec<Error> {
+    if !plan.gated {
+        return Vec::new();
+    }
+    let rules = [&plan.recorded_rules, &plan.proposed_rules()];
+    policy::unmet_gates(&rules, plan.candidate(), earlier, now)
+}
+
+fn for_the_record(earlier: &[EarlierHistory]) -> Vec<EarlierHistory> {
+    let mut earlier = earlier.to_vec();
+    for history in &mut earlier {
+        let receipts = history.receipts.drain(..);
+        history.receipts = receipts.map(EarlierReceipt::without_parts).collect();
+    }
+    earlier
 }
 
 /// Helm's release Secrets are simply left when nothing is waited for.
@@ -137,6 +168,7 @@ pub fn begin<'a>(
         commit: proposal.plan.commit.clone(),
         interrupted_lock: None,
         policy: plan.policy.clone(),
+        project: plan.project.clone(),
         wait: options.wait,
         remarks: options.remarks.clone(),
         authorisation,

@@ -81,10 +81,8 @@ fn roll_back(
     let state = ReleaseState::known(session, &plan.release)?;
     let commit = generations::commit_of(session, &state, fallback);
     let request = Request {
-        kind: Kind::Rollback,
-        lock: Some(&lock),
-        choices: &choices,
         commit: commit.as_ref(),
+        ..Request::new(Kind::Rollback, Some(&lock), &choices)
     };
     if state.base().receipt != Some(failed.digest()) {
         return Err(release::stale(

@@ -40,10 +40,11 @@ mod succession;
 mod sweep;
 mod trim;
 
-pub use apply::{apply, plan, plan_and_apply};
+pub use apply::{apply, check_target, plan, plan_and_apply};
+pub use begin::{authorise, unmet_gates};
 pub use conclude::Repeat;
 pub use finish::{Conclusion, repeated};
-pub use observer::{Diagnosis, Observer};
+pub use observer::{Diagnosis, Observer, Warn};
 pub use options::RunOptions;
 pub use rebuild::rebuild;
 pub use recover::{ResumeFrom, abort, abort_if_stopped, resume};

@@ -5,9 +5,13 @@ use crate::{
     model::{ObjectId, Result},
 };
 
-pub trait Observer: Sync {
-    fn note(&self, text: &str);
+/// All that locking needs of an observer.
+pub trait Warn: Sync {
     fn warn(&self, text: &str);
+}
+
+pub trait Observer: Warn {
+    fn note(&self, text: &str);
     /// Called after every round of judging, changed or not.
     fn rollouts(&self, evidence: &[Evidence]);
     fn diagnosis(&self, diagnosis: &Diagnosis);

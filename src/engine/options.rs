@@ -1,9 +1,9 @@
 //! How a plan is to be carried out.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use crate::{
-    document::{Commit, Remarks, approval::Approval},
+    document::{Commit, EarlierHistory, Index, Remarks, Stored, approval::Approval},
     process::SigningKey,
 };
 
@@ -19,6 +19,10 @@ pub struct RunOptions {
     pub full: bool,
     pub break_glass: Option<String>,
     pub approvals: Vec<Approval>,
+    /// The project's index that lists the plan. The approvals are then of that.
+    pub index: Option<Arc<Stored<Index>>>,
+    /// What there is to show the promotion gate.
+    pub earlier: Vec<EarlierHistory>,
     pub signer: Option<SigningKey>,
     pub remarks: Remarks,
     /// What `--commit` claims.

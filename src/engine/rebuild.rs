@@ -253,6 +253,7 @@ fn empty_intent(state: &ReleaseState, options: &RunOptions) -> Result<Intent> {
         commit: None,
         interrupted_lock: None,
         policy: None,
+        project: None,
         wait: false,
         remarks,
         authorisation: Authorisation::default(),

@@ -267,7 +267,7 @@ fn place_again<'a>(
     lock: &'a Stored<Lock>,
     named: &LockRef,
 ) -> Result<Vec<Item<'a>>> {
-    let (items, unplaced) = place(&session.cluster, lock, named, &plan.release.namespace)?;
+    let (items, unplaced) = place(&session.cluster, lock, named, &plan.release.namespace, &[])?;
     // A retirement may have deleted the CRDs of what it does not write.
     if plan.lock.is_none() {
         return Ok(arrange(items, plan.hooks.as_ref()));

@@ -1,6 +1,7 @@
 //! What a plan is asked for.
 
-use crate::document::{Choices, Commit, Entry, Kind, Lock, Predecessor, Stored};
+use super::plan::Groundwork;
+use crate::document::{Choices, Commit, Entry, Kind, Lock, Membership, Predecessor, Stored};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -10,9 +11,24 @@ pub struct Request<'a> {
     pub choices: &'a Choices,
     /// Where the lock's manifests came from.
     pub commit: Option<&'a Commit>,
+    pub project: Option<&'a Membership>,
+    /// What the releases that it needs will have brought by the time that it is applied.
+    pub groundwork: &'a [&'a Groundwork],
 }
 
 impl<'a> Request<'a> {
+    /// For a release by itself, with no commit.
+    pub fn new(kind: Kind, lock: Option<&'a Stored<Lock>>, choices: &'a Choices) -> Self {
+        Self {
+            kind,
+            lock,
+            choices,
+            commit: None,
+            project: None,
+            groundwork: &[],
+        }
+    }
+
     /// The lock that the release is to run.
     pub fn deployed(&self) -> Option<&'a Stored<Lock>> {
         if self.kind == Kind::Retire {

@@ -23,7 +23,7 @@ pub const HOOK_EVENTS: &str = "helm.sh/hook";
 /// Nobody reads more, and input that is all problems must not fill memory with them.
 const MOST_REPORTED: usize = 100;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Manifests {
     /// In input order.
     pub objects: Vec<Located>,

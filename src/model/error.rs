@@ -73,6 +73,20 @@ impl Error {
         self
     }
 
+    /// Adds `flags` to each `kubectl ceremony` command in the hint that `needs_them`.
+    pub fn aimed(mut self, flags: &str, needs_them: impl Fn(&str) -> bool) -> Self {
+        if let Some(hint) = &mut self.hint {
+            let parts = hint
+                .split('`')
+                .map(|part| match part.strip_prefix("kubectl ceremony ") {
+                    Some(command) if needs_them(command) => format!("{part}{flags}"),
+                    _ => part.into(),
+                });
+            *hint = parts.collect::<Vec<_>>().join("`");
+        }
+        self
+    }
+
     /// Reports every problem at once, under the kind and code of the first.
     pub fn all(mut problems: Vec<Self>) -> Result<()> {
         if problems.len() <= 1 {

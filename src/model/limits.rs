@@ -12,6 +12,10 @@ pub const DEPTH: usize = 128;
 pub const ALIAS_FACTOR: u64 = 10;
 pub const ALIAS_FLOOR_BYTES: u64 = 16 * MIB;
 pub const KUBECONFIG_BYTES: u64 = 16 * MIB;
+pub const PROJECT_RELEASES: usize = 200;
+pub const PROJECT_ENVIRONMENTS: usize = 50;
+/// In one environment.
+pub const PROJECT_CONTEXTS: usize = 100;
 pub const POLICY_BYTES: u64 = MIB;
 pub const EXECUTABLE_BYTES: u64 = 512 * MIB;
 /// A plan holds both sides of every change, so it can outgrow its manifests.

@@ -104,6 +104,7 @@ pub fn carried_forward(recorded: &Governance, new: &Governance, waived: bool) ->
         approvals: recorded.approvals.clone().or_else(|| new.approvals.clone()),
         tier: recorded.tier.max(new.tier),
         gitops: recorded.gitops || new.gitops,
+        after: recorded.after.clone().or_else(|| new.after.clone()),
     }
 }
 

@@ -18,6 +18,7 @@ const CODE: Code = Code::BadImages;
 pub struct ImageMap {
     file: String,
     entries: Vec<Entry>,
+    is_shared: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -186,7 +187,16 @@ impl ImageMap {
         Ok(Self {
             file: name.into(),
             entries,
+            is_shared: false,
         })
+    }
+
+    /// For a file that serves all the releases of a project, so that any entry may be meant for another.
+    pub fn shared(self) -> Self {
+        Self {
+            is_shared: true,
+            ..self
+        }
     }
 
     /// Changes nothing unless every entry is sound.
@@ -210,6 +220,7 @@ impl ImageMap {
         let unmatched = self
             .entries
             .iter()
+            .filter(|_| !self.is_shared)
             .filter(|entry| !progress.matched.contains(entry.written.as_str()));
         faults.extend(unmatched.map(|entry| {
             Fault::new(

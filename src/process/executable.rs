@@ -1,9 +1,10 @@
 //! A program whose bytes have been checked against their pin. Those bytes are what runs.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     path::Path,
-    sync::{Arc, mpsc},
+    sync::{Arc, Mutex, Weak, mpsc},
     thread,
 };
 
@@ -12,7 +13,7 @@ use super::{
     scratch::Scratch,
 };
 use crate::{
-    model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES},
+    model::{Code, Digest, Error, Result, limits::EXECUTABLE_BYTES, locked},
     safe_fs::{self, Authority},
 };
 
@@ -63,6 +64,21 @@ impl PinnedProgram {
             }),
             _ => Self::verify(path, expected, Authority::Private),
         }
+    }
+
+    /// The same, unless this process still holds a verified copy. That cannot be changed, so it serves any number.
+    pub fn verify_once(path: &Path, expected: &Digest, fingerprint: &str) -> Result<Self> {
+        static HELD: Mutex<BTreeMap<Digest, Weak<Handover>>> = Mutex::new(BTreeMap::new());
+        let mut held = locked(&HELD);
+        if let Some(bytes) = held.get(expected).and_then(Weak::upgrade) {
+            return Ok(Self {
+                digest: *expected,
+                bytes,
+            });
+        }
+        let program = Self::verify_quickly(path, expected, fingerprint)?;
+        held.insert(*expected, Arc::downgrade(&program.bytes));
+        Ok(program)
     }
 
     /// `digest` is that of `bytes`, and the caller has held it to the pin.

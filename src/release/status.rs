@@ -3,7 +3,7 @@
 use semver::Version;
 
 use crate::{
-    document::{Intent, Kind, LockRef, Outcome, ReleaseStatus},
+    document::{Intent, Kind, LockRef, Membership, Outcome, ReleaseStatus},
     model::{Code, Error, Release, Result},
     policy,
 };
@@ -80,6 +80,15 @@ pub fn next_status(mut status: ReleaseStatus, intent: &Intent, outcome: Outcome)
     let Some(lock) = &intent.lock else {
         return status;
     };
+    // A release stays in its project when it gets a lock from elsewhere, but the project no longer vouches for it.
+    let without_deploy = |project| Membership {
+        deploy: None,
+        ..project
+    };
+    status.project = intent
+        .project
+        .clone()
+        .or(status.project.map(without_deploy));
     status.lock = Some(lock.clone());
     status.proved = outcome == Outcome::Verified;
     if outcome.is_success() {

@@ -7,6 +7,7 @@ mod manifests;
 mod markdown;
 mod page;
 mod plan;
+mod project;
 mod public;
 mod receipt;
 mod reports;
@@ -19,7 +20,11 @@ pub use health::health;
 pub use manifests::manifests;
 pub use markdown::change_record;
 pub use page::{Page, Tone, escape};
-pub use plan::{changed, compared, plan, plan_comment, plan_summary};
+pub use plan::{
+    changed, combined, combined_comment, combined_summary, compared, plan, plan_comment,
+    plan_summary,
+};
+pub use project::{RunDisplay, project_status, run, state_of};
 pub use public::PublicSummary;
 pub use receipt::receipt;
 pub use reports::{audit, history, releases, status};

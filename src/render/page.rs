@@ -147,6 +147,10 @@ impl Page {
         self.0.lines().count()
     }
 
+    pub fn each_line(&self) -> impl Iterator<Item = Self> {
+        self.0.split_inclusive('\n').map(|line| Self(line.into()))
+    }
+
     pub fn truncate(&mut self, lines: usize) {
         let length = self.0.split_inclusive('\n').take(lines).map(str::len).sum();
         self.0.truncate(length);

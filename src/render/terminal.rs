@@ -17,7 +17,7 @@ use crate::{
         Plan, Stored,
         rollout::{BlockerCode, Evidence, Verdict},
     },
-    engine::{Diagnosis, Observer},
+    engine::{Diagnosis, Observer, Warn},
     model::{ObjectId, Result, locked},
 };
 
@@ -73,6 +73,10 @@ fn live_lines(evidence: &Evidence, columns: usize) -> String {
         .collect()
 }
 
+fn columns() -> usize {
+    terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0.into())
+}
+
 fn fitted(line: &str, columns: usize) -> String {
     match line.chars().count() > columns {
         true => line
@@ -99,6 +103,11 @@ impl Terminal {
             .as_ref()
             .map(|context| format!("{context}: "))
             .unwrap_or_default()
+    }
+
+    pub fn can_be_live() -> bool {
+        std::io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
     }
 
     pub fn is_interactive() -> bool {
@@ -155,17 +164,32 @@ impl Terminal {
             evidence.len() - pending.len(),
             evidence.len()
         );
-        let columns = terminal_size::terminal_size_of(std::io::stderr())
-            .map_or(80, |(width, _)| width.0.into());
         text.extend(
             pending
                 .iter()
                 .take(LIVE_OBJECTS)
-                .map(|each| live_lines(each, columns)),
+                .map(|each| live_lines(each, columns())),
         );
         if pending.len() > LIVE_OBJECTS {
             text += &format!("\n  and {} more", pending.len() - LIVE_OBJECTS);
         }
+        self.spin(text, waited);
+    }
+
+    /// Replaces the live display.
+    pub fn show_live<'a>(&self, heading: &str, lines: impl Iterator<Item = &'a str>) {
+        let lines = lines.map(|line| format!("\n{}", fitted(&format!("  {line}"), columns())));
+        self.spin(
+            escape(heading) + &lines.collect::<String>(),
+            self.started().elapsed(),
+        );
+    }
+
+    fn started(&self) -> Instant {
+        *self.shown().waiting.get_or_insert_with(Instant::now)
+    }
+
+    fn spin(&self, text: String, waited: Duration) {
         let new_spinner = || {
             let spinner = ProgressBar::new_spinner().with_elapsed(waited);
             ProgressStyle::with_template("{spinner} {elapsed} {msg}")
@@ -234,18 +258,18 @@ impl Terminal {
     }
 }
 
+impl Warn for Terminal {
+    fn warn(&self, text: &str) {
+        self.say(Tone::Caution, "warning: ", &(self.label() + text));
+    }
+}
+
 impl Observer for Terminal {
     fn note(&self, text: &str) {
-        self.say(Tone::Faint, "", text);
-    }
-
-    fn warn(&self, text: &str) {
-        self.say(Tone::Caution, "warning: ", text);
+        self.say(Tone::Faint, "", &(self.label() + text));
     }
 
     fn rollouts(&self, evidence: &[Evidence]) {
-        let is_live = std::io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let is_pending = evidence.iter().any(|each| each.verdict == Verdict::Pending);
         let mut shown = self.shown();
         shown.waiting = is_pending.then(|| shown.waiting.unwrap_or_else(Instant::now));
@@ -253,7 +277,7 @@ impl Observer for Terminal {
         drop(shown);
         match waited {
             Some(waited) if waited < QUIET => {}
-            _ if is_live && self.context.is_none() => {
+            _ if Self::can_be_live() && self.context.is_none() => {
                 self.live(evidence, waited.unwrap_or_default())
             }
             _ => self.changes(evidence),

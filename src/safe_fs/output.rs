@@ -2,6 +2,7 @@
 
 use std::{
     io::ErrorKind,
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -50,6 +51,21 @@ impl Output {
             _ => unwritable(&self.path, cause),
         })
     }
+}
+
+/// With its parents, for this user alone. It may exist already.
+pub fn make_folder(path: &Path) -> Result<()> {
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(|cause| {
+            Error::input(
+                Code::FileUnwritable,
+                format!("cannot make the folder {}: {cause}", path.display()),
+            )
+            .hint("choose another place")
+        })
 }
 
 fn occupied(path: &Path) -> Error {

@@ -20,7 +20,9 @@ use crate::{
         ClusterIdentity, Document, Kind, Lock, Pin, Plan, Receipt, Remarks, Stored,
         rollout::Evidence,
     },
-    engine::{self, Conclusion, Diagnosis, Observer, Request, ResumeFrom, RunOptions, Session},
+    engine::{
+        self, Conclusion, Diagnosis, Observer, Request, ResumeFrom, RunOptions, Session, Warn,
+    },
     model::{Code, Digest, Error, ErrorKind, ObjectId, Result, locked},
     workspace::Workspace,
 };
@@ -201,12 +203,7 @@ impl Operator<'_> {
         self.documents
             .locks
             .extend(wanted.iter().map(|lock| (lock.digest(), lock.clone())));
-        let request = Request {
-            kind,
-            lock: wanted.as_deref(),
-            choices: &command.choices,
-            commit: None,
-        };
+        let request = Request::new(kind, wanted.as_deref(), &command.choices);
         if command.only_plans {
             session
                 .observer
@@ -307,6 +304,8 @@ fn options(command: &Command) -> RunOptions {
         ask: false,
         break_glass: None,
         approvals: Vec::new(),
+        index: None,
+        earlier: Vec::new(),
         signer: None,
         remarks: Remarks {
             reason: (command.verb == Verb::Abort).then(|| "it died".into()),
@@ -353,12 +352,14 @@ struct Screen {
     plans: Mutex<Vec<Stored<Plan>>>,
 }
 
-impl Observer for Screen {
-    fn note(&self, _: &str) {}
-
+impl Warn for Screen {
     fn warn(&self, text: &str) {
         locked(&self.warnings).push(text.into());
     }
+}
+
+impl Observer for Screen {
+    fn note(&self, _: &str) {}
 
     fn rollouts(&self, _: &[Evidence]) {}
 

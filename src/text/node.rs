@@ -37,6 +37,23 @@ pub struct Entry {
     pub value: Node,
 }
 
+impl Node {
+    /// The line of the key that `keys` lead to, or of the last of them that is there.
+    pub fn line_of(&self, keys: &[&str]) -> usize {
+        let (mut node, mut line) = (self, self.line);
+        for key in keys {
+            let Shape::Map(entries) = &node.shape else {
+                break;
+            };
+            let Some(entry) = entries.iter().find(|entry| entry.name == *key) else {
+                break;
+            };
+            (node, line) = (&entry.value, entry.key.line);
+        }
+        line
+    }
+}
+
 impl From<Spanned<Shape>> for Node {
     fn from(spanned: Spanned<Shape>) -> Self {
         let span = spanned.defined.span();

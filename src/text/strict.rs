@@ -46,6 +46,19 @@ impl StrictYaml {
         root.ok_or_else(|| Fault::new(1, "the file is empty"))
     }
 
+    /// A scalar as it was written.
+    pub fn text(&self, node: &Node) -> Read<Located<String>> {
+        let value = match &node.shape {
+            Shape::Word => self.spelling(node).into(),
+            Shape::Text(text) => text.clone(),
+            _ => return Err(Fault::new(node.line, "expected text, not a list or a map")),
+        };
+        Ok(Located {
+            value,
+            line: node.line,
+        })
+    }
+
     /// Booleans and common numbers are typed as in a manifest. Rarer forms are not: `1_000` and `0b1` stay text.
     pub fn json(&self, node: &Node) -> Value {
         match &node.shape {

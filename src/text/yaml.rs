@@ -14,7 +14,7 @@ use crate::model::limits::{ALIAS_FLOOR_BYTES, MIB};
 const DEEPEST: usize = 33;
 
 /// A value, and the line on which it was written.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(from = "Spanned<T>")]
 pub struct Located<T> {
     pub value: T,

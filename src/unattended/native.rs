@@ -81,12 +81,7 @@ impl Runner<'_> {
             } else {
                 Kind::Retire
             };
-            let wanted = Request {
-                kind,
-                lock: lock.as_ref(),
-                choices: &request.choices,
-                commit: None,
-            };
+            let wanted = Request::new(kind, lock.as_ref(), &request.choices);
             let plan = engine::plan(&session, &request.release, wanted)?;
             check_head(plan.base, request.expected_head).map(|()| plan)
         })

@@ -51,6 +51,8 @@ pub fn unasked() -> RunOptions {
         checkout: None,
         break_glass: None,
         approvals: Vec::new(),
+        index: None,
+        earlier: Vec::new(),
         signer: None,
         remarks: Default::default(),
     }

@@ -107,7 +107,7 @@ impl PinnedContext {
             kubectl_fingerprint,
             ..
         } = &self.pin;
-        PinnedProgram::verify_quickly(
+        PinnedProgram::verify_once(
             &self.workspace.program(*kubectl)?,
             kubectl,
             kubectl_fingerprint,

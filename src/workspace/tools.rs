@@ -57,7 +57,7 @@ fn pin_again(name: &str) -> String {
 impl Tool {
     /// The workspace must have a copy of the program.
     pub fn new(workspace: &Workspace, pin: ToolPin, sink: Arc<dyn StepSink>) -> Result<Self> {
-        let program = PinnedProgram::verify_quickly(
+        let program = PinnedProgram::verify_once(
             &workspace.program(pin.digest)?,
             &pin.digest,
             &pin.fingerprint,
@@ -72,6 +72,10 @@ impl Tool {
             program,
             runner: Runner::new(sink)?,
         })
+    }
+
+    pub fn program(&self) -> PinnedProgram {
+        self.program.clone()
     }
 
     /// The caller's values of the `usual` variables and of those that the pin names.

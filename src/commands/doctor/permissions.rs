@@ -88,7 +88,7 @@ impl Needs {
         let discovery = cluster.discovery()?;
         let (mut objects, mut unknown) = (Vec::<(Address, bool)>::new(), Vec::new());
         if let Some(lock) = wanted.lock {
-            let (items, unplaced) = place(cluster, lock, &lock.reference(), home)?;
+            let (items, unplaced) = place(cluster, lock, &lock.reference(), home, &[])?;
             unknown.extend(unplaced.into_iter().map(|(_, problem)| problem));
             objects.extend(
                 items

@@ -1,11 +1,12 @@
 //! A lock from a chart: for the cluster of a deploy, or offline.
 
-use std::{thread, time::Duration};
+use std::{cell::RefCell, thread, time::Duration};
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
+    chart_inputs::ChartInputs,
     decrypted::{Found, Search},
     from_helm::no_helm_release,
     options::{ChartOptions, LockOptions},
@@ -13,57 +14,21 @@ use super::{
 };
 use crate::{
     diff::{self, Redactor},
-    document::{Capabilities, Chart, Choices, Lock, ReleaseStatus, Stored, inputs_digest},
-    engine::{Observer, Session, generated, plan::is_installed, state::ReleaseState},
+    document::{Capabilities, Chart, Choices, Lock, ReleaseStatus, Stored, step::Step},
+    engine::{Session, Warn, generated, plan::is_installed, state::ReleaseState},
     model::{Code, Error, Release, Result},
     policy::some_of,
-    process::StepSink,
-    source::{
-        helm::{Archive, Helm, HelmRelease, Renderer, Setting, Values},
-        sops::Sops,
-    },
+    source::helm::{Helm, HelmRelease, Renderer, Setting},
     workspace::carry_in,
 };
 
-/// A chart and its values, read and not yet rendered.
+/// A chart and its values, ready to be rendered for one cluster.
 pub struct Prepared<'a> {
-    options: &'a LockOptions,
     chart: &'a ChartOptions,
+    inputs: &'a ChartInputs,
     sealer: Sealer<'a>,
     helm: Helm<'a>,
-    archive: Archive,
-    values: Values,
-    /// Knows the decrypted values and the Secrets that were looked up. The NOTES may show those of `--set`.
-    secrets: &'a Redactor,
-}
-
-/// Reads the inputs, so that what is wrong with them shows before any cluster is contacted.
-pub fn with_chart<T>(
-    name: &str,
-    options: &LockOptions,
-    chart: &ChartOptions,
-    observer: &dyn Observer,
-    work: impl FnOnce(&Prepared<'_>) -> Result<T>,
-) -> Result<T> {
-    let (sealer, secrets) = (Sealer::new(name, options, observer)?, Redactor::default());
-    let helm = Helm::new(
-        &options.settings.clone().unwrap_or_default().workspace()?,
-        &secrets,
-    )?;
-    let values = Values::read(
-        &chart.values,
-        &Sops::new(options.settings.as_ref(), &options.steps, &secrets),
-    )?;
-    let archive = Archive::get(&helm, &chart.source)?;
-    work(&Prepared {
-        options,
-        chart,
-        sealer,
-        helm,
-        archive,
-        values,
-        secrets: &secrets,
-    })
+    steps: RefCell<Vec<Step>>,
 }
 
 /// For `lock`, which never contacts a cluster.
@@ -71,51 +36,74 @@ pub fn lock_chart(
     release: &Release,
     options: &LockOptions,
     chart: &ChartOptions,
-    observer: &dyn Observer,
+    observer: &dyn Warn,
 ) -> Result<Stored<Lock>> {
     let capabilities = chart
         .capabilities
         .as_deref()
         .map(carry_in::<Capabilities>)
         .transpose()?;
-    with_chart(&release.name, options, chart, observer, |prepared| {
-        let capabilities = capabilities.as_deref().cloned();
-        let setting = Setting {
-            release,
-            capabilities: capabilities.clone(),
-            cluster: None,
-            skip_crds: chart.skip_crds,
-        };
-        let renderer = prepared.renderer(setting)?;
-        let mut gathered = prepared.gather(
-            &renderer,
-            release,
-            if chart.is_upgrade { 2 } else { 1 },
-            capabilities.as_ref(),
-        )?;
-        if capabilities.is_none()
-            && let Some((chart, assumed)) = gathered
-                .chart
-                .as_mut()
-                .zip(renderer.assumed_version(&prepared.archive)?)
-        {
-            observer.warn(&format!(
+    let inputs = ChartInputs::read(&release.name, options, chart, observer)?;
+    let prepared = Prepared::new(&release.name, options, chart, &inputs, observer)?;
+    let capabilities = capabilities.as_deref().cloned();
+    let setting = Setting {
+        release,
+        capabilities: capabilities.clone(),
+        cluster: None,
+        skip_crds: chart.skip_crds,
+    };
+    let renderer = prepared.renderer(setting)?;
+    let mut gathered = prepared.gather(
+        &renderer,
+        release,
+        if chart.is_upgrade { 2 } else { 1 },
+        capabilities.as_ref(),
+    )?;
+    if capabilities.is_none()
+        && let Some((chart, assumed)) = gathered
+            .chart
+            .as_mut()
+            .zip(renderer.assumed_version(&inputs.archive)?)
+    {
+        observer.warn(&format!(
                 "the chart is rendered for helm's own idea of Kubernetes {assumed}, and `plan` refuses it for any other; \
                  pass --capabilities with the file that `kubectl ceremony capabilities --out FILE` writes"
             ));
-            chart.kubernetes = Some(assumed);
-        }
-        prepared.sealer.seal(gathered)
-    })
+        chart.kubernetes = Some(assumed);
+    }
+    prepared.sealer.seal(gathered)
 }
 
-impl Prepared<'_> {
+impl<'a> Prepared<'a> {
+    pub fn new(
+        name: &'a str,
+        options: &'a LockOptions,
+        chart: &'a ChartOptions,
+        inputs: &'a ChartInputs,
+        observer: &'a dyn Warn,
+    ) -> Result<Self> {
+        let workspace = options.settings.clone().unwrap_or_default().workspace()?;
+        Ok(Self {
+            chart,
+            inputs,
+            sealer: Sealer::new(name, options, observer)?,
+            helm: Helm::new(&workspace, &inputs.secrets)?,
+            steps: RefCell::default(),
+        })
+    }
+
+    /// The runs of helm that have rendered it, for the receipt.
+    pub fn steps(&self) -> Vec<Step> {
+        self.steps.take()
+    }
+
     /// Renders for the session's cluster, as an install or as an upgrade.
-    pub fn lock_for(
+    pub fn lock_with(
         &self,
         session: &Session<'_>,
         release: &Release,
         choices: &Choices,
+        capabilities: Capabilities,
     ) -> Result<Stored<Lock>> {
         let (cluster, state) = (&session.cluster, ReleaseState::read(session, release)?);
         let (status, is_installed) = (state.status(), is_installed(session, &state)?);
@@ -124,22 +112,31 @@ impl Prepared<'_> {
         } else {
             None
         };
-        let capabilities = cluster.capabilities()?;
-        let setting = Setting {
-            release,
-            capabilities: Some(capabilities.clone()),
-            cluster: Some(cluster),
-            skip_crds: self.chart.skip_crds,
+        let gather = |revision| {
+            let key = self
+                .inputs
+                .setting(&capabilities)
+                .map(|it| json!([it, release, revision]));
+            let (gathered, steps) = self.inputs.render_once(key, || {
+                let renderer = self.renderer(Setting {
+                    release,
+                    capabilities: Some(capabilities.clone()),
+                    cluster: Some(cluster),
+                    skip_crds: self.chart.skip_crds,
+                })?;
+                let gathered = self.gather(&renderer, release, revision, Some(&capabilities))?;
+                Ok((gathered, self.helm.steps.take()))
+            })?;
+            self.steps.borrow_mut().extend(steps);
+            Ok::<_, Error>(gathered)
         };
-        let renderer = self.renderer(setting)?;
-        let gather = |revision| self.gather(&renderer, release, revision, Some(&capabilities));
         let next = match (is_installed, helms_revision) {
             (false, None) => 1,
             _ => latest_revision(&status).max(helms_revision.unwrap_or(1)) + 1,
         };
 
         // The same chart and values are rendered as they were last time, so that a repeat is the same lock.
-        let inputs = inputs_digest(self.archive.digest(), self.values.digest);
+        let inputs = self.inputs.digest();
         if let Some(last) = &status.lock
             && let Some(chart) = last
                 .chart
@@ -181,13 +178,19 @@ impl Prepared<'_> {
     }
 
     fn renderer<'r>(&'r self, setting: Setting<'r>) -> Result<Renderer<'r>> {
-        Renderer::new(&self.helm, &self.archive, &self.values, setting)
-            .map_err(|error| self.without_set_values(error))
+        Renderer::new(
+            &self.helm,
+            &self.inputs.archive,
+            &self.inputs.values,
+            setting,
+        )
+        .map_err(|error| self.without_set_values(error))
     }
 
     fn without_set_values(&self, error: Error) -> Error {
         let set = Redactor::default();
-        self.values
+        self.inputs
+            .values
             .set
             .iter()
             .for_each(|value| set.learn_text(value));
@@ -206,14 +209,16 @@ impl Prepared<'_> {
     ) -> Result<Gathered> {
         let render = || {
             renderer
-                .render(&self.values.merged, revision)
+                .render(&self.inputs.values.merged, revision)
                 .map_err(|error| self.without_set_values(error))
         };
         let first = render()?;
         self.check_version(&first.version)?;
         // A chart that stamps the time would look the same twice within a second.
-        let into_the_second = Timestamp::now().subsec_nanosecond().unsigned_abs();
-        thread::sleep(Duration::from_secs(1) - Duration::from_nanos(into_the_second.into()));
+        if self.inputs.may_read_the_clock {
+            let into_the_second = Timestamp::now().subsec_nanosecond().unsigned_abs();
+            thread::sleep(Duration::from_secs(1) - Duration::from_nanos(into_the_second.into()));
+        }
         let second: Vec<Value> = render()?
             .manifests
             .objects
@@ -222,10 +227,11 @@ impl Prepared<'_> {
             .collect();
 
         let read = self
+            .inputs
             .archive
             .inputs
             .iter()
-            .chain(&self.values.inputs)
+            .chain(&self.inputs.values.inputs)
             .map(Read::from)
             .collect();
         let mut gathered = Gathered::new(first.manifests, read);
@@ -233,26 +239,28 @@ impl Prepared<'_> {
         let mut found = Found::default();
         let search = Search {
             renderer,
-            values: &self.values.merged,
+            values: &self.inputs.values.merged,
             revision,
             objects: &objects,
             notes: &first.notes,
         };
-        search.run(&self.values.decrypted, &mut found);
+        search.run(&self.inputs.values.decrypted, &mut found);
         if !found.unaltered.is_empty() {
             self.sealer.warn(&format!(
                 "the chart takes no other value for {}, so whatever it derives from that outside a Secret is not masked",
                 some_of(found.unaltered.clone())
             ));
         }
-        objects.iter().for_each(|object| self.secrets.learn(object));
+        objects
+            .iter()
+            .for_each(|object| self.inputs.secrets.learn(object));
         gathered.chart = Some(Chart {
             name: first.name,
             version: first.version,
             namespace: release.namespace.clone(),
             revision,
-            digest: Some(self.archive.digest()),
-            values: Some(self.values.digest),
+            digest: Some(self.inputs.chart_digest()),
+            values: Some(self.inputs.values.digest),
             helm: Some(self.helm.tool.pin.digest),
             kubernetes: capabilities.map(|it| it.version.clone()),
             apis: capabilities
@@ -263,11 +271,6 @@ impl Prepared<'_> {
             notes: self.masked_notes(&first.notes, &found),
         });
         gathered.masked = found.fields;
-        self.helm
-            .steps
-            .take()
-            .into_iter()
-            .for_each(|step| self.options.steps.record(step));
         Ok(gathered)
     }
 
@@ -289,7 +292,7 @@ impl Prepared<'_> {
 
     fn masked_notes(&self, notes: &str, found: &Found) -> Option<String> {
         let lines: Vec<String> = notes.lines().map(|line| found.masked(line)).collect();
-        (!notes.trim().is_empty()).then(|| self.secrets.redact(&lines.join("\n")))
+        (!notes.trim().is_empty()).then(|| self.inputs.secrets.redact(&lines.join("\n")))
     }
 }
 

@@ -10,9 +10,9 @@ use super::{
 };
 use crate::{
     compat::ReportedManifest,
-    diff::{self, Redactor},
+    diff::{self, FieldPath, Hook, Redactor},
     document::{Field, Lock, Stored},
-    engine::Observer,
+    engine::Warn,
     manifest::{Manifests, Reader},
     model::{Error, Result},
     source::{
@@ -25,7 +25,7 @@ use crate::{
 pub fn lock_manifests(
     name: &str,
     options: &LockOptions,
-    observer: &dyn Observer,
+    observer: &dyn Warn,
 ) -> Result<Stored<Lock>> {
     let sealer = Sealer::new(name, options, observer)?;
     if let Some(report) = &options.report {
@@ -33,6 +33,31 @@ pub fn lock_manifests(
             lock_file(name, file, version, options.policy.clone(), observer)
         });
     }
+    sealer.seal(gather(options)?)
+}
+
+/// The objects that `options` name, as they are written and without any value that is secret. `lock` spares reading
+/// them again, if it has just those.
+pub fn masked_objects(options: &LockOptions, lock: Option<&Lock>) -> Result<Vec<Value>> {
+    let (objects, fields) = match lock {
+        Some(lock) => (lock.objects.clone(), lock.masked.clone()),
+        None => {
+            let gathered = gather(options)?;
+            (gathered.objects().cloned().collect(), gathered.masked)
+        }
+    };
+    let masked = |(index, object): (usize, &Value)| {
+        let own = fields.iter().filter(|field| field.object == index);
+        let paths: Vec<FieldPath> = own.map(|field| FieldPath::from_keys(&field.path)).collect();
+        diff::masked_with(object, &paths)
+    };
+    // A lock leaves those out.
+    let is_a_test = |it: &Value| matches!(Hook::of(it), Ok(Some(hook)) if hook.is_only_a_test());
+    let all = objects.iter().enumerate().filter(|(_, it)| !is_a_test(it));
+    Ok(all.map(masked).collect())
+}
+
+fn gather(options: &LockOptions) -> Result<Gathered> {
     let secrets = Redactor::default();
     let sops = Sops::new(options.settings.as_ref(), &options.steps, &secrets);
     let gathered = match &options.kustomization {
@@ -43,7 +68,7 @@ pub fn lock_manifests(
         message: secrets.redact(&error.message),
         ..error
     };
-    sealer.seal(gathered.map_err(redacted)?)
+    gathered.map_err(redacted)
 }
 
 pub fn lock_file(
@@ -51,7 +76,7 @@ pub fn lock_file(
     file: &Path,
     version: &str,
     policy: Option<PathBuf>,
-    observer: &dyn Observer,
+    observer: &dyn Warn,
 ) -> Result<Stored<Lock>> {
     let options = LockOptions {
         files: vec![file.to_owned()],

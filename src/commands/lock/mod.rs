@@ -1,14 +1,16 @@
 //! Making a lock. Each source gathers objects in its own way, and `seal` checks them and makes the lock.
 
 mod chart;
+mod chart_inputs;
 mod decrypted;
 mod files;
 mod from_helm;
 mod options;
 mod seal;
 
-pub use chart::{lock_chart, with_chart};
-pub use files::{lock_file, lock_manifests};
+pub use chart::{Prepared, lock_chart};
+pub use chart_inputs::ChartInputs;
+pub use files::{lock_file, lock_manifests, masked_objects};
 pub use from_helm::lock_helm_release;
 pub use options::{ChartOptions, LockOptions};
 pub use seal::read_policy;

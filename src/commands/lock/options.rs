@@ -17,6 +17,8 @@ pub struct LockOptions {
     pub version: Option<String>,
     pub policy: Option<PathBuf>,
     pub images: Option<PathBuf>,
+    /// The images file serves other releases too.
+    pub shares_images: bool,
     /// The predecessor's lock report of the one file.
     pub report: Option<PathBuf>,
     /// They choose the pins. `None` where no program may run.

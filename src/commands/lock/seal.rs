@@ -13,7 +13,7 @@ use super::options::LockOptions;
 use crate::{
     diff::{FieldPath, Hook, Rank},
     document::{Chart, Document, Field, Lock, Source, Stored, policy::Policy},
-    engine::Observer,
+    engine::Warn,
     manifest::{self, ImageName, Located, Manifests},
     model::{Code, Digest, Error, Json, ObjectId, Release, Result, check_release_name, limits},
     policy::{self, ImageMap, LockFacts, some_of},
@@ -22,6 +22,7 @@ use crate::{
 };
 
 /// An input that was read.
+#[derive(Clone)]
 pub struct Read {
     source: Source,
     shown: String,
@@ -42,6 +43,7 @@ impl From<&Input> for Read {
     }
 }
 
+#[derive(Clone)]
 pub struct Gathered {
     manifests: Manifests,
     read: Vec<Read>,
@@ -85,17 +87,13 @@ pub struct Sealer<'a> {
     options: &'a LockOptions,
     policy: Option<Policy>,
     image_map: Option<ImageMap>,
-    observer: &'a dyn Observer,
+    observer: &'a dyn Warn,
     /// A chart may be sealed twice, as a repeat and then as an upgrade.
     warned: RefCell<HashSet<String>>,
 }
 
 impl<'a> Sealer<'a> {
-    pub fn new(
-        name: &'a str,
-        options: &'a LockOptions,
-        observer: &'a dyn Observer,
-    ) -> Result<Self> {
+    pub fn new(name: &'a str, options: &'a LockOptions, observer: &'a dyn Warn) -> Result<Self> {
         check_release_name(name)?;
         check_version(options.version.as_deref())?;
         let policy = options.policy.as_deref().map(read_policy).transpose()?;
@@ -103,7 +101,14 @@ impl<'a> Sealer<'a> {
             .images
             .as_ref()
             .map(|path| ImageMap::parse(&path.display().to_string(), &small(path)?))
-            .transpose()?;
+            .transpose()?
+            .map(|map| {
+                if options.shares_images {
+                    map.shared()
+                } else {
+                    map
+                }
+            });
         Ok(Self {
             name,
             options,

@@ -152,7 +152,7 @@ pub fn verify(
     let assessor =
         named.map(|(lock, named)| Assessor::new(&session.cluster, &state, lock, named, &choices));
     let items = named
-        .map(|(lock, named)| place(&session.cluster, lock, named, &release.namespace))
+        .map(|(lock, named)| place(&session.cluster, lock, named, &release.namespace, &[]))
         .transpose()?
         .map(|(items, _)| items)
         .unwrap_or_default();

@@ -134,12 +134,7 @@ impl Translator<'_> {
                 let state = ReleaseState::read(&session, &ours.release)?;
                 release::when_free(state.head())?;
                 ours.check_position(&session, &state)?;
-                let wanted = engine::Request {
-                    kind: ours.kind(),
-                    lock: ours.lock.as_ref(),
-                    choices: &ours.choices,
-                    commit: None,
-                };
+                let wanted = engine::Request::new(ours.kind(), ours.lock.as_ref(), &ours.choices);
                 let plan = engine::plan(&session, &ours.release, wanted)?;
                 require(
                     plan.base == state.base(),

@@ -45,7 +45,10 @@ pub fn check(
         }
         message => warnings.extend(message),
     }
-    warnings.extend(other_apis(cluster, lock, chart)?);
+    // A project renders for this very cluster, whose APIs its other releases go on to change.
+    if plan.project.is_none() {
+        warnings.extend(other_apis(cluster, lock, chart)?);
+    }
     let is_an_upgrade = plan.kind == Kind::Deploy && !assessor.repeated && is_installed;
     if chart.helm.is_some() && chart.revision == 1 && is_an_upgrade {
         warnings.push("the chart was rendered as an install, and this is an upgrade: `lock --is-upgrade` sets .Release.IsUpgrade".into());

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashMap, sync::Arc};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{idle, nulls::Nulls, promised};
+use super::{groundwork::Groundwork, idle, nulls::Nulls, promised};
 use crate::{
     cluster::{Address, Cluster, Fault, Resource},
     diff::{self, FieldPath, Hook, Rank, Sharing, Yielded, describe_locked, with_a_field},
@@ -128,6 +128,7 @@ pub fn place<'a>(
     lock: &'a Stored<Lock>,
     named: &LockRef,
     home: &str,
+    groundwork: &[&Groundwork],
 ) -> Result<(Vec<Item<'a>>, Vec<Unplaced>)> {
     let (discovery, mut nulls) = (cluster.discovery()?, Nulls::new(cluster));
     let crds: HashMap<(&str, &str), &Value> = (lock
@@ -140,7 +141,7 @@ pub fn place<'a>(
     let mut promises = Vec::new();
     for (index, as_locked) in lock.objects.iter().enumerate() {
         let (written, api_version) = (ObjectId::of(as_locked), as_locked.text("/apiVersion"));
-        let crd = crds.get(&(&written.group, &written.kind)).copied();
+        let mut crd = crds.get(&(&written.group, &written.kind)).copied();
         let mut resource = discovery.exact(api_version, &written.kind).cloned();
         if resource.is_none() && !discovery.unavailable.contains(&written.group) {
             if let Some(crd) = crd {
@@ -149,6 +150,10 @@ pub fn place<'a>(
             } else if let Some(promise) = promised::promise(as_locked, &lock.objects, &discovery) {
                 resource = Some(Arc::new(promise.resource));
                 promises.push((items.len(), promise.by));
+            } else {
+                let brought = |it: &&Groundwork| it.resource_for(as_locked, &discovery);
+                resource = groundwork.iter().find_map(brought).map(Arc::new);
+                crd = groundwork.iter().find_map(|it| it.crd_of(&written));
             }
         }
         let Some(resource) = resource else {

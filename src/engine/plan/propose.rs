@@ -8,7 +8,9 @@ use super::{
     assessor::Assessor,
     chart, claims,
     departures::{Departures, taken_back},
+    groundwork::Groundwork,
     hooks::{self, arrange},
+    membership,
     place::{Item, place},
     protect::Protections,
     quota,
@@ -68,12 +70,15 @@ pub fn propose_as<'a>(
         plan.lock.clone_from(&named);
     }
     let deployed = request.deployed();
+    membership::fill_in(&mut plan, &status, deployed);
     plan.warnings.extend(fork_warning);
     let (items, survey, mut departures) = match request.lock.zip(named) {
         Some((lock, named)) if deployed.is_none() => {
             survey_delete_hooks(session, state, lock, &named, &mut plan)?
         }
-        Some((lock, named)) => survey_lock(session, state, lock, &named, &mut plan)?,
+        Some((lock, named)) => {
+            survey_lock(session, state, lock, &named, request.groundwork, &mut plan)?
+        }
         None => (
             Vec::new(),
             Survey::default(),
@@ -249,7 +254,8 @@ fn has_nothing_new(state: &ReleaseState, status: &ReleaseStatus, plan: &Plan) ->
         && plan.temporary_hooks().is_empty();
     let changes_rules = plan.choices.change_rules && plan.proposed_rules() != plan.recorded_rules;
     let is_same_lock = plan.lock.is_none() || plan.lock == status.lock;
-    last_succeeded && is_empty && !changes_rules && is_same_lock
+    let wants_a_receipt = plan.choices.prove_again || membership::is_news(plan, status);
+    last_succeeded && is_empty && !changes_rules && is_same_lock && !wants_a_receipt
 }
 
 fn changes_of(outlooks: &mut [Outlook]) -> impl Iterator<Item = &mut Change> {
@@ -297,6 +303,8 @@ fn empty_plan(
             .deployed()
             .map_or_else(|| status.policy.clone(), Stored::public_policy),
         recorded_rules: status.rules.clone(),
+        project: request.project.cloned(),
+        gated: false,
     }
 }
 
@@ -305,6 +313,7 @@ fn survey_lock<'a>(
     state: &ReleaseState,
     lock: &'a Stored<Lock>,
     named: &LockRef,
+    groundwork: &[&Groundwork],
     plan: &mut Plan,
 ) -> Result<(Vec<Item<'a>>, Survey, Departures)> {
     let (cluster, release, status) = (&session.cluster, &state.slot.release, state.status());
@@ -318,7 +327,7 @@ fn survey_lock<'a>(
         )
         .hint("pass this release's lock"));
     }
-    let (items, unplaced) = place(cluster, lock, named, &release.namespace)?;
+    let (items, unplaced) = place(cluster, lock, named, &release.namespace, groundwork)?;
     plan.hooks = hooks::decide(session, state, plan, lock, &items)?;
     let items = arrange(items, plan.hooks.as_ref());
 
@@ -329,7 +338,9 @@ fn survey_lock<'a>(
         .collect();
 
     // Someone who may not read their namespace will hear of a missing one from the dry runs.
-    let homeless = state.head().is_none() && cluster.lacks_namespace(&release.namespace);
+    let is_brought = (groundwork.iter()).any(|it| it.namespaces.contains(&release.namespace));
+    let homeless =
+        state.head().is_none() && !is_brought && cluster.lacks_namespace(&release.namespace);
     if homeless && !ids.contains(&ObjectId::of_namespace(&release.namespace)) {
         plan.creates_namespace = true;
         if !plan.choices.create_namespace {
@@ -352,6 +363,7 @@ fn survey_lock<'a>(
         &items,
         plan.creates_namespace.then_some(&release.namespace),
         plan.hooks.as_ref(),
+        groundwork,
     )?;
     if lock.chart.is_some() {
         let is_installed = hooks::is_installed(session, state)?;
@@ -404,7 +416,7 @@ fn survey_delete_hooks<'a>(
     plan: &mut Plan,
 ) -> Result<(Vec<Item<'a>>, Survey, Departures)> {
     let cluster = &session.cluster;
-    let (items, _) = place(cluster, lock, named, &plan.release.namespace)?;
+    let (items, _) = place(cluster, lock, named, &plan.release.namespace, &[])?;
     plan.hooks = hooks::for_retirement(state.inventory(), named, &items);
     let items = if plan.hooks.is_some() {
         arrange(items, plan.hooks.as_ref())
@@ -412,7 +424,7 @@ fn survey_delete_hooks<'a>(
         Vec::new()
     };
     let assessor = Assessor::new(cluster, state, lock, named, &plan.choices);
-    let mut survey = survey::survey(&assessor, &items, None, plan.hooks.as_ref())?;
+    let mut survey = survey::survey(&assessor, &items, None, plan.hooks.as_ref(), &[])?;
     let discovery = cluster.discovery()?;
     let protections = Protections {
         plan,

@@ -73,6 +73,7 @@ pub fn compare(reviewed: &Plan, now: &Plan, inventory: &[Entry]) -> Result<()> {
     let same_rest = (&reviewed.kept, forgotten(reviewed), &reviewed.fallback)
         == (&now.kept, forgotten(now), &now.fallback)
         && (&reviewed.policy, &reviewed.recorded_rules) == (&now.policy, &now.recorded_rules)
+        && (&reviewed.project, reviewed.gated) == (&now.project, now.gated)
         && hooks(reviewed) == hooks(now)
         && reviewed.lock == now.lock
         && (!reviewed.nothing_to_do || now.nothing_to_do || reviewed.forgotten != now.forgotten)

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap};
 
 use serde_json::{Value, json};
 
-use super::{holder, place::Item};
+use super::{groundwork::Groundwork, holder, place::Item};
 use crate::{
     cluster::{Cluster, Listing, Status},
     diff::{Rank, Stage},
@@ -20,6 +20,7 @@ const POLICY_ENGINES: [&str; 3] = ["gatekeeper.sh", "kyverno.io", "kubewarden.io
 pub struct Supplies<'a> {
     pub cluster: &'a Cluster,
     pub items: &'a [Item<'a>],
+    pub groundwork: &'a [&'a Groundwork],
     pub new_namespaces: Vec<&'a str>,
     pub written: Vec<Supplier<'a>>,
     /// By quota and resource, what the writes that are deferred so far will use.
@@ -98,7 +99,13 @@ impl<'a> Supplies<'a> {
             return Some(Cause::in_the_usual_order(format!("{crd} is written first")));
         }
         let brings_it = self.before(item, |it| item.promised_by.contains(it.item.id()));
-        Cause::of(brings_it, "is expected to bring this kind")
+        Cause::of(brings_it, "is expected to bring this kind").or_else(|| {
+            let discovery = self.cluster.discovery().ok()?;
+            let mut needed = self.groundwork.iter();
+            let first = needed.find(|it| it.resource_for(item.source(), &discovery).is_some())?;
+            let reason = format!("release {} brings this kind first", first.release);
+            Some(Cause::in_the_usual_order(reason))
+        })
     }
 
     pub fn cause(&self, item: &Item<'_>, status: &Status) -> Option<Cause> {
@@ -137,11 +144,13 @@ impl<'a> Supplies<'a> {
         {
             return Some(format!("namespace {} does not exist yet", id.namespace));
         }
-        if status.is_invalid()
-            && !status.is_denial()
-            && let Some(crd) = self.crd_of(id)
-        {
-            return Some(format!("{crd} changes first"));
+        if status.is_invalid() && !status.is_denial() {
+            if let Some(crd) = self.crd_of(id) {
+                return Some(format!("{crd} changes first"));
+            }
+            if let Some(first) = self.groundwork.iter().find(|it| it.crd_of(id).is_some()) {
+                return Some(format!("release {} changes its CRD first", first.release));
+            }
         }
         let needed = |supplier: &&Item<'_>| {
             let (kind, name) = (supplier.id().kind.as_str(), supplier.id().name.as_str());

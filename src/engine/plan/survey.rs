@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     assessor::Assessor,
+    groundwork::Groundwork,
     hooks,
     place::Item,
     rejected::{after_rejection, deferred},
@@ -55,9 +56,10 @@ pub fn survey(
     items: &[Item<'_>],
     new_home: Option<&str>,
     hooks: Option<&Hooks>,
+    groundwork: &[&Groundwork],
 ) -> Result<Survey> {
     let looks = first_looks(assessor, items)?;
-    let mut instead = after_failed_dry_runs(assessor, items, &looks, new_home);
+    let mut instead = after_failed_dry_runs(assessor, items, &looks, new_home, groundwork);
     let mut survey = Survey::default();
     for (index, (item, look)) in items.iter().zip(looks).enumerate() {
         let verdict = look.map(|look| match look {
@@ -111,11 +113,14 @@ fn after_failed_dry_runs(
     items: &[Item<'_>],
     looks: &[Result<FirstLook>],
     new_home: Option<&str>,
+    groundwork: &[&Groundwork],
 ) -> HashMap<usize, Result<Intended>> {
+    let brought = groundwork.iter().flat_map(|it| &it.namespaces);
     let mut supplies = Supplies {
         cluster: assessor.cluster,
         items,
-        new_namespaces: Vec::from_iter(new_home),
+        groundwork,
+        new_namespaces: brought.map(String::as_str).chain(new_home).collect(),
         written: Vec::new(),
         promised: Default::default(),
     };

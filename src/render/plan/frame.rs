@@ -31,6 +31,19 @@ pub fn target(page: &mut Page, plan: &Stored<Plan>) {
     not_stored(page, plan.storage.as_ref(), plan.lock.is_some());
 }
 
+/// For a plan among others: what it deploys, without what only its own cluster has.
+pub fn source(page: &mut Page, plan: &Plan) {
+    if let Some(lock) = &plan.lock {
+        lock.version.iter().for_each(|it| page.field("version", it));
+        lock.chart.iter().for_each(|it| page.field("chart", it));
+    }
+    plan.commit.iter().for_each(|it| page.field("commit", it));
+    if let Some(lock) = &plan.fallback {
+        page.field("on failure", format_args!("roll back to {lock}"));
+    }
+    not_stored(page, plan.storage.as_ref(), plan.lock.is_some());
+}
+
 pub fn rules(page: &mut Page, plan: &Plan) {
     let (recorded, proposed) = (&plan.recorded_rules, plan.proposed_rules());
     let describe = |rules: &crate::document::policy::Governance| {
@@ -42,6 +55,12 @@ pub fn rules(page: &mut Page, plan: &Plan) {
             .into_iter()
             .chain(rules.tier.map(|tier| format!("tier {}", word(&tier))))
             .chain(rules.gitops.then(|| "gitops".into()))
+            .chain(
+                rules
+                    .after
+                    .iter()
+                    .map(|gate| format!("promotion from {}", gate.environment)),
+            )
             .collect();
         if parts.is_empty() {
             "none".into()
@@ -131,13 +150,74 @@ pub fn attention(page: &mut Page, plan: &Plan) {
         .for_each(|warning| page.line(Tone::Caution, format_args!("! {warning}")));
 }
 
-/// The counts of what is risky, and then of everything.
 pub fn totals(page: &mut Page, plan: &Plan) {
+    let mut totals = Totals::default();
+    totals.add(plan);
+    totals.write(page);
+}
+
+/// The counts of what is risky, and of everything, over any number of plans.
+#[derive(Default)]
+pub struct Totals {
+    risks: [(usize, &'static str); 10],
+    create: usize,
+    update: usize,
+    retire: usize,
+    unchanged: usize,
+    /// What applying does where no object changes.
+    still: &'static str,
+}
+
+impl Totals {
+    pub fn add(&mut self, plan: &Plan) {
+        for (sum, (count, what)) in self.risks.iter_mut().zip(risks(plan)) {
+            *sum = (sum.0 + count, what);
+        }
+        self.create += plan.summary.create;
+        self.update += plan.summary.update;
+        self.retire += plan.summary.retire;
+        self.unchanged += plan.summary.unchanged;
+        match (plan.nothing_to_do, &plan.lock) {
+            (true, _) => {}
+            (false, Some(_)) => {
+                self.still = " Applying it records this lock and proves its rollout."
+            }
+            (false, None) => self.still = " Applying it updates the inventory.",
+        }
+    }
+
+    pub fn write(&self, page: &mut Page) {
+        let Self {
+            risks,
+            create,
+            update,
+            retire,
+            unchanged,
+            still,
+        } = self;
+        let risks = risks.iter().filter(|(count, _)| *count > 0);
+        let parts: Vec<String> = risks
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
+        if !parts.is_empty() {
+            page.line(Tone::Caution, format_args!("Note: {}.", parts.join(", ")));
+        }
+        let text = match create + update + retire {
+            0 => format!("No changes: {unchanged} unchanged.{still}"),
+            _ => format!(
+                "Plan: {create} to create, {update} to update, {retire} to retire, {unchanged} unchanged."
+            ),
+        };
+        page.line(Tone::Strong, text);
+    }
+}
+
+fn risks(plan: &Plan) -> [(usize, &'static str); 10] {
     let count =
         |test: &dyn Fn(&Change) -> bool| plan.changes.iter().filter(|change| test(change)).count();
     let noted =
         |start: &str| count(&|change| change.notes.iter().any(|note| note.starts_with(start)));
-    let counts = [
+    [
         (
             plan.retirements
                 .iter()
@@ -169,35 +249,5 @@ pub fn totals(page: &mut Page, plan: &Plan) {
             count(&|change| change.deferred.is_some()),
             "with a deferred dry run",
         ),
-    ];
-    let parts: Vec<String> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"))
-        .collect();
-    if !parts.is_empty() {
-        page.line(Tone::Caution, format_args!("Note: {}.", parts.join(", ")));
-    }
-    summary(page, plan);
-}
-
-fn summary(page: &mut Page, plan: &Plan) {
-    let counts = plan.summary;
-    if counts.create + counts.update + counts.retire > 0 {
-        let text = format!(
-            "{} to create, {} to update, {} to retire, {} unchanged",
-            counts.create, counts.update, counts.retire, counts.unchanged
-        );
-        page.line(Tone::Strong, format_args!("Plan: {text}."));
-    } else {
-        let still = match (plan.nothing_to_do, &plan.lock) {
-            (true, _) => "",
-            (false, Some(_)) => " Applying it records this lock and proves its rollout.",
-            (false, None) => " Applying it updates the inventory.",
-        };
-        page.line(
-            Tone::Strong,
-            format_args!("No changes: {} unchanged.{still}", counts.unchanged),
-        );
-    }
+    ]
 }

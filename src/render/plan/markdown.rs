@@ -66,18 +66,53 @@ fn fit_details(pieces: &mut [Piece], room: &mut usize) {
         .for_each(|piece| piece.has_details = piece.has_title && take(room, &piece.details));
 }
 
+pub(super) struct Comment {
+    /// In markdown already.
+    pub title: String,
+    /// What `show` takes to print it all.
+    pub noun: &'static str,
+    pub target: Page,
+    pub review: Review,
+    pub warnings: Page,
+    pub totals: Page,
+}
+
 pub fn plan_comment(plan: &Stored<Plan>, full: bool) -> Page {
-    let Review {
-        risky,
-        others,
-        is_folded,
-    } = Review::of_plan(plan, full);
     let (mut target, mut warnings, mut totals) =
         (Page::default(), Page::default(), Page::default());
     frame::target(&mut target, plan);
     frame::rules(&mut target, plan);
     frame::attention(&mut warnings, plan);
     frame::totals(&mut totals, plan);
+    let title = format!(
+        "Plan to {} {}",
+        word(&plan.kind),
+        literal(&plan.release.to_string())
+    );
+    comment(Comment {
+        title,
+        noun: "PLAN",
+        target,
+        review: Review::of_plan(plan, full),
+        warnings,
+        totals,
+    })
+}
+
+pub(super) fn comment(comment: Comment) -> Page {
+    let Comment {
+        title,
+        noun,
+        target,
+        review,
+        warnings,
+        totals,
+    } = comment;
+    let Review {
+        risky,
+        others,
+        is_folded,
+    } = review;
     let (mut target, mut warnings) = (Piece::each_line_of(&target), Piece::each_line_of(&warnings));
     let mut risky: Vec<Piece> = risky.into_iter().map(Piece::of).collect();
     let mut others: Vec<Piece> = others.into_iter().map(Piece::of).collect();
@@ -93,14 +128,7 @@ pub fn plan_comment(plan: &Stored<Plan>, full: bool) -> Page {
     fit_details(&mut others, room);
 
     let mut page = Page::default();
-    page.line(
-        Tone::Plain,
-        format_args!(
-            "## Plan to {} {}",
-            word(&plan.kind),
-            literal(&plan.release.to_string())
-        ),
-    );
+    page.line(Tone::Plain, format_args!("## {title}"));
     for line in totals.plain().lines().rev() {
         page.gap();
         page.line(Tone::Plain, format_args!("**{line}**"));
@@ -128,7 +156,7 @@ pub fn plan_comment(plan: &Stored<Plan>, full: bool) -> Page {
         page.line(
             Tone::Plain,
             format_args!(
-                "> **This plan is too long for a comment.** Left out: {}. Read it all with `kubectl ceremony show PLAN` before you approve.",
+                "> **This plan is too long for a comment.** Left out: {}. Read it all with `kubectl ceremony show {noun}` before you approve.",
                 left_out.join("; ")
             ),
         );
@@ -138,7 +166,7 @@ pub fn plan_comment(plan: &Stored<Plan>, full: bool) -> Page {
         .for_each(|(heading, _, pieces)| section(&mut page, heading, pieces));
     if is_folded {
         page.gap();
-        page.line(Tone::Plain, "New objects, repeated changes and long diffs are folded. `kubectl ceremony show PLAN --full` prints them.");
+        page.line(Tone::Plain, format_args!("New objects, repeated changes and long diffs are folded. `kubectl ceremony show {noun} --full` prints them."));
     }
     page
 }

@@ -1,5 +1,7 @@
 //! A plan as a reviewer reads it: what is risky first, and what is repetitive folded.
 
+mod across;
+mod combined;
 mod entry;
 mod fold;
 mod frame;
@@ -11,6 +13,7 @@ mod roles;
 mod tests;
 mod text;
 
+pub use combined::{combined, combined_comment, combined_summary};
 pub use markdown::plan_comment;
 pub use past::{changed, compared};
 pub use text::{brief, plan, plan_summary};

@@ -13,6 +13,7 @@ use crate::{
 
 /// With more entries than this, no blank lines come between them.
 const AIRY: usize = 12;
+pub(super) const IS_FOLDED: &str = "Some of this is folded; --full prints it all.";
 
 /// With `full`, nothing is folded.
 pub fn plan(plan: &Stored<Plan>, full: bool) -> Page {
@@ -51,7 +52,7 @@ pub(super) fn entries(page: &mut Page, review: Review, full: bool) {
     }
     page.gap();
     if is_folded {
-        page.line(Tone::Faint, "Some of this is folded; --full prints it all.");
+        page.line(Tone::Faint, IS_FOLDED);
     }
 }
 

@@ -94,7 +94,15 @@ impl Archive {
         })
     }
 
-    pub(super) fn may_ask_for_capabilities(&self) -> bool {
+    /// Whether any file has one of these words, as a template that calls such a function does.
+    pub fn may_call(&self, functions: &[&str]) -> bool {
+        let is_prose = |path: &Path| path.iter().count() == 2 && path.ends_with("README.md");
+        self.has(|path, bytes| {
+            !is_prose(path) && has_word(&String::from_utf8_lossy(bytes), functions)
+        })
+    }
+
+    pub fn may_ask_for_capabilities(&self) -> bool {
         self.has(|_, bytes| {
             let text = String::from_utf8_lossy(bytes);
             text.contains("Capabilities") || text.contains("kubeVersion:")
@@ -133,6 +141,11 @@ impl Archive {
             &pack().map_err(|cause| not_a_chart("the chart", &cause))?,
         )
     }
+}
+
+pub(super) fn has_word(text: &str, words: &[&str]) -> bool {
+    let mut all = text.split(|it: char| !it.is_alphanumeric() && it != '_');
+    all.any(|word| words.contains(&word))
 }
 
 fn package_args(folder: &Path) -> (Vec<String>, &'static str) {

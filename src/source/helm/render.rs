@@ -18,7 +18,7 @@ use crate::{
     cluster::{Cluster, Resource},
     document::Capabilities,
     manifest::{self, Manifests, Reader},
-    model::{Code, Error, Json, Release, Result, parse_json},
+    model::{Code, Error, Release, Result, parse_json},
     process::{Handover, Role},
 };
 
@@ -109,19 +109,7 @@ impl<'a> Renderer<'a> {
         self.relay.capabilities = capabilities.clone();
         for (name, text) in &files {
             for crd in manifest::rendered_values(name, text.as_bytes())? {
-                let versions = crd.list("/spec/versions").iter();
-                for resource in
-                    versions.filter_map(|it| Resource::defined_by(&crd, it.text("/name")))
-                {
-                    let kinds = self
-                        .relay
-                        .capabilities
-                        .apis
-                        .entry(resource.api_version())
-                        .or_default();
-                    kinds.retain(|it| it.kind != resource.kind);
-                    kinds.push(resource.served_kind());
-                }
+                Resource::add_to(&mut self.relay.capabilities, &crd);
             }
         }
         self.crds = files;

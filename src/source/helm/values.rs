@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{
+    archive::has_word,
     integers,
     set::{self, Assignment, Step},
 };
@@ -99,6 +100,37 @@ impl Values {
             set,
             integers,
         })
+    }
+
+    /// These files merged, with null for each encrypted value. Nothing is decrypted.
+    pub fn without_secrets(files: &[PathBuf]) -> Result<Value> {
+        let mut merged = json!({});
+        for path in files {
+            let input = files::one(path)?;
+            for mut document in documents(&input.shown, &input.bytes)? {
+                let encrypted = encrypted_leaves(&document);
+                if document["sops"]["mac"].is_string() {
+                    document.as_object_mut().map(|fields| fields.remove("sops"));
+                }
+                for pointer in encrypted {
+                    document.pointer_mut(&pointer).map(Value::take);
+                }
+                merge(&mut merged, document);
+            }
+        }
+        Ok(merged)
+    }
+
+    /// A chart may run a value as a template.
+    pub fn may_call(&self, functions: &[&str]) -> bool {
+        has_word(
+            &self
+                .merged
+                .to_string()
+                .replace("\\n", " ")
+                .replace("\\t", " "),
+            functions,
+        )
     }
 
     pub(super) fn template_for_integers(&self) -> Option<(String, String)> {

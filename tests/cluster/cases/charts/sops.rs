@@ -35,7 +35,7 @@ fn assert_no_file_has(lab: &Lab, texts: &[&str]) {
         ),
     );
     assert_eq!(found.exits(1).stdout, "");
-    assert_eq!(lab.files("tmp"), [PathBuf::new(); 0]);
+    assert_eq!(lab.files("tmp"), Vec::<PathBuf>::new());
 }
 
 #[test]

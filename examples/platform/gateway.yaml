@@ -1,0 +1,2 @@
+host: staging.example.test
+timeout: 30s

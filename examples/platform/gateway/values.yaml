@@ -1,0 +1,2 @@
+host: example.test
+timeout: 10s

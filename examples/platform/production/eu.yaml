@@ -1,0 +1,1 @@
+host: eu.shop.example.test

@@ -1,0 +1,2 @@
+schema: ceremony/policy/v1
+tier: production
