@@ -16,6 +16,8 @@ flags:
   desc: 'The release''s home namespace [default: the context''s]'
 - name: dir
   desc: 'The workspace [default: $XDG_STATE_HOME/kubectl-ceremony]'
+- name: project
+  desc: 'The project file, for --env [default: ceremony.yaml in this folder or above]'
 - name: output
   shorthand: 'o'
   desc: What goes to stdout
@@ -30,6 +32,7 @@ tree:
   example: |-
     kubectl ceremony init --context prod --kubectl /usr/local/bin/kubectl
     kubectl ceremony init --tool helm --tool sops
+    kubectl ceremony init --env production
   command: ./kubectl-ceremony init
   flags:
   - name: kubectl
@@ -54,6 +57,8 @@ tree:
     desc: Pin helm, sops or oras, from PATH or the path given; by itself this needs no cluster, and pins no context
   - name: tool-env
     desc: A variable that the tool may see
+  - name: env
+    desc: Do it for this environment of the project
 - name: capabilities
   use: capabilities --out <FILE>
   shortDesc: Save this cluster's version and APIs, so that a chart can be locked for it offline
@@ -143,6 +148,8 @@ tree:
     desc: Replace the values that the chart generates, but for those that it looks up
   - name: no-hooks
     desc: Run no Helm hook
+  - name: prove-again
+    desc: Prove the rollout and make a receipt even if nothing changes
   - name: out
     desc: Also write the plan here; never replaces a file
   - name: exit-code
@@ -189,7 +196,9 @@ tree:
 - name: apply
   use: apply [OPTIONS] <PLAN>
   shortDesc: Apply exactly a saved plan, or refuse it as stale
-  example: kubectl ceremony apply web.plan --confirm sha256:DIGEST --receipt web.receipt.json
+  example: |-
+    kubectl ceremony apply web.plan --confirm sha256:DIGEST --receipt web.receipt.json
+    kubectl ceremony apply plans/ --approval mine.approval
   command: ./kubectl-ceremony apply
   flags:
   - name: lock
@@ -209,11 +218,11 @@ tree:
   - name: no-wait
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
-    desc: Stand in for missing approvals and for the gitops rule, on the record
+    desc: Stand in for missing approvals, the gitops rule and the promotion gate, on the record
   - name: full
     desc: Fold nothing in the plan that is shown
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: reason
@@ -227,15 +236,25 @@ tree:
   - name: lease
     desc: How long another workstation must see this process silent before it may take over
     defValue: '30'
+  - name: parallel
+    desc: 'For a project: how many releases to work on at once [default: 8]'
+  - name: accept-unverified
+    desc: 'For a project: begin the next wave although one before it ended as applied_unverified'
+  - name: after
+    desc: 'For a project: the exported receipts of the earlier environment, in place of its clusters'
+  - name: locks
+    desc: 'For a project: the folder of the plans'' locks, which --out writes and `apply` reads; they hold Secret values'
   - name: emit-command
     desc: Only write a command file for `run`, with private copies of its inputs beside it
 - name: deploy
-  use: deploy [OPTIONS] <NAME>
+  use: deploy [OPTIONS] [NAME]...
   shortDesc: Lock, plan, ask and apply in one go
   example: |-
     kubectl ceremony deploy web -f manifests/ -n shop --version 1.4.0
     kubectl ceremony deploy db --chart oci://registry.example/charts/db --values db.yaml -n shop
     kubectl ceremony deploy db --from-helm -n shop
+    kubectl ceremony deploy --env staging
+    kubectl ceremony deploy --env production shop --out plans/
   command: ./kubectl-ceremony deploy
   flags:
   - name: kustomize
@@ -300,10 +319,12 @@ tree:
     desc: Replace the values that the chart generates, but for those that it looks up
   - name: no-hooks
     desc: Run no Helm hook
+  - name: prove-again
+    desc: Prove the rollout and make a receipt even if nothing changes
   - name: commit
     desc: 'The commit to record, marked as claimed [default: what git shows]'
   - name: out
-    desc: Only plan, and write the plan here; never replaces a file
+    desc: Only plan, and write the plan here, or a project's into this folder; never replaces a file
   - name: exit-code
     desc: With --out, exit 1 if the plan has changes
   - name: take-over
@@ -317,11 +338,11 @@ tree:
   - name: no-wait
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
-    desc: Stand in for missing approvals and for the gitops rule, on the record
+    desc: Stand in for missing approvals, the gitops rule and the promotion gate, on the record
   - name: full
     desc: Fold nothing in the plan that is shown
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: reason
@@ -335,13 +356,25 @@ tree:
   - name: lease
     desc: How long another workstation must see this process silent before it may take over
     defValue: '30'
+  - name: parallel
+    desc: 'For a project: how many releases to work on at once [default: 8]'
+  - name: accept-unverified
+    desc: 'For a project: begin the next wave although one before it ended as applied_unverified'
+  - name: after
+    desc: 'For a project: the exported receipts of the earlier environment, in place of its clusters'
+  - name: locks
+    desc: 'For a project: the folder of the plans'' locks, which --out writes and `apply` reads; they hold Secret values'
   - name: filename
     shorthand: 'f'
     desc: A manifest file, a folder of them, or - for stdin
+  - name: env
+    desc: Do it for this environment of the project
 - name: rollback
-  use: rollback [OPTIONS] <NAME>
+  use: rollback [OPTIONS] [NAME]...
   shortDesc: Restore an earlier lock, as an ordinary plan with a diff
-  example: kubectl ceremony rollback web -n shop --to 4 --keep-removed
+  example: |-
+    kubectl ceremony rollback web -n shop --to 4 --keep-removed
+    kubectl ceremony rollback --env production
   command: ./kubectl-ceremony rollback
   flags:
   - name: to
@@ -374,8 +407,10 @@ tree:
     desc: Replace the values that the chart generates, but for those that it looks up
   - name: no-hooks
     desc: Run no Helm hook
+  - name: prove-again
+    desc: Prove the rollout and make a receipt even if nothing changes
   - name: out
-    desc: Only plan, and write the plan here; never replaces a file
+    desc: Only plan, and write the plan here, or a project's into this folder; never replaces a file
   - name: exit-code
     desc: With --out, exit 1 if the plan has changes
   - name: take-over
@@ -389,11 +424,11 @@ tree:
   - name: no-wait
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
-    desc: Stand in for missing approvals and for the gitops rule, on the record
+    desc: Stand in for missing approvals, the gitops rule and the promotion gate, on the record
   - name: full
     desc: Fold nothing in the plan that is shown
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: reason
@@ -407,6 +442,16 @@ tree:
   - name: lease
     desc: How long another workstation must see this process silent before it may take over
     defValue: '30'
+  - name: parallel
+    desc: 'For a project: how many releases to work on at once [default: 8]'
+  - name: accept-unverified
+    desc: 'For a project: begin the next wave although one before it ended as applied_unverified'
+  - name: after
+    desc: 'For a project: the exported receipts of the earlier environment, in place of its clusters'
+  - name: locks
+    desc: 'For a project: the folder of the plans'' locks, which --out writes and `apply` reads; they hold Secret values'
+  - name: env
+    desc: Do it for this environment of the project
 - name: retire
   use: retire [OPTIONS] <NAME> [OBJECT]...
   shortDesc: Delete objects of a release, and prove that they are gone
@@ -424,7 +469,7 @@ tree:
   - name: no-hooks
     desc: With --all, run none of the release's delete hooks
   - name: out
-    desc: Only plan, and write the plan here; never replaces a file
+    desc: Only plan, and write the plan here, or a project's into this folder; never replaces a file
   - name: exit-code
     desc: With --out, exit 1 if the plan has changes
   - name: take-over
@@ -438,11 +483,11 @@ tree:
   - name: no-wait
     desc: Do not wait for the rollout; the outcome is applied_unverified
   - name: break-glass
-    desc: Stand in for missing approvals and for the gitops rule, on the record
+    desc: Stand in for missing approvals, the gitops rule and the promotion gate, on the record
   - name: full
     desc: Fold nothing in the plan that is shown
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: reason
@@ -474,7 +519,7 @@ tree:
     desc: How long to wait for the rollout, and for the proof of absence
     defValue: 5m
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: reason
@@ -497,7 +542,7 @@ tree:
   - name: ceremony
     desc: Refuse unless this is the unfinished ceremony
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: ticket
@@ -518,7 +563,7 @@ tree:
   command: ./kubectl-ceremony rebuild
   flags:
   - name: receipt
-    desc: Also write the receipt here; never replaces a file
+    desc: Also write the receipt here, or a project's into this folder; never replaces a file
   - name: sign-key
     desc: Sign the receipt with this SSH key
   - name: reason
@@ -535,7 +580,9 @@ tree:
 - name: status
   use: status [OPTIONS] [NAME]
   shortDesc: Show where a release stands, or list the releases
-  example: kubectl ceremony status web -n shop
+  example: |-
+    kubectl ceremony status web -n shop
+    kubectl ceremony status --all-envs
   command: ./kubectl-ceremony status
   flags:
   - name: all-namespaces
@@ -543,12 +590,18 @@ tree:
     desc: List the releases of every namespace
   - name: objects
     desc: List the release's inventory
+  - name: all-envs
+    desc: Show every environment of the project, and what is waiting for promotion
+  - name: env
+    desc: Do it for this environment of the project
 - name: history
-  use: history [OPTIONS] <NAME>
+  use: history [OPTIONS] [NAME]...
   shortDesc: List a release's ceremonies, or export their receipts
   example: kubectl ceremony history web -n shop --export evidence/
   command: ./kubectl-ceremony history
   flags:
+  - name: env
+    desc: Do it for this environment of the project
   - name: export
     desc: Copy the receipts, their signatures and their plans into this folder, for `audit`
 - name: diff
@@ -585,6 +638,7 @@ tree:
   example: |-
     kubectl ceremony verify web -n shop --context eu --context us
     kubectl ceremony verify -A --strict
+    kubectl ceremony verify --env production
   command: ./kubectl-ceremony verify
   flags:
   - name: all
@@ -599,6 +653,8 @@ tree:
   - name: timeout
     desc: How long to watch what is still pending, for each release
     defValue: 0s
+  - name: env
+    desc: Do it for this environment of the project
 - name: health
   use: health [OPTIONS] --filename <FILE>
   shortDesc: Judge saved custom resources by the health rules, without a cluster
@@ -622,6 +678,8 @@ tree:
     desc: The digest that the receipt, or the chain's last, must have
   - name: signers
     desc: An OpenSSH allowed_signers file; every receipt must be signed by someone in it
+  - name: after
+    desc: The exported receipts of the environment that these were promoted from, to check the promotions against
   - name: api-log
     desc: The API server's audit log (JSON lines, or gzipped) to reconcile the receipts with; repeat it for more files
   - name: controller

@@ -17,6 +17,9 @@ pub struct Head {
     pub receipt: Option<Digest>,
     pub outcome: Option<Outcome>,
     pub lock: Option<LockRef>,
+    /// The environment of the project that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     pub holder: Option<Holder>,
 }
 

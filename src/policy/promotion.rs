@@ -47,6 +47,10 @@ pub fn unmet_gates(
             let is_its = |it: &&EarlierHistory| {
                 it.cluster == cluster.uid && it.release.namespace == cluster.namespace
             };
+            let place = match gate.clusters.len() {
+                1 => environment.clone(),
+                _ => format!("{environment} ({context})"),
+            };
             let verdict = match earlier.iter().find(is_its) {
                 Some(history) => judge(gate, history, candidate, now),
                 None => Err(refusal(format!(
@@ -57,8 +61,7 @@ pub fn unmet_gates(
                     "`deploy --env` and `apply DIR` show it what the project file's `after` names, or what --after DIR has; {TO_CHANGE}"
                 ))),
             };
-            if let Err(problem) =
-                verdict.map_err(|it| it.about(format!("{environment} ({context})")))
+            if let Err(problem) = verdict.map_err(|it| it.about(&place))
                 && !problems.contains(&problem)
             {
                 problems.push(problem);
@@ -190,12 +193,11 @@ fn check_signer(
 }
 
 fn why_not(gate: &Gate, history: &EarlierHistory, candidate: &Candidate) -> String {
-    let name = &history.release.name;
     let is_telling = |it: &&EarlierReceipt| {
         it.kind != Kind::Retire || it.is_a_setback() || it.candidate.is_none()
     };
     let Some(last) = history.receipts.iter().find(is_telling) else {
-        return format!("{name} has no receipt there");
+        return "there is no receipt of it there".into();
     };
     let (generation, outcome) = (last.generation, word(&last.outcome));
     let ran = match (last.kind, &last.candidate) {

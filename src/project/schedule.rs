@@ -1,8 +1,8 @@
 //! The order of work, as a function of the index and of where each of its ceremonies stands.
 
 use crate::{
-    document::{Head, Indexed, Intent, Plan, PlanRef, Receipt, Stored},
-    model::{Code, Error, Result},
+    document::{Head, Indexed, Plan, Receipt, Stored},
+    model::{Code, Digest, Error, Result},
     release,
 };
 
@@ -59,19 +59,18 @@ pub fn next(plans: &[Indexed], progress: &[Progress], needs_proof: bool) -> Opti
     candidates.into_iter().min().map(|(_, place)| place)
 }
 
-/// Where a plan stands, by its release's head, last receipt and unfinished intent. An error if it cannot go on.
+/// Where a plan stands, by its release's head, last receipt and `unfinished` plan. An error if it cannot go on.
 pub fn progress_of(
     plan: &Stored<Plan>,
     head: Option<&Head>,
     last: Option<&Receipt>,
-    unfinished: Option<&Intent>,
+    unfinished: Option<Digest>,
 ) -> Result<Progress> {
-    let is_this = |other: Option<PlanRef>| other.is_some_and(|it| it.digest == plan.digest());
-    if unfinished.is_some_and(|intent| is_this(intent.plan)) {
+    if unfinished == Some(plan.digest()) {
         return Ok(Progress::Interrupted);
     }
     release::when_free(head)?;
-    match last.filter(|last| is_this(last.plan)) {
+    match last.filter(|last| last.plan.is_some_and(|it| it.digest == plan.digest())) {
         Some(last) if last.outcome.is_success() => Ok(Progress::Succeeded {
             proved: last.status.proved,
         }),

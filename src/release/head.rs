@@ -21,6 +21,7 @@ pub struct Ending {
     pub receipt: Digest,
     pub outcome: Outcome,
     pub lock: Option<LockRef>,
+    pub environment: Option<String>,
 }
 
 impl Ending {
@@ -29,6 +30,11 @@ impl Ending {
             receipt: receipt.digest(),
             outcome: receipt.outcome,
             lock: receipt.status.lock.clone(),
+            environment: receipt
+                .status
+                .project
+                .as_ref()
+                .map(|it| it.environment.clone()),
         }
     }
 }
@@ -83,6 +89,7 @@ fn unborn(release: &Release) -> Head {
         receipt: None,
         outcome: None,
         lock: None,
+        environment: None,
         holder: None,
     }
 }
@@ -99,6 +106,7 @@ pub fn rebuilt(release: &Release, generation: u64, ending: Ending) -> Head {
         receipt: Some(ending.receipt),
         outcome: Some(ending.outcome),
         lock: ending.lock,
+        environment: ending.environment,
         ..unborn(release)
     }
 }

@@ -176,6 +176,7 @@ fn step(operator: Operator, server: &mut Server) -> Operator {
                     seen.0.as_ref().unwrap(),
                     &id,
                     Ending {
+                        environment: None,
                         receipt,
                         outcome,
                         lock: None,

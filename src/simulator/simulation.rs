@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::{
     checker::{self, Checker, Violation, require},
     cluster::{Fault, Server},
-    documents::Documents,
+    documents::{Documents, head},
     manifest::{Manifest, release, short_name},
     operator::{Ending, Operator, Run},
     script::{Assertion, Command, Expectation, Step, Verb},
@@ -23,6 +23,7 @@ use super::{
 use crate::{
     document::State,
     model::{Json, locked, word},
+    project::{self, Progress},
 };
 
 const EXPECTED: &str = "the script's expectations hold";
@@ -97,6 +98,26 @@ impl Simulation {
     /// Forgets the faults that no command has met.
     pub fn disarm(&mut self) {
         self.faults.clear();
+    }
+
+    pub fn generation(&self) -> u64 {
+        head(&locked(&self.server).store).map_or(0, |head| head.generation)
+    }
+
+    /// Where a project would find it.
+    pub fn progress_of_the_last_plan(&mut self) -> crate::model::Result<Progress> {
+        let (store, documents) = (&locked(&self.server).store, &mut self.documents);
+        let (head, chain) = (head(store), documents.chain(store).expect("a whole chain"));
+        let holding = head
+            .as_ref()
+            .and_then(|head| documents.plan_holding(head, store).ok()?);
+        let plan = &documents.plans[documents.reviewed.last().expect("a plan")];
+        project::progress_of(
+            plan,
+            head.as_ref(),
+            chain.last().map(|last| &***last),
+            holding,
+        )
     }
 
     pub fn audit(&mut self) -> Result<(), Violation> {

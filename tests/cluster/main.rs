@@ -11,6 +11,7 @@ mod cost;
 mod credentials;
 mod golden;
 mod operators;
+mod projects;
 mod recovery;
 mod retirement;
 mod teams;

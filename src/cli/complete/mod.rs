@@ -105,7 +105,7 @@ fn values(line: &Line<'_>, arg: &Arg) -> Offer {
         (_, ValueHint::AnyPath | ValueHint::FilePath) => return Offer::Files,
         ("contexts", _) => suggestions::contexts(&settings(line)),
         ("namespace", _) => suggestions::namespaces(&settings(line)),
-        ("name", _) => {
+        ("name" | "names", _) => {
             suggestions::release_names(&settings(line), line.value("all_namespaces").is_some())
         }
         _ => arg

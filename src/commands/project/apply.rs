@@ -264,7 +264,7 @@ fn find_progress(session: &Session<'_>, plan: &Stored<Plan>) -> Result<Ended> {
         plan,
         state.head(),
         state.last.as_deref(),
-        unfinished.as_deref(),
+        unfinished.and_then(|intent| Some(intent.plan?.digest)),
     )?;
     Ok(Ended::found(
         progress,

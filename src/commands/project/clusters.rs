@@ -149,7 +149,7 @@ impl Problem {
         }
     }
 
-    /// Reports them all, and one that several contexts have only once. Wrong input decides the exit code.
+    /// Reports them all, and one that several contexts or releases have only once. Wrong input decides the exit code.
     pub fn report(problems: Vec<Self>) -> Result<()> {
         let mut groups: Vec<(Self, Vec<String>)> = Vec::new();
         for mut problem in problems {
@@ -162,12 +162,24 @@ impl Problem {
                 None => groups.push((problem, vec![context])),
             }
         }
-        groups.sort_by_key(|(problem, _)| problem.error.kind != ErrorKind::Input);
-        let error = |(Self { release, error, .. }, contexts): (Self, Vec<String>)| match release {
-            Some(release) => error.about(format!("{release} in {}", some_of(contexts))),
-            None => error.about(some_of(contexts)),
+        let mut merged: Vec<(Error, Vec<String>, Vec<String>)> = Vec::new();
+        for (Self { release, error, .. }, contexts) in groups {
+            match merged
+                .iter_mut()
+                .find(|it| (&it.0, &it.2) == (&error, &contexts))
+            {
+                Some((_, releases, _)) => releases.extend(release),
+                None => merged.push((error, Vec::from_iter(release), contexts)),
+            }
+        }
+        merged.sort_by_key(|(error, ..)| error.kind != ErrorKind::Input);
+        let error = |(error, releases, contexts): (Error, Vec<String>, Vec<String>)| match releases
+            .is_empty()
+        {
+            false => error.about(format!("{} in {}", some_of(releases), some_of(contexts))),
+            true => error.about(some_of(contexts)),
         };
-        Error::all(groups.into_iter().map(error).collect())
+        Error::all(merged.into_iter().map(error).collect())
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::clusters::Clusters;
 use crate::{
     cluster::side_by_side,
-    document::State,
+    document::{Head, State},
     engine::{Session, state::ReleaseState},
     model::{Code, Release, Result},
     project::{Environment, Project},
@@ -37,7 +37,10 @@ pub fn left_behind(
             .collect(),
         heads => heads?,
     };
-    heads.retain(|slot| !wanted.contains(&slot.release));
+    let is_of_this_environment = |head: &Head| head.environment.as_ref() == Some(&environment.name);
+    heads.retain(|slot| {
+        slot.sound().is_some_and(is_of_this_environment) && !wanted.contains(&slot.release)
+    });
     let left = side_by_side(&heads, session.cluster.concurrency, |_, slot| {
         // Another team's release may be damaged, or closed to this user.
         let state = ReleaseState::at(session, slot.clone()).ok()?;
@@ -51,8 +54,7 @@ pub fn left_behind(
             .inventory()
             .iter()
             .any(|it| it.state != State::Retiring);
-        (membership.environment == environment.name && is_of_this_project && has_objects)
-            .then(|| slot.release.clone())
+        (is_of_this_project && has_objects).then(|| slot.release.clone())
     });
     Ok(left.into_iter().flatten().collect())
 }

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 
 use crate::{
     document::{
-        Lock, Plan, Receipt,
+        Index, Lock, Plan, Receipt,
         command::{Command, ExactPath},
         policy::{Assertion, Policy, Span, WrittenAssertion},
     },
     model::{Digest, ObjectId, ObjectRef},
+    project,
+    text::Located,
 };
 
 /// Stands in for `jiff::Timestamp`.
@@ -84,7 +86,59 @@ impl JsonSchema for Assertion {
     }
 }
 
-/// Each file of `schemas/`, by the first word of its name.
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+/// The two files of `schemas/` for projects, which are newer than the golden documents.
+pub fn of_projects() -> [(&'static str, Value); 2] {
+    [
+        ("project", project()),
+        ("index", derived::<Index>(reading())),
+    ]
+}
+
+fn project() -> Value {
+    let mut schema = derived::<project::File>(
+        reading().with_transform(transform::RecursiveTransform(forbid_empty)),
+    );
+    schema["required"] = json!(["schema", "releases", "environments"]);
+    schema["properties"]["schema"] = json!({"const": "ceremony/project/v1"});
+    let sources = ["files", "kustomize", "chart"].map(|key| json!({"required": [key]}));
+    let entry = schema["properties"]["releases"]["items"].take();
+    schema["properties"]["releases"]["items"] = json!({"allOf": [entry], "required": ["name"], "not": {"required": ["skip"]}, "oneOf": sources});
+
+    let types = &mut schema["definitions"];
+    let (word, release) = (
+        json!({"type": ["string", "number"]}),
+        &mut types["Release"]["properties"],
+    );
+    release["removed"]["enum"] = json!(["retire", "keep"]);
+    release["generated"]["enum"] = json!(["keep"]);
+    for key in ["version", "chartVersion"] {
+        release[key]["type"] = word["type"].clone();
+    }
+    for key in ["needs", "values"] {
+        release[key]["minItems"] = 0.into();
+    }
+    types["Environment"]["required"] = json!(["contexts"]);
+    types["Environment"]["properties"]["contexts"]["items"] =
+        json!({"anyOf": [word, {"type": "array", "items": word, "minItems": 1}]});
+    types["After"]["required"] = json!(["environment"]);
+    schema
+}
+
+/// Each other file of `schemas/`, by the first word of its name.
 pub fn all() -> [(&'static str, Value); 5] {
     [
         ("policy", policy()),

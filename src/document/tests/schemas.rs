@@ -91,7 +91,7 @@ fn policies() -> Vec<String> {
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
-    for (name, schema) in describe::all() {
+    for (name, schema) in describe::all().into_iter().chain(describe::of_projects()) {
         let (file, bytes) = (file_of(name), encode(&schema).unwrap());
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(in_repository(&file), &bytes).unwrap();
@@ -162,6 +162,22 @@ fn the_policies_in_the_manual_and_the_examples_are_valid() {
         }
     }
     assert!(found >= 3, "only {found} policies were found");
+}
+
+#[test]
+fn the_schema_of_a_project_takes_the_example_and_shows_the_usual_mistakes() {
+    let example = fs::read_to_string(in_repository("examples/platform/ceremony.yaml")).unwrap();
+    let judge = |text: &str| Judges::of("project").schema(&serde_yaml::from_str(text).unwrap());
+    assert_eq!(judge(&example), Ok(()));
+    for (right, wrong) in [
+        ("needs:", "need:"),
+        ("removed: retire", "removed: delete"),
+        ("chart: gateway", "chart: gateway\n  files: [a]"),
+        ("[canary, eu]", "canary"),
+        ("environment: staging, ", ""),
+    ] {
+        assert!(judge(&example.replace(right, wrong)).is_err(), "{wrong}");
+    }
 }
 
 /// Each value's pointer, and its place: the same without list indexes.

@@ -2,6 +2,7 @@ mod assertions;
 mod authorise;
 mod image_map;
 mod parse;
+mod promotion;
 mod rules;
 
 use std::sync::LazyLock;

@@ -101,7 +101,7 @@ fn heading(plans: &[Stored<Plan>], places: &[usize], contexts: usize) -> Page {
         (true, 1) => page.line(Tone::Strong, format_args!("== {name}")),
         (true, _) => page.line(
             Tone::Strong,
-            format_args!("== {name}, the same in all {contexts} clusters"),
+            format_args!("== {name}, the same in every cluster"),
         ),
         (false, _) => page.line(
             Tone::Caution,

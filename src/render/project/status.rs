@@ -12,10 +12,11 @@ use crate::{
 
 pub fn project_status(releases: &[String], contexts: &[ContextStatus]) -> Page {
     let mut page = Page::default();
-    let titles: Vec<String> = contexts
-        .iter()
-        .map(|it| format!("{}/{}", it.environment, it.context))
-        .collect();
+    let title = |it: &ContextStatus| match it.environment == it.context {
+        true => it.context.clone(),
+        false => format!("{}/{}", it.environment, it.context),
+    };
+    let titles: Vec<String> = contexts.iter().map(title).collect();
     let header: Vec<&str> = ["RELEASE"]
         .into_iter()
         .chain(titles.iter().map(String::as_str))

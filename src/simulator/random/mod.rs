@@ -1,6 +1,7 @@
 //! The property test: the checker finds no fault in any scenario that a seed makes up.
 
 mod generate;
+mod projects;
 
 use std::{collections::BTreeMap, num::NonZero, ops::Range, thread};
 
@@ -55,6 +56,22 @@ fn random_scenarios_keep_every_promise() {
         report += &shrink(script(first[0]), promise).to_string();
     }
     assert!(by_promise.is_empty(), "{report}");
+}
+
+#[test]
+fn random_projects_keep_their_order_and_repeat_nothing() {
+    // A project is half a dozen scenarios.
+    let seeds: Vec<u64> = seeds().collect();
+    let seeds = &seeds[..seeds.len().div_ceil(25)];
+    let installed = projects::installed().unwrap_or_else(|it| panic!("{}", it.detail));
+    for seed in seeds {
+        if let Err(violation) = projects::scenario(*seed, &installed) {
+            panic!(
+                "SIMULATOR_SEEDS={seed}: broken: {}: {}",
+                violation.promise, violation.detail
+            );
+        }
+    }
 }
 
 /// Leaves out every line without which the same promise is still broken.

@@ -69,7 +69,7 @@ pub fn approved(lab: &Lab, plan: &str, keys: &[&str]) -> String {
 }
 
 /// What a forger would do after editing a receipt.
-fn resealed(receipt: &str) -> String {
+pub fn resealed(receipt: &str) -> String {
     use sha2::{Digest, Sha256};
     let (before, seal) = receipt.rsplit_once("sha256:").unwrap();
     let with = |digits: &str| format!("{before}sha256:{digits}{}", &seal[64..]);

@@ -2,7 +2,7 @@
 
 mod adoption;
 mod blind_spots;
-mod charts;
+pub mod charts;
 mod deferred;
 mod hooks;
 mod inputs;
@@ -65,7 +65,7 @@ fn helm_program() -> PathBuf {
     .join("helm")
 }
 
-fn helm(lab: &Lab, line: &str) -> String {
+pub fn helm(lab: &Lab, line: &str) -> String {
     let mut helm = Command::new(helm_program());
     helm.args(line.split(' '))
         .args(["-n", &lab.namespace])

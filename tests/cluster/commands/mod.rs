@@ -19,7 +19,7 @@ use std::{
 use crate::support::*;
 
 /// The real kubectl and the plugin, in a folder that `shell` has on PATH.
-fn install(lab: &Lab) {
+pub fn install(lab: &Lab) {
     fs::create_dir(lab.path("bin")).unwrap();
     symlink(program("kubectl"), lab.path("bin/kubectl")).unwrap();
     symlink(
@@ -69,7 +69,7 @@ fn at_terminal(lab: &Lab, columns: usize, line: &str) -> Run {
 }
 
 /// Types `early` at once, and `answer` when the question is on the screen.
-fn answering(lab: &Lab, line: &str, early: &str, answer: &str) -> Run {
+pub fn answering(lab: &Lab, line: &str, early: &str, answer: &str) -> Run {
     lab.write("screen", "");
     let (keys, mut keyboard) = std::io::pipe().unwrap();
     // The command starts only when the terminal has taken what was typed early.

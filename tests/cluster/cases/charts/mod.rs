@@ -11,12 +11,12 @@ use super::{hooks::with_jobs, *};
 
 const DEPLOY: &str = "deploy web --chart chart --yes";
 
-fn with_helm(lab: Lab) -> Lab {
+pub fn with_helm(lab: Lab) -> Lab {
     lab.ok(&format!("init --tool helm={}", helm_program().display()));
     lab
 }
 
-fn chart(lab: &Lab, version: &str, templates: &str) {
+pub fn chart(lab: &Lab, version: &str, templates: &str) {
     lab.write(
         "chart/Chart.yaml",
         format!("apiVersion: v2\nname: shop\nversion: {version}\n"),
