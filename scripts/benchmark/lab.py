@@ -26,6 +26,7 @@ class Cost:
     requests: int = 0
     own_mib: float = 0
     with_children_mib: float = 0
+    children: int = 0
     tool_cpu: float = 0
     # With what the controllers still did after the tool had returned.
     control_plane_cpu: float = 0
@@ -66,7 +67,8 @@ def sample_memory(pid: int, ended: threading.Event, cost: Cost) -> None:
     while not ended.wait(pause):
         cost.own_mib = max(cost.own_mib, status_mib(pid, "VmHWM"))
         running = children(pid)
-        sealed = sealed or (sealed_mib(pid) if running else 0)
+        cost.children = max(cost.children, len(running))
+        sealed = max(sealed, sealed_mib(pid) if running else 0)
         together = status_mib(pid, "VmRSS") + sealed + sum(status_mib(child, "RssAnon") for child in running)
         cost.with_children_mib = max(cost.with_children_mib, cost.own_mib, together)
         pause = min(pause * 1.2, 0.05)

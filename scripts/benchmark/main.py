@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import projects
 import report
 import scenarios
 from lab import Failed
@@ -35,11 +36,15 @@ SYNTHETIC = {
     scenario.__name__: scenario
     for scenario in (scenarios.local, scenarios.remote, scenarios.small, scenarios.retire, scenarios.scale)
 }
+# These have their own peers and tables.
+OF_THEIR_OWN = ("project", "plans")
 
 
 def arguments() -> argparse.Namespace:
     known = {name: scenario.__doc__ for name, scenario in SYNTHETIC.items()}
     known["published"] = "read and install the release that --published names"
+    known["project"] = "install 8 charts on each of 3 clusters and change one, against helmfile"
+    known["plans"] = "the memory that planning 50 charts for 20 contexts takes"
     listing = "scenarios (all by default):\n" + "\n".join(f"  {name:<11}{text}" for name, text in known.items())
     parser = argparse.ArgumentParser(
         "scripts/bench", description=ABOUT, epilog=listing, formatter_class=argparse.RawTextHelpFormatter
@@ -62,7 +67,10 @@ def arguments() -> argparse.Namespace:
         parser.error("--runs must be 1 or more")
     if "published" in chosen.scenario and not chosen.published:
         parser.error("the scenario `published` needs --published FILE")
-    chosen.scenario = chosen.scenario or list(known)
+    if (chosen.baseline or chosen.without) and set(chosen.scenario) & set(OF_THEIR_OWN):
+        parser.error(f"the scenarios {', '.join(OF_THEIR_OWN)} go with neither --baseline nor --without")
+    left_out = OF_THEIR_OWN if chosen.baseline or chosen.without else ()
+    chosen.scenario = chosen.scenario or [name for name in known if name not in left_out]
     if chosen.published and "published" not in chosen.scenario:
         chosen.scenario.append("published")
     return chosen
@@ -108,7 +116,12 @@ def main() -> None:
                     print(f"run {run + 1}: {work}: {tool} {outcome}", file=sys.stderr)
                     results.setdefault(work, {}).setdefault(tool, []).append(cost)
     finally:
-        print(report.baseline_table(results) if chosen.baseline else report.table(results))
+        if results:
+            print(report.baseline_table(results) if chosen.baseline else report.table(results))
+    if "project" in chosen.scenario:
+        print(f"\n{projects.compare(ours.program, chosen.runs)}", flush=True)
+    if "plans" in chosen.scenario:
+        print(f"\n{projects.memory(ours.program)}", flush=True)
     if "published" in chosen.scenario and not chosen.published:
         print("\nNo published release was measured: name one with --published FILE.")
 

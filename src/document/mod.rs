@@ -13,6 +13,7 @@ mod index;
 mod intent;
 mod inventory;
 mod lock;
+mod outcome;
 mod pin;
 mod plan;
 pub mod policy;
@@ -40,6 +41,7 @@ pub use index::{Index, Indexed};
 pub use intent::{Footprint, Intent, Write};
 pub use inventory::{Entry, Locked, ReleaseStatus, SharedField, State, Success};
 pub use lock::{Lock, LockRef, Source};
+pub use outcome::Outcome;
 pub use pin::{ClusterIdentity, Pin, Target, ToolPin};
 pub use plan::{
     Base, Change, Choices, Conflict, FieldChange, Hooks, Kind, Occasion, Plan, Retained, Summary,
@@ -49,8 +51,8 @@ pub use predecessor::{Deployed, Origin, Predecessor, Provenance};
 pub use project::{Candidate, Membership, ProjectDeploy};
 pub use promotion::{EarlierHistory, EarlierReceipt};
 pub use receipt::{
-    Authorisation, BreakGlass, Failure, Interruption, Outcome, PlanRef, Receipt, Remarks, Settled,
-    Vacancy, WriteOutcome,
+    Authorisation, BreakGlass, Failure, Interruption, PlanRef, Receipt, Remarks, Settled, Vacancy,
+    WriteOutcome,
 };
 pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
 pub use storage::Storage;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AbsenceProof, Action, Commit, Document, EarlierHistory, Entry, Index, Kind, LockRef,
+    AbsenceProof, Action, Commit, Document, EarlierHistory, Entry, Index, Kind, LockRef, Outcome,
     ReleaseStatus, Storage, Stored, Success, Target,
     approval::Approval,
     encode,
@@ -115,22 +115,6 @@ fn write_seal(bytes: &mut [u8], old: Digest, new: Digest) -> Option<()> {
         .rposition(|window| window == old.as_bytes())?;
     bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
     Some(())
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Verified,
-    AppliedUnverified,
-    Failed,
-    Aborted,
-}
-
-impl Outcome {
-    pub fn is_success(self) -> bool {
-        matches!(self, Self::Verified | Self::AppliedUnverified)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! What a plan is asked for.
 
-use super::plan::Groundwork;
+use super::groundwork::Groundwork;
 use crate::document::{Choices, Commit, Entry, Kind, Lock, Membership, Predecessor, Stored};
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,12 @@
 //! The pages whose commands are run as they are written.
 
-use crate::{reader::Reader, support::wait_until};
+use serde_json::{Value, json};
+
+use crate::{
+    markdown::{Page, in_checkout},
+    reader::Reader,
+    support::{Lab, Plane, wait_until},
+};
 
 fn followed(page: &str) -> Reader {
     let mut reader = Reader::new();
@@ -33,6 +39,43 @@ fn charts() {
     assert_eq!(
         lab.get("configmap/hello -n hello")["data"]["greeting"],
         "offline"
+    );
+}
+
+#[test]
+fn projects() {
+    let mut reader = Reader::new();
+    let planes = [reader.lab.plane.clone(), Plane::private(), Plane::private()];
+    let (mut clusters, mut users, mut contexts) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, plane) in ["staging", "canary", "eu"].iter().zip(&planes) {
+        let own: Value =
+            serde_yaml::from_slice(&std::fs::read(plane.kubeconfig()).unwrap()).unwrap();
+        clusters.push(json!({"name": name, "cluster": own["clusters"][0]["cluster"]}));
+        users.push(json!({"name": name, "user": own["users"][0]["user"]}));
+        contexts.push(json!({"name": name, "context": {"cluster": name, "user": name}}));
+    }
+    let config = json!({"apiVersion": "v1", "kind": "Config", "clusters": clusters, "users": users, "contexts": contexts});
+    reader.kubeconfig = reader.lab.write("three-clusters", config.to_string());
+    reader.follow("docs/projects.md");
+    assert!(!reader.seen.contains("example-password"), "{}", reader.seen);
+
+    let host = |plane| Lab::unpinned(plane).get("route/default -n platform")["spec"]["host"].take();
+    assert_eq!(
+        planes.each_ref().map(host),
+        [
+            "staging.example.test",
+            "shop.example.test",
+            "eu.shop.example.test"
+        ]
+    );
+    let blocks = Page::read("docs/projects.md").blocks;
+    let parts = blocks.iter().filter(|block| block.language == "yaml");
+    let example = std::fs::read_to_string(in_checkout("examples/platform/ceremony.yaml")).unwrap();
+    assert_eq!(
+        parts
+            .map(|block| block.text.trim_end().to_owned() + "\n")
+            .collect::<String>(),
+        example
     );
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     markdown::{Block, Page, in_checkout},
-    support::{Lab, Plane, program, system_path},
+    support::{Lab, Plane, program, system_path, variable},
     transcript::Digests,
 };
 
@@ -20,6 +20,7 @@ const DESK: &str = "desk";
 
 pub struct Reader {
     pub lab: Lab,
+    pub kubeconfig: PathBuf,
     machine: String,
     digests: Digests,
     /// Everything that the terminals showed.
@@ -38,6 +39,7 @@ impl Reader {
         for tool in [
             program("kubectl"),
             helm,
+            variable("SOPS_BIN").join("sops"),
             assert_cmd::cargo::cargo_bin!("kubectl-ceremony").into(),
         ] {
             symlink(&tool, lab.path("bin").join(tool.file_name().unwrap())).unwrap();
@@ -52,6 +54,7 @@ impl Reader {
             assert!(copied.unwrap().success());
         }
         Self {
+            kubeconfig: lab.plane.kubeconfig(),
             lab,
             machine: DESK.into(),
             digests: Digests::default(),
@@ -178,7 +181,7 @@ impl Reader {
             .env("HOME", &home);
         terminal.envs([("SHELL", "/bin/bash"), ("TERM", "dumb"), ("NO_COLOR", "1")]);
         if [DESK, "bastion"].contains(&&*self.machine) {
-            terminal.env("KUBECONFIG", self.lab.plane.kubeconfig());
+            terminal.env("KUBECONFIG", &self.kubeconfig);
         }
         let mut child = terminal
             .stdin(Stdio::piped())

@@ -9,25 +9,18 @@ use super::{
     clusters::{Clusters, Problem, aimed_at},
     gate::Earlier,
     missing_locks::MissingLocks,
+    observer::RunObserver,
     plan::Start,
 };
 use crate::{
     cluster::{Rights, side_by_side},
-    document::{Indexed, Plan, Stored, approval::Approval},
-    engine::{self, Conclusion, Observer, ResumeFrom, RunOptions, Session, state::ReleaseState},
+    document::{Plan, Stored, approval::Approval},
+    engine::{self, Conclusion, ResumeFrom, RunOptions, Session, state::ReleaseState},
     model::{Code, Error, Result, locked},
     policy,
     process::StepSink,
     project::{self, Ended, Plans, Progress},
 };
-
-/// How a run tells the operator what it is doing.
-pub trait RunObserver: Sync {
-    /// For one ceremony among others.
-    fn of_ceremony(&self, label: &str) -> Box<dyn Observer + '_>;
-    /// The plan at `place` has begun or ended.
-    fn progressed(&self, plans: &[Indexed], ends: &[Ended], place: usize);
-}
 
 pub struct Applying<'a, 'c> {
     pub clusters: &'a Clusters<'c>,

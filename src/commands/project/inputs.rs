@@ -157,8 +157,12 @@ impl Input {
                     settings
                 ]));
                 // The chart that is really used counts, since an environment may name another.
-                let mut parts = parts_of_values(&Values::without_secrets(&shared.values.files)?);
-                parts.push(("the chart".into(), inputs.chart_digest()));
+                // The values are one part, since a digest of each would let a reader guess at a password by itself.
+                let values = Digest::of_json(&Values::without_secrets(&shared.values.files)?);
+                let parts = vec![
+                    ("the chart".into(), inputs.chart_digest()),
+                    ("the values".into(), values),
+                ];
                 (Content::Chart(Box::new(inputs)), digest, parts)
             }
             _ => {
@@ -200,12 +204,6 @@ fn digest_of(path: &Path) -> Result<Digest> {
         Authority::Plain,
         limits::POLICY_BYTES,
     )?))
-}
-
-fn parts_of_values(values: &Value) -> Vec<(String, Digest)> {
-    let keys = values.as_object().into_iter().flatten();
-    keys.map(|(key, value)| (format!("the value {key}"), Digest::of_json(value)))
-        .collect()
 }
 
 /// The plan fills in the version and the images from the lock.

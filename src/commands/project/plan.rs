@@ -19,7 +19,7 @@ use crate::{
         Choices, Commit, Document, Index, Indexed, Kind, Lock, Membership, Plan, ProjectDeploy,
         Stored, step::Step,
     },
-    engine::{self, Request, Session, plan::Groundwork, state::ReleaseState},
+    engine::{self, Groundwork, Request, Session, state::ReleaseState},
     model::{Code, Digest, Error, Result},
     project::{Context, Ended, Environment, Plans, Progress, Project, Spec, levels},
 };

@@ -1,8 +1,8 @@
 //! Ending the ceremonies that an earlier run left unfinished, so that the rest can be planned.
 
 use super::{
-    apply::RunObserver,
     clusters::{Clusters, Problem},
+    observer::RunObserver,
 };
 use crate::{
     cluster::{Rights, side_by_side},

@@ -5,13 +5,14 @@ use std::{borrow::Cow, collections::HashMap, sync::Arc};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{groundwork::Groundwork, idle, nulls::Nulls, promised};
+use super::{idle, nulls::Nulls};
 use crate::{
     cluster::{Address, Cluster, Fault, Resource},
     diff::{self, FieldPath, Hook, Rank, Sharing, Yielded, describe_locked, with_a_field},
     document::{
         Entry, Lock, LockRef, Locked, SharedField, Stored, policy::Ignore, rollout::Reading,
     },
+    engine::{groundwork::Groundwork, promised},
     manifest::HOOK_EVENTS,
     model::{Code, Error, Json, ObjectId, Result, split_api_version},
     readiness::{self, Rules},

@@ -8,7 +8,6 @@ use super::{
     assessor::Assessor,
     chart, claims,
     departures::{Departures, taken_back},
-    groundwork::Groundwork,
     hooks::{self, arrange},
     membership,
     place::{Item, place},
@@ -25,7 +24,10 @@ use crate::{
         Action, Change, Choices, Document, Entry, Kind, Lock, LockRef, Plan, ReleaseStatus,
         Retirement, State, Stored, Summary,
     },
-    engine::{assertions, fetch, fork, request::Request, session::Session, state::ReleaseState},
+    engine::{
+        assertions, fetch, fork, groundwork::Groundwork, request::Request, session::Session,
+        state::ReleaseState,
+    },
     model::{Code, Digest, Error, ObjectId, Result},
     policy, release,
 };

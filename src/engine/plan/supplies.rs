@@ -4,11 +4,12 @@ use std::{cell::RefCell, collections::HashMap};
 
 use serde_json::{Value, json};
 
-use super::{groundwork::Groundwork, holder, place::Item};
+use super::{holder, place::Item};
 use crate::{
     cluster::{Cluster, Listing, Status},
     diff::{Rank, Stage},
     document::{Action, Change},
+    engine::groundwork::Groundwork,
     model::{Json, ObjectId, quantity},
     policy, readiness,
 };

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::{
     assessor::Assessor,
-    groundwork::Groundwork,
     hooks,
     place::Item,
     rejected::{after_rejection, deferred},
@@ -18,6 +17,7 @@ use crate::{
     cluster::{Address, side_by_side},
     diff::{self, Stage},
     document::{Action, Hooks, Retained},
+    engine::groundwork::Groundwork,
     model::{Code, Error, Result},
 };
 
