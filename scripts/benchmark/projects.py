@@ -59,7 +59,8 @@ def sync_command(lab: Lab, names: Sequence[str]) -> Command:
         for name in names
     ]
     defaults = {"wait": True, "createNamespace": True, "args": ["--qps=1000", "--burst-limit=1000"]}
-    file = lab.file("helmfile.yaml", json.dumps({"helmDefaults": defaults, "releases": releases}))
+    # helmfile looks for its keys at the start of a line, so the file as a whole cannot be JSON.
+    file = lab.file("helmfile.yaml", f"helmDefaults: {json.dumps(defaults)}\nreleases: {json.dumps(releases)}\n")
     helmfile = os.path.join(script("conda-tool", "helmfile"), "helmfile")
     return [helmfile, "--file", file, "--helm-binary", *helm(), "sync", "--skip-deps", "--concurrency", str(PARALLEL)]
 
