@@ -10,7 +10,7 @@ spec:
     Locks manifests, plans against the live cluster, applies exactly the
     reviewed plan through a digest-pinned kubectl, proves the rollout, and
     leaves a receipt that can be audited offline. It needs no server
-    component, no CRD and no network but the API server.
+    component and no CRD, and carries releases across an air gap.
   caveats: |
     Pin your cluster and your kubectl before the first deploy:
       kubectl ceremony init

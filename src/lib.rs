@@ -11,6 +11,8 @@ mod simulator;
 
 mod commands;
 
+mod bundle;
+
 mod project;
 
 mod compat;

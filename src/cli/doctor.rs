@@ -5,10 +5,9 @@ use serde_json::json;
 use super::{App, Report, signals};
 use crate::{
     commands::{self, DoctorOptions},
-    document::Lock,
     model::{Code, Error, Result},
     render,
-    workspace::carry_in,
+    workspace::encryption::read_lock,
 };
 
 /// Look for whatever would stop a ceremony, and print each fix; writes nothing to the cluster
@@ -27,7 +26,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let lock = self.lock.as_deref().map(carry_in::<Lock>).transpose()?;
+        let read = |path| read_lock(path, &app.globals.identities);
+        let lock = self.lock.as_deref().map(read).transpose()?;
         let options = DoctorOptions {
             name: self.name.as_deref(),
             lock: lock.as_ref(),

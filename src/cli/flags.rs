@@ -33,6 +33,9 @@ pub struct Globals {
     /// The project file, for --env [default: ceremony.yaml in this folder or above]
     #[arg(long, global = true, value_name = "FILE")]
     pub project: Option<PathBuf>,
+    /// A private key of age or SSH, for locks that are encrypted
+    #[arg(long = "identity", global = true, value_name = "FILE")]
+    pub identities: Vec<PathBuf>,
     /// What goes to stdout
     #[arg(
         short,
@@ -83,6 +86,7 @@ impl Globals {
                 .filter(|dir| !dir.is_empty())
                 .map(PathBuf::from),
             concurrency: self.concurrency.into(),
+            identities: self.identities.clone(),
         }
     }
 }

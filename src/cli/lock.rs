@@ -6,6 +6,7 @@ use crate::{
     model::{Code, Error, Release, Result},
     render,
     safe_fs::Output,
+    workspace::encryption::{Recipient, encrypt},
 };
 
 /// Turn manifests or a chart into a lock: one file with the release's exact objects (offline)
@@ -28,11 +29,19 @@ pub struct Args {
     /// Also write the lock here; never replaces a file
     #[arg(long, value_name = "LOCK")]
     out: Option<PathBuf>,
+    /// Encrypt that file to this public key of age or SSH
+    #[arg(long, value_name = "RECIPIENT", requires = "out")]
+    encrypt_to: Vec<String>,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
         let out = self.out.as_deref().map(Output::reserve).transpose()?;
+        let recipients: Vec<Recipient> = self
+            .encrypt_to
+            .iter()
+            .map(|it| it.parse())
+            .collect::<Result<_>>()?;
         let name = self.name.as_deref().unwrap_or(compat::RELEASE_NAME);
         let options = self.source.options(app.globals.settings()?);
         let lock = match options.chart.clone() {
@@ -56,7 +65,11 @@ impl Args {
             None => commands::lock_manifests(name, &options, &app.terminal)?,
         };
         let kept = app.globals.settings()?.workspace()?.keep(&lock)?;
-        out.map(|out| out.write(lock.bytes())).transpose()?;
+        match out {
+            Some(out) if recipients.is_empty() => out.write(lock.bytes())?,
+            Some(out) => out.write(&encrypt(&recipients, lock.bytes())?)?,
+            None => {}
+        }
         let mut page = render::lock(&lock, false);
         page.field("saved", self.out.unwrap_or(kept).display());
         Ok(Report::new(lock.bytes(), move || page))

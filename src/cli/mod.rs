@@ -5,6 +5,7 @@ mod app;
 mod apply;
 mod approve;
 mod audit;
+mod bundle;
 mod capabilities;
 mod complete;
 mod completion;

@@ -3,9 +3,9 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    App, Report, abort, apply, approve, audit, capabilities, completion, deploy, diff, doctor,
-    flags::Globals, health, history, init, lock, manifests, plan, prune, rebuild, resume, retire,
-    rollback, run, show, status, verify,
+    App, Report, abort, apply, approve, audit, bundle, capabilities, completion, deploy, diff,
+    doctor, flags::Globals, health, history, init, lock, manifests, plan, prune, rebuild, resume,
+    retire, rollback, run, show, status, verify,
 };
 use crate::model::Result;
 
@@ -21,7 +21,7 @@ Examples:
   kubectl ceremony init
   kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
 
-Exit codes: 0 done; 1 verify, audit, doctor or --exit-code found something; 2 wrong usage or input;
+Exit codes: 0 done; 1 verify, audit, doctor, bundle check or --exit-code found something; 2 wrong usage or input;
 3 refused, cluster untouched; 4 failed, with a receipt; 5 unfinished: resume or abort."
 )]
 pub struct Cli {
@@ -36,6 +36,7 @@ pub enum Command {
     Init(init::Args),
     Capabilities(capabilities::Args),
     Lock(lock::Args),
+    Bundle(bundle::Args),
     Plan(plan::Args),
     Show(show::Args),
     Approve(approve::Args),
@@ -76,6 +77,7 @@ impl Command {
             Self::Init(args) => args.run(app),
             Self::Capabilities(args) => args.run(app),
             Self::Lock(args) => args.run(app),
+            Self::Bundle(args) => args.run(app),
             Self::Plan(args) => args.run(app),
             Self::Show(args) => args.run(app),
             Self::Approve(args) => args.run(app),

@@ -7,12 +7,8 @@ use super::{
     flags::{ChoiceFlags, CommitFlag},
 };
 use crate::{
-    document::{Kind, Lock},
-    engine::Request,
-    model::Result,
-    safe_fs::Output,
-    source::git,
-    workspace::carry_in,
+    document::Kind, engine::Request, model::Result, safe_fs::Output, source::git,
+    workspace::encryption::read_lock,
 };
 
 /// Show what a lock would change in the cluster; writes nothing to it
@@ -47,7 +43,8 @@ impl Args {
             full: self.full,
             exit_code: self.exit_code,
         };
-        let (lock, pinned_context) = (carry_in::<Lock>(&self.lock)?, app.pinned_context()?);
+        let lock = read_lock(&self.lock, &app.globals.identities)?;
+        let pinned_context = app.pinned_context()?;
         let release = pinned_context.release(&lock.name)?;
         let commit = self
             .commit

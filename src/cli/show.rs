@@ -7,9 +7,11 @@ use crate::{
     compat,
     document::{Document, Index, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},
     model::{Code, Error, Result, limits},
+    policy,
     project::Plans,
     render::{self, Page, PublicSummary, Tone},
     safe_fs::{self, Authority},
+    workspace::encryption,
 };
 
 /// Print a lock, plan, approval or receipt (offline)
@@ -43,7 +45,8 @@ impl Args {
             return self.report_plans(app.globals.output == Format::Markdown);
         }
         let bytes = safe_fs::read(&self.file, Authority::Plain, limits::DOCUMENT_BYTES)?;
-        self.report(bytes, app.globals.output == Format::Markdown)
+        encryption::plain(bytes, &app.globals.identities)
+            .and_then(|bytes| self.report(bytes, app.globals.output == Format::Markdown))
             .map_err(|error| error.about(self.file.display()))
     }
 
@@ -126,8 +129,9 @@ impl Args {
 
 fn images(lock: &Lock) -> Result<Report> {
     let mut page = Page::default();
-    lock.images
+    let images = policy::images::of_lock(lock);
+    images
         .iter()
         .for_each(|image| page.line(Tone::Plain, image));
-    Report::of(&json!({"images": lock.images}), page)
+    Report::of(&json!({"images": images}), page)
 }

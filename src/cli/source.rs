@@ -2,15 +2,18 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueHint};
+use clap::{ArgGroup, Args, ValueHint};
 
 use crate::{
-    commands::{ChartOptions, LockOptions},
+    bundle::Platform,
+    commands::{ChartOptions, LockOptions, Pinning},
     source::helm::{ChartSource, RegistryAccess, ValueSources},
     workspace::Settings,
 };
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("remote").args(["chart", "pin_images"]).multiple(true)))]
+#[command(mut_group("RegistryFlags", |flags| flags.requires("remote")))]
 pub struct SourceFlags {
     /// A manifest file, a folder of them, or - for stdin
     #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present_any = ["kustomize", "chart"])]
@@ -32,8 +35,16 @@ pub struct SourceFlags {
     /// A map that rewrites image references to digests or to a mirror
     #[arg(long, value_name = "FILE")]
     images: Option<PathBuf>,
+    /// Ask the registries for each tag's digest, through the pinned oras, and lock that
+    #[arg(long)]
+    pin_images: bool,
+    /// Pin each image to this platform alone, which makes a bundle smaller
+    #[arg(long, value_name = "OS/ARCH", requires = "pin_images")]
+    platform: Option<Platform>,
+    #[command(flatten)]
+    registry: RegistryFlags,
     /// The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles
-    #[arg(long, value_name = "LOCK_REPORT", conflicts_with_all = ["version", "images", "chart"])]
+    #[arg(long, value_name = "LOCK_REPORT", conflicts_with_all = ["version", "images", "pin_images", "chart"])]
     qinglong_report: Option<PathBuf>,
 }
 
@@ -61,24 +72,33 @@ struct ChartFlags {
     /// Leave out the chart's crds/ folder
     #[arg(long, requires = "chart")]
     skip_crds: bool,
-    /// Fetch the chart without TLS
-    #[arg(long, requires = "chart")]
+}
+
+#[derive(Args)]
+pub struct RegistryFlags {
+    /// Speak to registries and to a chart's server without TLS
+    #[arg(long)]
     plain_http: bool,
-    /// The authority that signed the certificate of the chart's server
-    #[arg(long, value_name = "FILE", requires = "chart")]
+    /// The authority that signed their certificates
+    #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// The registry's credentials [default: those of `helm registry login`]
-    #[arg(long, value_name = "FILE", requires = "chart")]
+    /// The registries' credentials [default: those of `oras login` or, for a chart, `helm registry login`]
+    #[arg(long, value_name = "FILE")]
     registry_config: Option<PathBuf>,
 }
 
-impl ChartFlags {
-    fn options(self) -> Option<ChartOptions> {
-        let registry = RegistryAccess {
+impl RegistryFlags {
+    pub fn access(self) -> RegistryAccess {
+        RegistryAccess {
             plain_http: self.plain_http,
             ca_file: self.ca_file,
             config: self.registry_config,
-        };
+        }
+    }
+}
+
+impl ChartFlags {
+    fn options(self, registry: RegistryAccess) -> Option<ChartOptions> {
         Some(ChartOptions {
             source: ChartSource {
                 reference: self.chart?,
@@ -99,13 +119,15 @@ impl ChartFlags {
 
 impl SourceFlags {
     /// What a project file gives in place of these.
-    pub const IDS: [&str; 17] = [
+    pub const IDS: [&str; 19] = [
         "files",
         "kustomize",
         "recursive",
         "version",
         "policy",
         "images",
+        "pin_images",
+        "platform",
         "qinglong_report",
         "chart",
         "repo",
@@ -142,17 +164,23 @@ impl SourceFlags {
     }
 
     pub fn options(self, settings: Settings) -> LockOptions {
-        // kustomize, helm and sops each have a scratch folder.
+        // kustomize, helm, sops and oras each have a scratch folder.
         super::signals::listen();
+        let access = self.registry.access();
         LockOptions {
             files: self.files,
             recursive: self.recursive,
             kustomization: self.kustomize,
-            chart: self.chart.options(),
+            chart: self.chart.options(access.clone()),
             version: self.version,
             policy: self.policy,
             images: self.images,
             shares_images: false,
+            pinning: self.pin_images.then_some(Pinning {
+                access,
+                platform: self.platform,
+            }),
+            only_to_look: false,
             report: self.qinglong_report,
             settings: Some(settings),
             steps: Default::default(),

@@ -32,6 +32,10 @@ impl Stop {
         self.0.forced.store(true, SeqCst);
     }
 
+    pub fn asked(&self) -> &AtomicBool {
+        &self.0.asked
+    }
+
     pub fn forced(&self) -> &AtomicBool {
         &self.0.forced
     }

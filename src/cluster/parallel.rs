@@ -3,12 +3,12 @@
 use std::{
     sync::{
         Mutex,
-        atomic::{AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread,
 };
 
-use crate::model::locked;
+use crate::model::{Result, locked};
 
 /// Does two things at once, if there may be two workers.
 pub(super) fn both<A: Send, B>(
@@ -59,4 +59,18 @@ pub fn side_by_side<T: Sync, R: Send>(
     let mut results = std::mem::take(&mut *locked(&results));
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// The same, but nothing more is begun after a failure.
+pub fn until_one_fails<T: Sync, R: Send>(
+    items: &[T],
+    workers: usize,
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let has_failed = AtomicBool::new(false);
+    let results = side_by_side(items, workers, |_, item| {
+        (!has_failed.load(SeqCst))
+            .then(|| work(item).inspect_err(|_| has_failed.store(true, SeqCst)))
+    });
+    results.into_iter().flatten().collect()
 }

@@ -2,6 +2,7 @@
 
 mod approve;
 mod audit;
+pub mod bundle;
 mod completer;
 #[cfg(test)]
 mod damage_test;
@@ -30,7 +31,8 @@ pub use health::{Judged, health};
 pub use history::{Listed, history};
 pub use init::{InitOptions, init};
 pub use lock::{
-    ChartInputs, ChartOptions, LockOptions, Prepared, lock_chart, lock_helm_release, lock_manifests,
+    ChartInputs, ChartOptions, LockOptions, Pinning, Prepared, lock_chart, lock_helm_release,
+    lock_manifests,
 };
 pub use manifests::manifests;
 pub use prune::{PruneOptions, Pruning, Reason, StoredLock};

@@ -93,6 +93,21 @@ pub fn pin_tool(
     Ok(pin)
 }
 
+/// Runs a tool, if it is pinned, and returns its version.
+pub fn try_tool(workspace: &Workspace, name: &str) -> Result<Option<String>> {
+    if workspace.tool_pin(name)?.is_none() {
+        return Ok(None);
+    }
+    let version = version(&workspace.tool(name, Arc::new(StepLog::default()))?)?;
+    version.map(Some).ok_or_else(|| {
+        Error::refused(
+            Code::ToolMissing,
+            format!("the pinned {name} does not run here"),
+        )
+        .hint(format!("run `kubectl ceremony init --repin --tool {name}`"))
+    })
+}
+
 fn version(tool: &Tool) -> Result<Option<String>> {
     let Some((_, args, start)) = TOOLS.iter().find(|(name, ..)| *name == tool.pin.name) else {
         return Ok(None);

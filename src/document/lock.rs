@@ -1,6 +1,6 @@
 //! The lock: a release's exact objects. The only document that may hold Secret values.
 
-use std::{fmt, sync::OnceLock};
+use std::{collections::BTreeSet, fmt, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use super::{
     Chart, ChartRef, Document, Field, Stored, is_default, policy::Policy, predecessor::Provenance,
 };
 use crate::{
-    manifest::HOOK_EVENTS,
+    manifest::{self, HOOK_EVENTS},
     model::{Digest, Json, ObjectId, check_release_name},
 };
 
@@ -35,12 +35,15 @@ pub struct Lock {
     /// The QingLong release that it was made from.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "qinglong")]
     pub provenance: Option<Provenance>,
+    /// The lock from which `bundle push` made this one, by changing the names of registries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chart: Option<Chart>,
     /// The fields outside Secrets that depend on decrypted values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub masked: Vec<Field>,
-    /// Every image that its objects name.
+    /// Every image that its objects or its policy name.
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Policy>,
@@ -167,6 +170,21 @@ impl Stored<Lock> {
                 events.to_lowercase().contains("-delete")
             }),
         }
+    }
+
+    /// The file that an earlier version made of the same input, if that differs: it listed only the images of pod specs.
+    /// Its documents name a lock by the file's digest alone.
+    pub fn in_earlier_form(&self) -> Option<Self> {
+        let in_pods = self.objects.iter().flat_map(manifest::images);
+        let images = Vec::from_iter(BTreeSet::from_iter(in_pods.map(|used| used.image)));
+        if images == self.images {
+            return None;
+        }
+        Self::new(Lock {
+            images,
+            ..Lock::clone(self)
+        })
+        .ok()
     }
 
     /// The policy as plans and receipts may carry it: without what could give a Secret away.

@@ -3,6 +3,7 @@
 pub mod access;
 mod action;
 pub mod approval;
+mod bundle;
 mod capabilities;
 mod chart;
 pub mod command;
@@ -32,6 +33,9 @@ mod tombstone;
 pub mod tests;
 
 pub use action::Action;
+pub use bundle::{
+    Attachment, Bundle, CarriedBlob, CarriedEnvironment, CarriedImage, CarriedLock, Part, Parts,
+};
 pub use capabilities::{Capabilities, ServedKind, minor_version};
 pub use chart::{Chart, ChartRef, Field, Generated, inputs_digest};
 pub use commit::Commit;
@@ -56,7 +60,7 @@ pub use receipt::{
 };
 pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
 pub use storage::Storage;
-pub use stored::{Document, Stored, encode, schema_of};
+pub use stored::{Document, Stored, encode, is_encrypted, schema_of};
 pub use tombstone::{ProofTerms, Tombstone};
 
 impl Document for approval::Approval {

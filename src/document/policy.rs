@@ -211,6 +211,30 @@ pub struct ImageRules {
     /// Repositories that must be in use, each under a name of your choice.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub roles: BTreeMap<String, ImageRole>,
+    /// Fields that hold an image, besides those that are known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<ImageField>,
+    /// Images that the release needs and no object names, such as an operator's default.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extra: Vec<String>,
+    /// Text that only looks like an image.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// These rules bind images outside pod specs too, and what looks like an image must be covered.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub strict: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ImageField {
+    /// The name `*` stands for the whole kind. Without this key, the paths hold for every object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<ObjectRef>,
+    /// JSON pointers, in which `*` stands for any key or item.
+    #[cfg_attr(test, schemars(length(min = 1)))]
+    pub paths: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

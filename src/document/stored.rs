@@ -94,11 +94,22 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Whether age has encrypted it, in its binary or its text form.
+pub fn is_encrypted(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"age-encryption.org/") || bytes.starts_with(b"-----BEGIN AGE ENCRYPTED FILE")
+}
+
 /// The `schema` field, which says what kind of document this is.
 pub fn schema_of(bytes: &[u8]) -> Result<String> {
     #[derive(Deserialize)]
     struct Labelled {
         schema: String,
+    }
+    if is_encrypted(bytes) {
+        return Err(
+            Error::input(Code::EncryptedFile, "it is encrypted with age")
+                .hint("pass the private key with --identity FILE"),
+        );
     }
     // JSON escapes every carriage return that we write, so a raw one was put there on the way.
     let cause = match bytes {

@@ -22,7 +22,6 @@ use crate::{
     model::{Code, Error, Release, Result},
     release,
     source::git,
-    workspace::carry_in,
 };
 
 fn state_for(
@@ -202,7 +201,7 @@ fn planned_lock(
     let Some(path) = given else {
         return find_lock(session, release, wanted, None);
     };
-    let mut lock = carry_in::<Lock>(path)?;
+    let mut lock = session.workspace.read_lock(path)?;
     if lock.reference() != *wanted
         && let Ok(Some(kept)) = generated::kept(session, state, &lock)
         && kept.reference() == *wanted

@@ -1,6 +1,6 @@
 //! Finding a lock or a plan: in a given file, in the workspace, or in the cluster. The workspace is only a cache.
 
-use std::path::Path;
+use std::{cell::LazyCell, path::Path};
 
 use serde::Deserialize;
 
@@ -9,7 +9,7 @@ use crate::{
     cluster::{RecordKind, Recorded},
     document::{Lock, LockRef, Plan, ReleaseStatus, Stored},
     model::{Code, Digest, Error, Release, Result},
-    workspace::{Workspace, carry_in},
+    workspace::Workspace,
 };
 
 /// The document with this digest, which vouches for it wherever it was found.
@@ -124,7 +124,7 @@ fn given_lock(
     wanted: &LockRef,
     path: &Path,
 ) -> Result<Stored<Lock>> {
-    accept_lock(workspace, release, wanted, carry_in(path)?, path)
+    accept_lock(workspace, release, wanted, workspace.read_lock(path)?, path)
 }
 
 /// Keeps `lock`, which was read from `path`, if it is the one that is wanted.
@@ -138,6 +138,13 @@ pub fn accept_lock(
     if is_named_by(&lock, release, wanted) {
         workspace.keep(&lock)?;
         return Ok(lock);
+    }
+    if wanted.content.is_none()
+        && let Some(earlier) = lock.in_earlier_form()
+        && is_named_by(&earlier, release, wanted)
+    {
+        workspace.keep(&earlier)?;
+        return Ok(earlier);
     }
     // Without a content digest, only the file that is named can show that this one is the same.
     if wanted.content.is_none()
@@ -206,7 +213,12 @@ pub fn reference(workspace: &Workspace, status: &ReleaseStatus, lock: &Stored<Lo
             && matters
             && matches!(workspace.find::<Lock>(other.digest), Ok(Some(file)) if file.reference() == reference)
     };
-    let same = known().find(|other| **other == reference || has_the_same_file(other));
+    let earlier_form = LazyCell::new(|| lock.in_earlier_form().map(|it| it.digest()));
+    let is_its_earlier_form =
+        |other: &&LockRef| other.content.is_none() && *earlier_form == Some(other.digest);
+    let same = known().find(|other| {
+        **other == reference || has_the_same_file(other) || is_its_earlier_form(other)
+    });
     reference.first = same
         .map(LockRef::origin)
         .filter(|first| *first != lock.digest());

@@ -16,6 +16,15 @@ pub const PROJECT_RELEASES: usize = 200;
 pub const PROJECT_ENVIRONMENTS: usize = 50;
 /// In one environment.
 pub const PROJECT_CONTEXTS: usize = 100;
+pub const BUNDLE_BYTES: u64 = 4 << 40;
+pub const BUNDLE_FILES: usize = 100_000;
+pub const BUNDLE_IMAGES: usize = 2_000;
+pub const BUNDLE_PARTS: usize = 999;
+/// For `bundle.json`, and for a bundle's manifests together, which are held in memory.
+pub const BUNDLE_LISTING_BYTES: u64 = 32 * MIB;
+pub const BLOB_BYTES: u64 = 256 << 30;
+/// Registries have the same limit.
+pub const IMAGE_MANIFEST_BYTES: u64 = 4 * MIB;
 pub const POLICY_BYTES: u64 = MIB;
 pub const EXECUTABLE_BYTES: u64 = 512 * MIB;
 /// A plan holds both sides of every change, so it can outgrow its manifests.

@@ -1,10 +1,10 @@
-//! Everything that `lock` checks, and the `source` rules among it.
+//! What `lock` checks apart from images, and the `source` rules among it.
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::{assertions::some_of, image_rules, object_rules, violation::violation};
+use super::{assertions::some_of, object_rules, violation::violation};
 use crate::{
     document::policy::Policy,
     model::{Digest, Error},
@@ -51,7 +51,6 @@ pub fn check_lock(policy: &Policy, facts: &LockFacts) -> Vec<Error> {
             .iter()
             .flat_map(|rules| object_rules::check(rules, facts.objects)),
     );
-    problems.extend(image_rules::check(policy, facts.objects));
     problems
 }
 

@@ -2,15 +2,13 @@
 
 mod assertions;
 mod authorise;
-mod image_map;
-mod image_rules;
+pub mod images;
 mod kinds;
 mod lock_rules;
 mod object_rules;
 mod only;
 mod parse;
 mod promotion;
-mod repository;
 mod selector;
 mod violation;
 
@@ -19,8 +17,6 @@ mod tests;
 
 pub use assertions::{Answer, Question, evaluate, question, some_of};
 pub use authorise::{authorise, carried_forward};
-pub use image_map::ImageMap;
-pub use image_rules::check_retirement;
 pub use kinds::{is_built_in, usual_names};
 pub use lock_rules::{GitState, LockFacts, check_lock};
 pub use object_rules::check_placement;

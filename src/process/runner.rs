@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    io,
+    io::{self, PipeReader, PipeWriter},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -52,6 +52,12 @@ pub struct Invocation<'a> {
     pub mask: &'a dyn Mask,
     /// The child is killed when this is set.
     pub cancel: Option<&'a AtomicBool>,
+}
+
+/// A pipe that takes the place of stdin or stdout, for more bytes than fit in memory.
+pub enum Stream {
+    Input(PipeReader),
+    Output(PipeWriter),
 }
 
 pub struct Runner {
@@ -120,12 +126,25 @@ impl Runner {
         }
         let begun = Begun::now(purpose, argv.clone());
         let child = self
-            .spawn(launch, &argv, stdin)
+            .spawn(launch, &argv, stdin, None)
             .map_err(|cause| not_started(launch.name, &cause))?;
         Ok((child, begun))
     }
 
-    fn spawn(&self, launch: &Launch, argv: &[String], stdin: &[u8]) -> io::Result<Child> {
+    /// The caller ends it. It leaves no step, so it is not for work that gets a receipt.
+    pub fn stream(&self, launch: &Launch, args: &[String], stream: Stream) -> Result<Child> {
+        let argv = [&[launch.name.to_owned()], args].concat();
+        self.spawn(launch, &argv, &[], Some(stream))
+            .map_err(|cause| not_started(launch.name, &cause))
+    }
+
+    fn spawn(
+        &self,
+        launch: &Launch,
+        argv: &[String],
+        stdin: &[u8],
+        stream: Option<Stream>,
+    ) -> io::Result<Child> {
         let scratch = self.scratch.path();
         let tie = if launch.may_have_children || trampoline::is_portable() {
             Tie::Watch {
@@ -144,7 +163,13 @@ impl Runner {
         if launch.in_scratch {
             command = command.dir(scratch);
         }
-        let command = Handover::attach(&command, [program].into_iter().chain(launch.kubeconfig));
+        // Of two redirections, duct follows the one that is made first.
+        command = match stream {
+            Some(Stream::Input(pipe)) => command.stdin_file(pipe),
+            Some(Stream::Output(pipe)) => command.stdout_file(pipe),
+            None => command,
+        };
+        command = Handover::attach(&command, [program].into_iter().chain(launch.kubeconfig));
         Child::start(
             command,
             Manner::Contained,

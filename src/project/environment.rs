@@ -61,6 +61,25 @@ pub struct Spec {
     pub keeps_generated: bool,
 }
 
+impl Spec {
+    /// Whether the two are made from the same files.
+    pub fn has_the_input_of(&self, other: &Self) -> bool {
+        (
+            &self.name,
+            &self.source,
+            &self.version,
+            &self.policy,
+            &self.images,
+        ) == (
+            &other.name,
+            &other.source,
+            &other.version,
+            &other.policy,
+            &other.images,
+        )
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
     Files {

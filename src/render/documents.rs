@@ -4,11 +4,13 @@ use super::{Page, Tone};
 use crate::{
     document::{Lock, Pin, Provenance, Stored, ToolPin, approval::Approval},
     model::{Error, ObjectId},
+    policy,
 };
 
 /// Never an object's content, which could be a Secret's.
 pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
     let mut page = Page::default();
+    let images = policy::images::of_lock(lock);
     let version = lock
         .version
         .as_ref()
@@ -20,11 +22,14 @@ pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
             "Lock of {}{version}: {} object(s), {} image(s)",
             lock.name,
             lock.objects.len(),
-            lock.images.len()
+            images.len()
         ),
     );
     page.field("digest", lock.digest());
     page.field("content", lock.content_digest());
+    lock.moved_from
+        .iter()
+        .for_each(|first| page.field("moved from", first));
     lock.chart
         .iter()
         .for_each(|chart| page.field("chart", chart.reference()));
@@ -47,9 +52,7 @@ pub fn lock(lock: &Stored<Lock>, full: bool) -> Page {
         lock.sources.iter().for_each(|source| {
             page.field("source", format_args!("{} {}", source.name, source.digest))
         });
-        lock.images
-            .iter()
-            .for_each(|image| page.field("image", image));
+        images.iter().for_each(|image| page.field("image", image));
         lock.objects
             .iter()
             .for_each(|object| page.field("object", ObjectId::of(object)));

@@ -1,5 +1,6 @@
 //! Documents and progress as text for people.
 
+pub mod bundle;
 mod diff;
 mod documents;
 mod health;
@@ -12,6 +13,7 @@ mod public;
 mod receipt;
 mod reports;
 mod terminal;
+mod transfer;
 mod upkeep;
 mod verify;
 

@@ -10,8 +10,9 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use nix::sys::termios::{FlushArg, tcflush};
 
-use super::{Page, Tone, page::escape, plan, receipt::verdict_tone};
+use super::{Page, Tone, page::escape, plan, receipt::verdict_tone, transfer::Transfer};
 use crate::{
+    bundle::Watcher,
     cluster::Stop,
     document::{
         Plan, Stored,
@@ -21,6 +22,7 @@ use crate::{
     model::{ObjectId, Result, locked},
 };
 
+const LIVE_INTERVAL: Duration = Duration::from_millis(200);
 const LIVE_OBJECTS: usize = 8;
 /// What is ready sooner than this was not worth mentioning.
 const QUIET: Duration = Duration::from_secs(1);
@@ -44,6 +46,7 @@ struct Shown {
     waiting: Option<Instant>,
     /// When the last line for many objects was printed.
     summed_up: Option<Instant>,
+    transfer: Transfer,
 }
 
 /// What the first pod or the cluster says beyond the summary.
@@ -108,6 +111,10 @@ impl Terminal {
     pub fn can_be_live() -> bool {
         std::io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
+    }
+
+    fn is_live(&self) -> bool {
+        Self::can_be_live() && self.context.is_none()
     }
 
     pub fn is_interactive() -> bool {
@@ -264,6 +271,27 @@ impl Warn for Terminal {
     }
 }
 
+impl Watcher for Terminal {
+    fn transfer(&self, doing: &str, done: u64, total: u64) {
+        let interval = if self.is_live() {
+            LIVE_INTERVAL
+        } else {
+            LOG_INTERVAL
+        };
+        let Some(line) = self.shown().transfer.line(doing, done, total, interval) else {
+            return;
+        };
+        match self.is_live() {
+            true => self.show_live(&line, std::iter::empty()),
+            false => self.note(&line),
+        }
+    }
+
+    fn stop(&self) -> &Stop {
+        &self.stop
+    }
+}
+
 impl Observer for Terminal {
     fn note(&self, text: &str) {
         self.say(Tone::Faint, "", &(self.label() + text));
@@ -277,9 +305,7 @@ impl Observer for Terminal {
         drop(shown);
         match waited {
             Some(waited) if waited < QUIET => {}
-            _ if Self::can_be_live() && self.context.is_none() => {
-                self.live(evidence, waited.unwrap_or_default())
-            }
+            _ if self.is_live() => self.live(evidence, waited.unwrap_or_default()),
             _ => self.changes(evidence),
         }
     }

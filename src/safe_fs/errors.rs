@@ -20,7 +20,7 @@ pub fn unreadable(path: &Path, cause: io::Error) -> Error {
     }
 }
 
-pub(super) fn unwritable(path: &Path, cause: io::Error) -> Error {
+pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     Error::input(
         Code::FileUnwritable,
         format!("cannot write {}: {cause}", path.display()),

@@ -14,8 +14,7 @@ mod tree;
 
 pub use accounts::home_folder;
 pub use descriptors::{RAISE_THE_LIMIT, hint_for, out_of_descriptors};
-pub use errors::unreadable;
-use errors::unwritable;
+pub use errors::{unreadable, unwritable};
 pub use output::{Output, make_folder};
 pub use paths::{folder_of, signature_path};
 pub use private_dir::PrivateDir;

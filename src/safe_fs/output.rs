@@ -1,10 +1,13 @@
 //! A file that the user asked for, checked before the work and written after it.
 
 use std::{
-    io::ErrorKind,
+    fs::File,
+    io::{self, ErrorKind},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
+
+use tempfile::TempPath;
 
 use super::{folder_of, publish, unwritable};
 use crate::model::{Code, Error, Result};
@@ -46,10 +49,23 @@ impl Output {
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        publish::create(&self.path, bytes, 0o600).map_err(|cause| match cause.kind() {
+        publish::create(&self.path, bytes, 0o600).map_err(|cause| self.error(cause))
+    }
+
+    /// Gives its name to `staged`, a file in the same folder.
+    pub fn take(&self, staged: &Path) -> Result<()> {
+        let rename = || {
+            File::open(staged)?.sync_all()?;
+            publish::give_name(TempPath::try_from_path(staged)?, &self.path)
+        };
+        rename().map_err(|cause| self.error(cause))
+    }
+
+    fn error(&self, cause: io::Error) -> Error {
+        match cause.kind() {
             ErrorKind::AlreadyExists => occupied(&self.path),
             _ => unwritable(&self.path, cause),
-        })
+        }
     }
 }
 

@@ -15,7 +15,12 @@ pub(super) const TEMPORARY_PREFIX: &str = ".ceremony-tmp-";
 
 /// Fails with `AlreadyExists` when anything has the name.
 pub(super) fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    match stage(path, bytes, mode)?.persist_noclobber(path) {
+    give_name(stage(path, bytes, mode)?, path)
+}
+
+/// The same, for a file that is on disk already.
+pub(super) fn give_name(staged: TempPath, path: &Path) -> io::Result<()> {
+    match staged.persist_noclobber(path) {
         Ok(()) => {}
         Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
             return Err(failure.error);

@@ -166,6 +166,7 @@ pub fn lock(manifests: &[Manifest], absence_selector: Option<&str>) -> Stored<Lo
         sources: Vec::new(),
         commit: None,
         provenance: None,
+        moved_from: None,
         chart: None,
         masked: Vec::new(),
         images: Vec::new(),

@@ -1,5 +1,6 @@
 //! The private folder with pins, documents and journals.
 
+pub mod encryption;
 mod journal;
 mod peek;
 mod pinned_context;

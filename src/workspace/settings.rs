@@ -12,11 +12,15 @@ pub struct Settings {
     pub namespace: Option<String>,
     pub dir: Option<PathBuf>,
     pub concurrency: usize,
+    /// The private keys for encrypted locks.
+    pub identities: Vec<PathBuf>,
 }
 
 impl Settings {
     pub fn workspace(&self) -> Result<Workspace> {
-        Workspace::open(self.dir.as_deref())
+        let mut workspace = Workspace::open(self.dir.as_deref())?;
+        workspace.identities.clone_from(&self.identities);
+        Ok(workspace)
     }
 
     /// The flags that a suggested command needs, to reach the same cluster from the same workspace.

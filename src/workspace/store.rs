@@ -7,8 +7,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use super::encryption;
 use crate::{
-    document::{Document, Pin, Stored},
+    document::{Document, Lock, Pin, Stored},
     model::{Code, Digest, Error, Result, limits},
     safe_fs::{self, Authority, PrivateDir},
 };
@@ -24,6 +25,7 @@ pub struct Workspace {
     pub(super) root: PrivateDir,
     /// The locks that this command has stored or read.
     pub(super) in_use: Arc<Mutex<Vec<File>>>,
+    pub(super) identities: Vec<PathBuf>,
 }
 
 impl Workspace {
@@ -53,6 +55,7 @@ impl Workspace {
         Ok(Self {
             root: PrivateDir::ensure(&Self::locate(folder)?)?,
             in_use: Arc::default(),
+            identities: Vec::new(),
         })
     }
 
@@ -120,6 +123,11 @@ impl Workspace {
                 .hint("put back a good copy, or remove it: a receipt is then fetched again, and a lock is asked for with --lock"));
         }
         Stored::parse(bytes).map(Some)
+    }
+
+    /// A lock from outside, which may be encrypted.
+    pub fn read_lock(&self, path: &Path) -> Result<Stored<Lock>> {
+        encryption::read_lock(path, &self.identities)
     }
 
     pub fn keep_signature(&self, receipt: Digest, signature: &str) -> Result<PathBuf> {

@@ -6,7 +6,10 @@ use super::Workspace;
 use crate::{
     document::{Document, Pin, Stored, ToolPin},
     model::{Code, Error, Result, limits},
-    process::{Finished, Handover, Invocation, Launch, PinnedProgram, Runner, Scratch, StepSink},
+    process::{
+        Child, Finished, Handover, Invocation, Launch, PinnedProgram, Runner, Scratch, StepSink,
+        Stream,
+    },
 };
 
 /// A pinned program, verified and ready to run.
@@ -101,14 +104,32 @@ impl Tool {
         kubeconfig: Option<&Handover>,
         invocation: &Invocation<'_>,
     ) -> Result<Finished> {
-        let launch = Launch {
+        self.runner
+            .run(&self.launch(variables, kubeconfig), invocation)
+    }
+
+    pub fn stream(
+        &self,
+        variables: BTreeMap<String, OsString>,
+        args: &[String],
+        stream: Stream,
+    ) -> Result<Child> {
+        self.runner
+            .stream(&self.launch(variables, None), args, stream)
+    }
+
+    fn launch<'a>(
+        &'a self,
+        variables: BTreeMap<String, OsString>,
+        kubeconfig: Option<&'a Handover>,
+    ) -> Launch<'a> {
+        Launch {
             program: &self.program,
             name: &self.pin.name,
             variables,
             kubeconfig,
             in_scratch: kubeconfig.is_some(),
             may_have_children: true,
-        };
-        self.runner.run(&launch, invocation)
+        }
     }
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod approvals;
+mod bundles;
 mod cases;
 mod ceremony;
 mod commands;

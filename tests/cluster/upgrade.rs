@@ -406,3 +406,54 @@ fn a_released_version_with_a_comment_added_is_nothing_to_do() {
             .says("Nothing to do")
     });
 }
+
+/// Its argument names an image, which the released build neither listed nor moved.
+fn with_a_helper() -> String {
+    let manifests = deployment("web", 0, "1").replacen(
+        "image:",
+        "args: ['--helper=quay.io/shop/helper:1'], image:",
+        1,
+    );
+    assert!(manifests.contains("args"));
+    manifests
+}
+
+#[test]
+fn a_release_with_newly_found_images_is_still_the_same_release() {
+    let lab = installed(&configmap("a", "1"));
+    write_release(
+        &lab,
+        &(configmap("a", "1") + &with_a_helper()),
+        "{schema: ceremony/policy/v1, images: {registries: [registry.invalid]}}",
+    );
+    let deploy = format!("{DEPLOY} --version 1.0.0");
+    released(&lab, &format!("{deploy} --out web.plan"));
+    fs::remove_dir_all(lab.path("workspace/locks")).unwrap();
+    lab.ok("lock web -f app.yaml --policy policy.yaml --version 1.0.0 --out web.lock")
+        .says("only images.strict refuses");
+    lab.ok("apply web.plan --lock web.lock --yes");
+
+    released(&lab, &format!("{DEPLOY} --version 1.1.0 --yes"));
+    fs::remove_dir_all(lab.path("workspace/locks")).unwrap();
+    lab.writes_nothing(|| lab.ok(&format!("{DEPLOY} --version 1.1.0 --yes")));
+}
+
+#[test]
+fn an_image_that_only_today_s_build_moves_needs_a_new_version() {
+    let lab = installed(&configmap("a", "1"));
+    write_release(
+        &lab,
+        &(configmap("a", "1") + &with_a_helper().replace("quay.io", "registry.invalid")),
+        QUICK,
+    );
+    lab.write("images.yaml", "registry.invalid/*: mirror.example/*");
+    let deploy = format!("{DEPLOY} --images images.yaml --yes --version");
+    released(&lab, &format!("{deploy} 1.0.0"));
+    lab.writes_nothing(|| {
+        lab.run(&format!("{deploy} 1.0.0"))
+            .exits(3)
+            .says("missed mirror.example/shop/helper:1")
+            .says("new --version")
+    });
+    lab.ok(&format!("{deploy} 1.0.1"));
+}

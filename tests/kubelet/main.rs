@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bundle;
 mod checks;
 mod failures;
 mod healthy;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     markdown::{Page, in_checkout},
     reader::Reader,
-    support::{Lab, Plane, wait_until},
+    support::{Flavour, Lab, Plane, Registry, wait_until},
 };
 
 fn followed(page: &str) -> Reader {
@@ -81,12 +81,31 @@ fn projects() {
 
 #[test]
 fn air_gap() {
-    let Reader { lab, .. } = followed("docs/air-gap.md");
-    let image = lab.kubectl("get deployment/web -n shop -o jsonpath={..image}");
-    assert!(
-        image.starts_with("mirror.example/shop/web:1.0.0@sha256:"),
-        "{image}"
+    let (mut reader, source, mirror) = (Reader::new(), Registry::plain(), Registry::guarded());
+    let [first, second] = ["1.0.0", "1.1.0"].map(|tag| {
+        source.put(
+            &format!("shop/web:{tag}"),
+            Flavour::Oci,
+            &[b"base", tag.as_bytes()],
+        )[0]
+        .clone()
+    });
+    reader.variables = vec![
+        ("SOURCE", source.address.clone()),
+        ("MIRROR", mirror.address.clone()),
+        ("MIRROR_CA", mirror.path("ca").display().to_string()),
+    ];
+    reader.lab.write(
+        "bastion/.docker/config.json",
+        std::fs::read(mirror.path("config.json")).unwrap(),
     );
+    reader.follow("docs/air-gap.md");
+    assert!(!reader.seen.contains("example-password"), "{}", reader.seen);
+
+    let lab = reader.lab;
+    let image = lab.kubectl("get deployment/web -n shop -o jsonpath={..image}");
+    assert_eq!(image, format!("{}/shop/web:1.0.0@{first}", mirror.address));
+    assert_eq!(mirror.digest_of(&lab, "shop/web:1.1.0"), Some(second));
     for machine in ["build", "laptop", "bastion"] {
         assert!(
             lab.path(machine)

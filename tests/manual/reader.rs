@@ -21,6 +21,8 @@ const DESK: &str = "desk";
 pub struct Reader {
     pub lab: Lab,
     pub kubeconfig: PathBuf,
+    /// What a page leaves to the reader, such as a registry's address.
+    pub variables: Vec<(&'static str, String)>,
     machine: String,
     digests: Digests,
     /// Everything that the terminals showed.
@@ -40,6 +42,7 @@ impl Reader {
             program("kubectl"),
             helm,
             variable("SOPS_BIN").join("sops"),
+            variable("ORAS_BIN").join("oras"),
             assert_cmd::cargo::cargo_bin!("kubectl-ceremony").into(),
         ] {
             symlink(&tool, lab.path("bin").join(tool.file_name().unwrap())).unwrap();
@@ -56,6 +59,7 @@ impl Reader {
         Self {
             kubeconfig: lab.plane.kubeconfig(),
             lab,
+            variables: Vec::new(),
             machine: DESK.into(),
             digests: Digests::default(),
             seen: String::new(),
@@ -180,6 +184,7 @@ impl Reader {
             )
             .env("HOME", &home);
         terminal.envs([("SHELL", "/bin/bash"), ("TERM", "dumb"), ("NO_COLOR", "1")]);
+        terminal.envs(self.variables.clone());
         if [DESK, "bastion"].contains(&&*self.machine) {
             terminal.env("KUBECONFIG", &self.kubeconfig);
         }

@@ -7,6 +7,7 @@ mod lab;
 mod launcher;
 mod manifests;
 mod plane;
+mod registry;
 mod relay;
 mod run;
 mod stand_ins;
@@ -19,6 +20,7 @@ use std::{
 pub use lab::Lab;
 pub use manifests::*;
 pub use plane::{Plane, program, system_path, variable};
+pub use registry::*;
 pub use relay::{Call, Reaction, Relay};
 pub use run::{Run, Running};
 pub use stand_ins::*;

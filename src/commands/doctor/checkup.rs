@@ -9,6 +9,7 @@ use crate::model::{Code, Error};
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Workspace,
+    Tools,
     Kubeconfig,
     Pin,
     Kubectl,
@@ -76,6 +77,7 @@ impl Checkup {
         use Topic::*;
         let topics = [
             Workspace,
+            Tools,
             Kubeconfig,
             Pin,
             Kubectl,

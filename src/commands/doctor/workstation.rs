@@ -5,6 +5,7 @@ use super::{
     repin::Repin,
 };
 use crate::{
+    commands::tools::{TOOLS, try_tool},
     document::Pin,
     model::{Code, Digest, Error},
     process::PinnedProgram,
@@ -19,6 +20,9 @@ pub(super) fn examine(
     aim: &str,
 ) -> Option<(PinnedContext, Repin)> {
     let workspace = check_workspace(checkup, settings);
+    if let Some(workspace) = &workspace {
+        check_tools(checkup, workspace.as_ref());
+    }
     let context = settings
         .context()
         .map_err(|error| checkup.fail(Topic::Kubeconfig, error))
@@ -109,6 +113,24 @@ fn check_workspace(checkup: &mut Checkup, settings: &Settings) -> Option<Option<
 /// The workspace's check has named every file that is not private.
 fn is_reported(error: &Error) -> bool {
     error.code == Code::FileAuthority
+}
+
+/// helm, sops and oras. None has to be pinned, but one that is must be whole, and must run.
+fn check_tools(checkup: &mut Checkup, workspace: Option<&Workspace>) {
+    let (mut pinned, mut problems) = (Vec::new(), Vec::new());
+    for (name, ..) in TOOLS {
+        match workspace.map_or(Ok(None), |workspace| try_tool(workspace, name)) {
+            Ok(version) => pinned.extend(version.map(|version| format!("{name} {version}"))),
+            Err(error) if is_reported(&error) => return,
+            Err(error) => problems.push(Problem::from(error)),
+        }
+    }
+    let detail = if pinned.is_empty() {
+        "no other program is pinned".into()
+    } else {
+        pinned.join(", ")
+    };
+    checkup.report(Topic::Tools, detail, problems);
 }
 
 fn check_programs(checkup: &mut Checkup, workspace: &Workspace, pin: &Pin, repin: &mut Repin) {

@@ -3,8 +3,9 @@
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
+    bundle::Platform,
     process::StepLog,
-    source::helm::{ChartSource, ValueSources},
+    source::helm::{ChartSource, RegistryAccess, ValueSources},
     workspace::Settings,
 };
 
@@ -19,12 +20,22 @@ pub struct LockOptions {
     pub images: Option<PathBuf>,
     /// The images file serves other releases too.
     pub shares_images: bool,
+    pub pinning: Option<Pinning>,
+    /// The lock is made only for a look at its objects as they are written, so neither `policy` nor `images` applies.
+    pub only_to_look: bool,
     /// The predecessor's lock report of the one file.
     pub report: Option<PathBuf>,
     /// They choose the pins. `None` where no program may run.
     pub settings: Option<Settings>,
     /// The programs that have run, for the receipt.
     pub steps: Arc<StepLog>,
+}
+
+/// `--pin-images`
+#[derive(Clone)]
+pub struct Pinning {
+    pub access: RegistryAccess,
+    pub platform: Option<Platform>,
 }
 
 #[derive(Clone, Default)]

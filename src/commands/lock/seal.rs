@@ -2,21 +2,24 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashSet},
+    collections::HashSet,
     path::{Path, PathBuf},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use super::options::LockOptions;
+use super::{
+    images::{ImageRewriter, tags_warning},
+    options::LockOptions,
+};
 use crate::{
     diff::{FieldPath, Hook, Rank},
     document::{Chart, Document, Field, Lock, Source, Stored, policy::Policy},
     engine::Warn,
-    manifest::{self, ImageName, Located, Manifests},
+    manifest::{Located, Manifests},
     model::{Code, Digest, Error, Json, ObjectId, Release, Result, check_release_name, limits},
-    policy::{self, ImageMap, LockFacts, some_of},
+    policy::{self, LockFacts, images, some_of},
     safe_fs::{self, Authority},
     source::{files::Input, git, sops::is_ciphertext},
 };
@@ -86,7 +89,7 @@ pub struct Sealer<'a> {
     name: &'a str,
     options: &'a LockOptions,
     policy: Option<Policy>,
-    image_map: Option<ImageMap>,
+    rewriter: ImageRewriter<'a>,
     observer: &'a dyn Warn,
     /// A chart may be sealed twice, as a repeat and then as an upgrade.
     warned: RefCell<HashSet<String>>,
@@ -96,24 +99,13 @@ impl<'a> Sealer<'a> {
     pub fn new(name: &'a str, options: &'a LockOptions, observer: &'a dyn Warn) -> Result<Self> {
         check_release_name(name)?;
         check_version(options.version.as_deref())?;
-        let policy = options.policy.as_deref().map(read_policy).transpose()?;
-        let image_map = options
-            .images
-            .as_ref()
-            .map(|path| ImageMap::parse(&path.display().to_string(), &small(path)?))
-            .transpose()?
-            .map(|map| {
-                if options.shares_images {
-                    map.shared()
-                } else {
-                    map
-                }
-            });
+        let policy = options.policy.as_deref().filter(|_| !options.only_to_look);
+        let policy = policy.map(read_policy).transpose()?;
         Ok(Self {
             name,
             options,
             policy,
-            image_map,
+            rewriter: ImageRewriter::new(options)?,
             observer,
             warned: RefCell::default(),
         })
@@ -146,23 +138,34 @@ impl<'a> Sealer<'a> {
             .into_iter()
             .map(|located| located.object)
             .collect();
-        self.image_map
-            .as_ref()
-            .map(|map| map.rewrite(&mut objects))
-            .transpose()?;
+        let mut policy = self.policy.clone();
+        let found = self
+            .rewriter
+            .rewrite(&mut objects, policy.as_mut(), &masked)?;
 
         let version = self.options.version.clone();
-        let commit = match (&self.policy, &self.options.policy) {
+        let commit = match (&policy, &self.options.policy) {
             (Some(policy), Some(path)) => {
-                enforce(policy, path, &objects, version.as_deref(), &read)?
+                let verdict = images::check(policy, &objects, &found);
+                verdict
+                    .warnings
+                    .iter()
+                    .for_each(|warning| self.warn(warning));
+                enforce(
+                    policy,
+                    path,
+                    &objects,
+                    version.as_deref(),
+                    &read,
+                    verdict.problems,
+                )?
             }
             _ => None,
         };
-        let images: BTreeSet<String> = objects
+        images::uncovered(&objects, &found)
             .iter()
-            .flat_map(manifest::images)
-            .map(|used| used.image)
-            .collect();
+            .for_each(|warning| self.warn(warning));
+        let images = found.names();
         masked.sort_by(|a, b| (a.object, &a.path).cmp(&(b.object, &b.path)));
         masked.dedup();
         let warnings = [tags_warning(&images), masking_warning(&objects, &masked)];
@@ -184,10 +187,11 @@ impl<'a> Sealer<'a> {
             sources: read.into_iter().map(|read| read.source).collect(),
             commit,
             provenance: None,
+            moved_from: None,
             chart,
             masked,
             images: images.into_iter().collect(),
-            policy: self.policy.clone(),
+            policy,
             objects,
             content: Default::default(),
         })
@@ -289,12 +293,9 @@ fn has_ciphertext(object: &Value) -> bool {
     is_in(object) || decoded.any(|bytes| is_ciphertext(&String::from_utf8_lossy(&bytes)))
 }
 
-fn small(path: &Path) -> Result<Vec<u8>> {
-    safe_fs::read(path, Authority::Plain, limits::POLICY_BYTES)
-}
-
 pub fn read_policy(path: &Path) -> Result<Policy> {
-    policy::parse(&path.display().to_string(), &small(path)?)
+    let bytes = safe_fs::read(path, Authority::Plain, limits::POLICY_BYTES)?;
+    policy::parse(&path.display().to_string(), &bytes)
 }
 
 /// Returns the commit, where the policy asks for one.
@@ -304,6 +305,7 @@ fn enforce(
     objects: &[Value],
     version: Option<&str>,
     read: &[Read],
+    of_images: Vec<Error>,
 ) -> Result<Option<String>> {
     let file = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = file.parent().unwrap_or(&file);
@@ -333,7 +335,7 @@ fn enforce(
     };
     let piped = read.iter().filter(|read| read.path.is_none());
     let pipes: Vec<String> = piped.map(|read| read.shown.clone()).collect();
-    Error::all(policy::check_lock(
+    let problems = policy::check_lock(
         policy,
         &LockFacts {
             objects,
@@ -342,28 +344,9 @@ fn enforce(
             pipes: &pipes,
             git: git.as_ref(),
         },
-    ))?;
+    );
+    Error::all([problems, of_images].concat())?;
     Ok(git.map(|git| git.commit))
-}
-
-fn tags_warning(images: &BTreeSet<String>) -> Option<String> {
-    let tagged: Vec<&str> = images
-        .iter()
-        .map(String::as_str)
-        .filter(|image| ImageName::parse(image).digest.is_none())
-        .collect();
-    if tagged.is_empty() {
-        return None;
-    }
-    let more = if tagged.len() > 3 {
-        format!(" and {} more", tagged.len() - 3)
-    } else {
-        String::new()
-    };
-    let names = tagged[..tagged.len().min(3)].join(", ");
-    Some(format!(
-        "named by a tag, which can move: {names}{more}; --images can pin them to digests"
-    ))
 }
 
 fn masking_warning(objects: &[Value], masked: &[Field]) -> Option<String> {

@@ -59,10 +59,7 @@ impl Inputs {
         let mut specs: Vec<(&str, &Spec)> = Vec::new();
         for context in &environment.contexts {
             for spec in context.chosen(names) {
-                if specs
-                    .iter()
-                    .all(|(_, other)| !has_the_same_input(spec, other))
-                {
+                if specs.iter().all(|(_, other)| !spec.has_the_input_of(other)) {
                     specs.push((&context.name, spec));
                 }
             }
@@ -103,7 +100,7 @@ impl Inputs {
         let found = self
             .0
             .iter()
-            .find(|input| has_the_same_input(spec, &input.spec));
+            .find(|input| spec.has_the_input_of(&input.spec));
         found.ok_or_else(|| {
             Error::refused(
                 Code::Incomplete,
@@ -126,11 +123,6 @@ impl Inputs {
         let line = |(text, releases)| format!("{}: {text}", some_of(releases));
         all.into_iter().map(line).collect()
     }
-}
-
-fn has_the_same_input(a: &Spec, b: &Spec) -> bool {
-    (&a.name, &a.source, &a.version, &a.policy, &a.images)
-        == (&b.name, &b.source, &b.version, &b.policy, &b.images)
 }
 
 impl Input {
@@ -220,7 +212,7 @@ fn candidate(mut parts: Vec<(String, Digest)>) -> Candidate {
     }
 }
 
-fn lock_options(spec: &Spec, source: &Source, settings: Settings) -> LockOptions {
+pub fn lock_options(spec: &Spec, source: &Source, settings: Settings) -> LockOptions {
     let mut options = LockOptions {
         version: spec.version.clone(),
         policy: spec.policy.clone(),

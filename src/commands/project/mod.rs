@@ -19,6 +19,7 @@ mod status;
 pub use apply::Applying;
 pub use clusters::Clusters;
 pub use gate::Earlier;
+pub use inputs::lock_options;
 pub use left::warning as left_warning;
 pub use missing_locks::write_locks;
 pub use observer::RunObserver;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     document::{
-        Index, Lock, Plan, Receipt,
+        Bundle, Index, Lock, Plan, Receipt,
         command::{Command, ExactPath},
         policy::{Assertion, Policy, Span, WrittenAssertion},
     },
@@ -100,11 +100,12 @@ impl<T: JsonSchema> JsonSchema for Located<T> {
     }
 }
 
-/// The two files of `schemas/` for projects, which are newer than the golden documents.
-pub fn of_projects() -> [(&'static str, Value); 2] {
+/// The files of `schemas/` that are newer than the golden documents.
+pub fn without_goldens() -> [(&'static str, Value); 3] {
     [
         ("project", project()),
         ("index", derived::<Index>(reading())),
+        ("bundle", derived::<Bundle>(reading())),
     ]
 }
 

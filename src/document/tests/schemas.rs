@@ -91,7 +91,10 @@ fn policies() -> Vec<String> {
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
-    for (name, schema) in describe::all().into_iter().chain(describe::of_projects()) {
+    for (name, schema) in describe::all()
+        .into_iter()
+        .chain(describe::without_goldens())
+    {
         let (file, bytes) = (file_of(name), encode(&schema).unwrap());
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(in_repository(&file), &bytes).unwrap();

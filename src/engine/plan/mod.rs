@@ -11,6 +11,7 @@ mod hooks;
 mod idle;
 mod leftovers;
 mod membership;
+mod newly_moved;
 mod nulls;
 mod place;
 mod propose;

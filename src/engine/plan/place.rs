@@ -43,6 +43,10 @@ impl Item<'_> {
         self.source.text("/apiVersion")
     }
 
+    pub fn as_locked(&self) -> &Value {
+        self.as_locked
+    }
+
     pub fn source(&self) -> &Value {
         &self.source
     }

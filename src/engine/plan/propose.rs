@@ -9,7 +9,7 @@ use super::{
     chart, claims,
     departures::{Departures, taken_back},
     hooks::{self, arrange},
-    membership,
+    membership, newly_moved,
     place::{Item, place},
     protect::Protections,
     quota,
@@ -336,6 +336,7 @@ fn survey_lock<'a>(
     let ids: HashSet<&ObjectId> = items.iter().map(Item::id).collect();
     let mut problems: Vec<Error> = release::check_version(&status, release, named, plan.kind)
         .err()
+        .map(|error| newly_moved::explain(error, state, &items, lock))
         .into_iter()
         .collect();
 

@@ -5,7 +5,7 @@ use super::{
     written::{self, Text},
 };
 use crate::{
-    document::policy::{FieldPath, Ignore},
+    document::policy::Ignore,
     model::Release,
     text::{Fault, Located, Read},
 };
@@ -23,22 +23,12 @@ pub fn rule(Located { value, line }: Located<written::Ignore>) -> Read<Ignore> {
 }
 
 fn pointer(text: Text) -> Read<String> {
-    let path = &text.value;
-    let is_partly_wild = |step: &str| step != "*" && step.contains('*');
-    if !path.starts_with('/')
-        || path.parse::<FieldPath>().is_err()
-        || path.split('/').any(is_partly_wild)
-    {
-        return Err(text.fault(format!("{path:?} is not a JSON pointer")).hint(
-            "write it like /spec/replicas or /webhooks/*/failurePolicy, with ~1 for a slash in a key",
-        ));
-    }
-    if path.split('/').nth(1) == Some("status") {
+    if text.value.split('/').nth(1) == Some("status") {
         return Err(text
             .fault("a release never sets `status`, so there is nothing to ignore")
             .hint("leave this path out"));
     }
-    Ok(text.value)
+    values::pointer(text)
 }
 
 fn manager(text: Text) -> Read<String> {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     document::policy::{
-        Absence, ApprovalRules, History, ImageRole, ImageRules, LockPlace, ObjectRules,
+        Absence, ApprovalRules, History, ImageField, ImageRole, ImageRules, LockPlace, ObjectRules,
         PodSecurity, Policy, SourceRules, Tier,
     },
     model::{Code, Digest, ObjectRef, Result},
@@ -142,6 +142,21 @@ fn images(written: written::Images, tier: Option<Tier>) -> Read<ImageRules> {
             .into_iter()
             .map(|(name, written)| Ok((name, role(written)?)))
             .collect::<Read<_>>()?,
+        fields: each(written.fields, image_field)?,
+        extra: each(written.extra, values::image)?,
+        ignore: each(written.ignore, values::image)?,
+        strict: written.strict,
+    })
+}
+
+fn image_field(Located { value, line }: Located<written::ImageField>) -> Read<ImageField> {
+    if value.paths.is_empty() {
+        return Err(Fault::new(line, "`paths` is missing")
+            .hint("write it like {object: 'widget/*', paths: [/spec/image]}"));
+    }
+    Ok(ImageField {
+        object: value.object.as_ref().map(values::object).transpose()?,
+        paths: each(value.paths, values::pointer)?,
     })
 }
 

@@ -4,9 +4,12 @@ use std::{fmt::Display, str::FromStr, time::Duration};
 
 use super::written::Text;
 use crate::{
-    document::policy::{Keep, Span},
+    document::policy::{FieldPath, Keep, Span},
     model::{ObjectRef, check_namespace},
-    policy::{kinds, repository, selector},
+    policy::{
+        images::{self, repository},
+        kinds, selector,
+    },
     text::Read,
 };
 
@@ -139,6 +142,30 @@ pub fn probe(text: Text) -> Read<String> {
             .hint(
                 "a policy only names a probe; `init --probe NAME=PATH` says which program it is",
             ));
+    }
+    Ok(text.value)
+}
+
+/// A JSON pointer, in which `*` stands for any key or item.
+pub fn pointer(text: Text) -> Read<String> {
+    let path = &text.value;
+    let is_partly_wild = |step: &str| step != "*" && step.contains('*');
+    if !path.starts_with('/')
+        || path.parse::<FieldPath>().is_err()
+        || path.split('/').any(is_partly_wild)
+    {
+        return Err(text.fault(format!("{path:?} is not a JSON pointer")).hint(
+            "write it like /spec/replicas or /webhooks/*/failurePolicy, with ~1 for a slash in a key",
+        ));
+    }
+    Ok(text.value)
+}
+
+pub fn image(text: Text) -> Read<String> {
+    if !images::is_reference(&text.value) {
+        return Err(text
+            .fault(format!("{:?} is not an image's name", text.value))
+            .hint("write it as NAME[:TAG][@DIGEST], with the name in lower case"));
     }
     Ok(text.value)
 }

@@ -51,6 +51,17 @@ pub struct Images {
     pub require_digest: Option<Located<bool>>,
     pub registries: Option<Vec<Text>>,
     pub roles: BTreeMap<String, Located<Role>>,
+    pub fields: Vec<Located<ImageField>>,
+    pub extra: Vec<Text>,
+    pub ignore: Vec<Text>,
+    pub strict: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImageField {
+    pub object: Option<Text>,
+    pub paths: Vec<Text>,
 }
 
 #[derive(Deserialize)]

@@ -21,6 +21,11 @@ images:
   registries: [registry.example/shop]
   roles:
     api: {repository: registry.example/shop/api, count: 2}
+  fields:
+  - {object: 'widget/*', paths: [/spec/runner]}
+  extra: ['registry.example/shop/backup:2']
+  ignore: ['example.com/tier:1']
+  strict: true
 
 approvals:
   required: 2

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::assert_error;
 use crate::{
     model::{Digest, ErrorKind::Input, Json, Result},
-    policy::ImageMap,
+    policy::images::{self, ImageMap},
 };
 
 /// `D1` and `D2` stand for digests.
@@ -21,7 +21,10 @@ fn pod(images: &str) -> [Value; 1] {
 }
 
 fn rewrite(file: &str, objects: &mut [Value]) -> Result<()> {
-    ImageMap::parse("images.yaml", expand(file).as_bytes())?.rewrite(objects)
+    let map = ImageMap::parse("images.yaml", expand(file).as_bytes())?;
+    let mut found = images::find(objects, None);
+    found.replace(&map.replacements(&found.names())?, objects, None);
+    Ok(())
 }
 
 #[test]
@@ -65,6 +68,7 @@ fn references_are_pinned_replaced_and_moved() {
             "r.example:5000/a/b r.example:5000/ab",
             "n.example/x/b m.example/ab",
         ),
+        ("quay.io/*: m.example/*\nb: m.example/b", "a:1", "a:1"),
         ("a:1: b:1\nb:1: c:1", "a:1 b:1", "b:1 c:1"),
         ("images:\n  a: b", "a:1", "b:1"),
         (

@@ -1,5 +1,6 @@
 mod assertions;
 mod authorise;
+mod image_finder;
 mod image_map;
 mod parse;
 mod promotion;

@@ -5,7 +5,7 @@ use super::{EXAMPLE, Key, assert_error, policy, read, seeded};
 use crate::{
     document::policy::Policy,
     model::ErrorKind::Input,
-    policy::{ImageMap, parse},
+    policy::{images::ImageMap, parse},
     signing::Signers,
 };
 

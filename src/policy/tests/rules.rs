@@ -3,7 +3,10 @@ use serde_json::{Value, json};
 use super::policy;
 use crate::{
     model::{Code, Digest, Error, ErrorKind, ObjectId},
-    policy::{GitState, LockFacts, check_lock, check_placement, check_retirement},
+    policy::{
+        GitState, LockFacts, check_lock, check_placement,
+        images::{self, check_retirement},
+    },
 };
 
 const NOTHING: LockFacts = LockFacts {
@@ -32,7 +35,13 @@ fn expect(problems: Vec<Error>, expected: &[&str]) {
 }
 
 fn check(rules: &str, objects: &[Value]) -> Vec<Error> {
-    check_lock(&policy(rules), &LockFacts { objects, ..NOTHING })
+    let policy = policy(rules);
+    let of_images = images::check(&policy, objects, &images::find(objects, Some(&policy)));
+    [
+        check_lock(&policy, &LockFacts { objects, ..NOTHING }),
+        of_images.problems,
+    ]
+    .concat()
 }
 
 fn id(text: &str) -> ObjectId {
@@ -80,6 +89,7 @@ fn production_needs_a_version_and_digests() {
         ..NOTHING
     };
     expect(check_lock(&policy("tier: production"), &facts), &[]);
+    expect(check("tier: production", &pinned), &["no version"]);
     expect(
         check("tier: production", &running(&["web:1"])),
         &["no version", "by digest (policy tier: production)"],

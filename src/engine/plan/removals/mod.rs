@@ -93,7 +93,7 @@ pub fn plan(
             .collect();
         removals
             .problems
-            .extend(policy::check_retirement(policy, &leaving, &images));
+            .extend(policy::images::check_retirement(policy, &leaving, &images));
     }
     if plan.choices.orphan {
         plan_orphans(session, drafts, &mut removals);

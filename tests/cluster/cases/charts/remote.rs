@@ -1,23 +1,6 @@
 //! Charts from a real registry, and from a repository.
 
-use std::net::{TcpListener, TcpStream};
-
 use super::*;
-
-/// Starts a server, which `command` sets up for a free port on loopback.
-fn server(command: impl FnOnce(u16) -> Command) -> (Running, String) {
-    let address = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
-    let mut command = command(address.port());
-    command.env_clear().env("PATH", system_path());
-    let mut running = Running::start(command);
-    wait_until("the server listens", || {
-        TcpStream::connect(address).is_ok() || running.has_ended()
-    });
-    (running, address.to_string())
-}
 
 fn package_two_versions(lab: &Lab) {
     for version in ["1.0.0", "1.1.0"] {
@@ -29,14 +12,8 @@ fn package_two_versions(lab: &Lab) {
 #[test]
 fn a_chart_deploys_from_a_registry() {
     let lab = with_helm(Lab::new());
-    let (_registry, address) = server(|port| {
-        let config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": lab.path("blobs")}}, "http": {"addr": format!("127.0.0.1:{port}")}});
-        let mut registry = Command::new("docker-registry");
-        registry
-            .arg("serve")
-            .arg(lab.write("registry.yaml", config.to_string()));
-        registry
-    });
+    let registry = Registry::plain();
+    let address = &registry.address;
     package_two_versions(&lab);
     for version in ["1.0.0", "1.1.0"] {
         helm(

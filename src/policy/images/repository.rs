@@ -6,6 +6,14 @@ fn is_host(segment: &str) -> bool {
     segment.contains(['.', ':']) || segment == "localhost"
 }
 
+/// The registry, if the name has one, and the rest.
+pub fn split_host(name: &str) -> (Option<&str>, &str) {
+    match name.split_once('/') {
+        Some((host, path)) if is_host(host) => (Some(host), path),
+        _ => (None, name),
+    }
+}
+
 /// A registry or a path in one, with Docker Hub spelt out: `team` is `docker.io/team`.
 pub fn full_prefix(path: &str) -> String {
     let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));

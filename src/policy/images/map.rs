@@ -3,12 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::repository;
 use crate::{
-    manifest::{self, ImageName},
-    model::{Code, Error, ObjectId, Result},
+    manifest::ImageName,
+    model::{Code, Error, Result},
     text::{Fault, Located, Read, Shape, StrictYaml, small_text},
 };
 
@@ -199,28 +198,29 @@ impl ImageMap {
         }
     }
 
-    /// Changes nothing unless every entry is sound.
-    pub fn rewrite(&self, objects: &mut [Value]) -> Result<()> {
-        let uses: Vec<_> = objects.iter().map(manifest::images).collect();
-        let images: BTreeSet<&str> = uses
-            .iter()
-            .flatten()
-            .map(|found| found.image.as_str())
-            .collect();
+    /// Only the entries that choose an image. A move to a mirror is left out.
+    pub fn without_moves(mut self) -> Self {
+        self.entries.retain(|entry| !entry.is_move());
+        self
+    }
+
+    /// What each of `images` becomes, if an entry matches it.
+    pub fn replacements(&self, images: &BTreeSet<String>) -> Result<HashMap<String, String>> {
         let mut progress = Progress::default();
         let (mut replacements, mut faults) = (HashMap::new(), Vec::new());
         for image in images {
             match self.replacement(image, &mut progress) {
                 Ok(replacement) => {
-                    replacements.extend(replacement.map(|replacement| (image, replacement)))
+                    replacements.extend(replacement.map(|replacement| (image.clone(), replacement)))
                 }
                 Err(fault) => faults.push(fault),
             }
         }
+        // A move may be meant for another release. A pin that matches nothing is more likely a mistake.
         let unmatched = self
             .entries
             .iter()
-            .filter(|_| !self.is_shared)
+            .filter(|entry| !self.is_shared && !entry.is_move())
             .filter(|entry| !progress.matched.contains(entry.written.as_str()));
         faults.extend(unmatched.map(|entry| {
             Fault::new(
@@ -235,17 +235,7 @@ impl ImageMap {
                 .map(|fault| fault.in_file(CODE, &self.file))
                 .collect(),
         )?;
-        for (object, uses) in objects.iter_mut().zip(&uses) {
-            for found in uses {
-                let Some(replacement) = replacements.get(found.image.as_str()) else {
-                    continue;
-                };
-                let lost = Error::input(CODE, format!("{} cannot be rewritten", found.pointer))
-                    .about(ObjectId::of(object));
-                *object.pointer_mut(&found.pointer).ok_or(lost)? = replacement.as_str().into();
-            }
-        }
-        Ok(())
+        Ok(replacements)
     }
 
     /// The most specific entry for the image applies. Unless that one renames it, so does the longest move.
