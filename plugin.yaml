@@ -18,6 +18,8 @@ flags:
   desc: 'The workspace [default: $XDG_STATE_HOME/kubectl-ceremony]'
 - name: project
   desc: 'The project file, for --env [default: ceremony.yaml in this folder or above]'
+- name: identity
+  desc: A private key of age or SSH, for locks that are encrypted
 - name: output
   shorthand: 'o'
   desc: What goes to stdout
@@ -96,18 +98,22 @@ tree:
     desc: The same, with every value taken as text
   - name: skip-crds
     desc: Leave out the chart's crds/ folder
-  - name: plain-http
-    desc: Fetch the chart without TLS
-  - name: ca-file
-    desc: The authority that signed the certificate of the chart's server
-  - name: registry-config
-    desc: 'The registry''s credentials [default: those of `helm registry login`]'
   - name: version
     desc: The release's version; a semantic one never goes down or names another lock
   - name: policy
     desc: A policy to check now and embed in the lock
   - name: images
     desc: A map that rewrites image references to digests or to a mirror
+  - name: pin-images
+    desc: Ask the registries for each tag's digest, through the pinned oras, and lock that
+  - name: platform
+    desc: Pin each image to this platform alone, which makes a bundle smaller
+  - name: plain-http
+    desc: Speak to registries and to a chart's server without TLS
+  - name: ca-file
+    desc: The authority that signed their certificates
+  - name: registry-config
+    desc: 'The registries'' credentials [default: those of `oras login` or, for a chart, `helm registry login`]'
   - name: qinglong-report
     desc: 'The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles'
   - name: capabilities
@@ -116,6 +122,64 @@ tree:
     desc: Render the chart as an upgrade, and not as an install
   - name: out
     desc: Also write the lock here; never replaces a file
+  - name: encrypt-to
+    desc: Encrypt that file to this public key of age or SSH
+- name: bundle
+  use: bundle <COMMAND>
+  shortDesc: Carry locks and their images across an air gap in one file
+  example: |-
+    kubectl ceremony bundle create web.lock --out web.bundle
+    kubectl ceremony bundle check web.bundle
+    kubectl ceremony bundle push web.bundle --registry registry.internal/mirror --out locks
+  command: ./kubectl-ceremony bundle
+  tree:
+  - name: create
+    use: create [OPTIONS] --out <FILE> [LOCKS]...
+    shortDesc: Fetch the images of locks, with their signatures, and write them all to one file
+    example: kubectl ceremony bundle create web.lock --out web-2.bundle --since web-1.bundle --split 4G
+    command: ./kubectl-ceremony bundle create
+    flags:
+    - name: env
+      desc: Carry the images of this environment of the project
+    - name: capabilities
+      desc: 'With --env: render charts for the cluster that wrote this file with `capabilities --out`'
+    - name: platform
+      desc: 'With --env: carry only this platform of each image'
+    - name: out
+      desc: Write the bundle here; never replaces a file
+    - name: since
+      desc: Leave out the layers of this earlier bundle
+    - name: split
+      desc: Write parts of at most this size, such as 700M or 4Gi
+    - name: encrypt-to
+      desc: Encrypt the locks to this public key of age or SSH
+    - name: plain-http
+      desc: Speak to registries and to a chart's server without TLS
+    - name: ca-file
+      desc: The authority that signed their certificates
+    - name: registry-config
+      desc: 'The registries'' credentials [default: those of `oras login` or, for a chart, `helm registry login`]'
+  - name: check
+    use: check <FILE>
+    shortDesc: Prove that no part, lock, image or layer of a bundle is damaged or missing (offline)
+    example: kubectl ceremony bundle check web.bundle
+    command: ./kubectl-ceremony bundle check
+  - name: push
+    use: push [OPTIONS] --registry <HOST[/PATH]> --out <DIR> <FILE>
+    shortDesc: Check a bundle, send its images to a registry, and write its locks with their images at that registry
+    example: kubectl ceremony bundle push web.bundle --registry registry.internal/mirror --out locks
+    command: ./kubectl-ceremony bundle push
+    flags:
+    - name: registry
+      desc: The registry, and a path in it below which each image keeps its own
+    - name: out
+      desc: The folder for NAME.lock or, for an environment, images.yaml; never replaces a file
+    - name: plain-http
+      desc: Speak to registries and to a chart's server without TLS
+    - name: ca-file
+      desc: The authority that signed their certificates
+    - name: registry-config
+      desc: 'The registries'' credentials [default: those of `oras login` or, for a chart, `helm registry login`]'
 - name: plan
   use: plan [OPTIONS] <LOCK>
   shortDesc: Show what a lock would change in the cluster; writes nothing to it
@@ -277,18 +341,22 @@ tree:
     desc: The same, with every value taken as text
   - name: skip-crds
     desc: Leave out the chart's crds/ folder
-  - name: plain-http
-    desc: Fetch the chart without TLS
-  - name: ca-file
-    desc: The authority that signed the certificate of the chart's server
-  - name: registry-config
-    desc: 'The registry''s credentials [default: those of `helm registry login`]'
   - name: version
     desc: The release's version; a semantic one never goes down or names another lock
   - name: policy
     desc: A policy to check now and embed in the lock
   - name: images
     desc: A map that rewrites image references to digests or to a mirror
+  - name: pin-images
+    desc: Ask the registries for each tag's digest, through the pinned oras, and lock that
+  - name: platform
+    desc: Pin each image to this platform alone, which makes a bundle smaller
+  - name: plain-http
+    desc: Speak to registries and to a chart's server without TLS
+  - name: ca-file
+    desc: The authority that signed their certificates
+  - name: registry-config
+    desc: 'The registries'' credentials [default: those of `oras login` or, for a chart, `helm registry login`]'
   - name: qinglong-report
     desc: 'The QingLong lock report of the manifest: checks the pair, and supplies version, provenance and roles'
   - name: from-helm

@@ -63,6 +63,7 @@ impl Args {
                 names: &self.names,
                 choices,
                 commit: claimed,
+                pinning: self.source.pinning(),
             };
             return project::change(app, change, &self.running, self.then);
         }

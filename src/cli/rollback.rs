@@ -40,6 +40,7 @@ impl Args {
         let choices = self.choices.choices();
         if let Some(environment) = &self.env.env {
             let change = Change {
+                pinning: None,
                 kind: Kind::Rollback,
                 environment,
                 names: &self.names,

@@ -88,11 +88,11 @@ pub struct RegistryFlags {
 }
 
 impl RegistryFlags {
-    pub fn access(self) -> RegistryAccess {
+    pub fn access(&self) -> RegistryAccess {
         RegistryAccess {
             plain_http: self.plain_http,
-            ca_file: self.ca_file,
-            config: self.registry_config,
+            ca_file: self.ca_file.clone(),
+            config: self.registry_config.clone(),
         }
     }
 }
@@ -119,15 +119,13 @@ impl ChartFlags {
 
 impl SourceFlags {
     /// What a project file gives in place of these.
-    pub const IDS: [&str; 19] = [
+    pub const IDS: [&str; 14] = [
         "files",
         "kustomize",
         "recursive",
         "version",
         "policy",
         "images",
-        "pin_images",
-        "platform",
         "qinglong_report",
         "chart",
         "repo",
@@ -136,10 +134,14 @@ impl SourceFlags {
         "set",
         "set_string",
         "skip_crds",
-        "plain_http",
-        "ca_file",
-        "registry_config",
     ];
+
+    pub fn pinning(&self) -> Option<Pinning> {
+        self.pin_images.then(|| Pinning {
+            access: self.registry.access(),
+            platform: self.platform.clone(),
+        })
+    }
 
     pub fn reads_stdin(&self) -> bool {
         self.files
@@ -166,20 +168,17 @@ impl SourceFlags {
     pub fn options(self, settings: Settings) -> LockOptions {
         // kustomize, helm, sops and oras each have a scratch folder.
         super::signals::listen();
-        let access = self.registry.access();
+        let (pinning, access) = (self.pinning(), self.registry.access());
         LockOptions {
             files: self.files,
             recursive: self.recursive,
             kustomization: self.kustomize,
-            chart: self.chart.options(access.clone()),
+            chart: self.chart.options(access),
             version: self.version,
             policy: self.policy,
             images: self.images,
             shares_images: false,
-            pinning: self.pin_images.then_some(Pinning {
-                access,
-                platform: self.platform,
-            }),
+            pinning,
             only_to_look: false,
             report: self.qinglong_report,
             settings: Some(settings),

@@ -169,8 +169,14 @@ impl Args {
         let mut results = Vec::new();
         for release in releases {
             session.cluster.check_stop()?;
-            let result = commands::verify(&session, &release, &options);
+            let mut result = commands::verify(&session, &release, &options);
             // The project says that it should be there.
+            if let Ok(found) = &mut result
+                && found.objects == 0
+                && self.env.env.is_some()
+            {
+                found.problems.push("the project file has it, and it has no objects: deploy it, or take it out of the file".into());
+            }
             let result = result.map_err(|error| match error.code {
                 Code::UnknownRelease if self.env.env.is_some() => error
                     .with_kind(ErrorKind::Finding)

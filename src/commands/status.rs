@@ -50,6 +50,15 @@ pub enum HeadPhase {
 }
 
 impl Status {
+    /// Whether `retire --all` has left nothing of it.
+    pub fn is_retired(&self) -> bool {
+        let is_empty = self
+            .detail
+            .as_ref()
+            .is_some_and(|it| it.inventory.is_empty());
+        is_empty && self.outcome.is_some_and(Outcome::is_success)
+    }
+
     /// What it runs, in a word: its version, or else its chart's, or else the start of its lock's digest.
     pub fn label(&self) -> String {
         let of_chart = self.chart.as_ref().map(ToString::to_string);

@@ -96,6 +96,12 @@ pub fn judge(
     }
     let Some(stretch) = stretch(gate, history, candidate) else {
         let hint = match (history.exported, &gate.signers) {
+            (false, _) if has_only_other_images(history, candidate) => {
+                format!(
+                    "give {} the same images, pinned where these are, and run `{deploy}`",
+                    gate.environment
+                )
+            }
             (false, _) => format!("run `{deploy}` first"),
             (true, None) => {
                 "name who signs those receipts in the project file's `after.signers`".into()
@@ -137,10 +143,21 @@ pub fn judge(
     }
 }
 
+/// Then the earlier environment has the same files already, and deploying it again would change nothing.
+fn has_only_other_images(history: &EarlierHistory, candidate: &Candidate) -> bool {
+    let last = history.receipts.first().filter(|it| !it.is_a_setback());
+    last.and_then(|it| it.candidate.as_ref())
+        .is_some_and(|ran| {
+            (&ran.version, ran.shared) == (&candidate.version, candidate.shared)
+                && !differences(candidate, ran).is_empty()
+        })
+}
+
 fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     Duration::try_from(later.duration_since(earlier)).unwrap_or_default()
 }
 
+/// Goes back in time: past whatever has replaced the candidate, and then through its receipts to the oldest that proves it.
 fn stretch<'a>(
     gate: &Gate,
     history: &'a EarlierHistory,
@@ -193,6 +210,7 @@ fn check_signer(
 }
 
 fn why_not(gate: &Gate, history: &EarlierHistory, candidate: &Candidate) -> String {
+    // A retirement of what had left the manifests says nothing that the deploy before it does not.
     let is_telling = |it: &&EarlierReceipt| {
         it.kind != Kind::Retire || it.is_a_setback() || it.candidate.is_none()
     };

@@ -19,7 +19,7 @@ pub use ending::{Ended, verdict};
 pub use environment::{After, Context, Environment, Project, Removed, Source, Spec, levels};
 pub use parse::load;
 pub use plans::{Plans, context_in_a_file_name};
-pub use rollback::{PastReceipt, rollback_targets};
+pub use rollback::{PastReceipt, newly_installed, rollback_targets};
 pub use schedule::{Progress, next, progress_of};
 #[cfg(test)]
 pub use written::File;

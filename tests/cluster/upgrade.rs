@@ -426,16 +426,13 @@ fn a_release_with_newly_found_images_is_still_the_same_release() {
         &(configmap("a", "1") + &with_a_helper()),
         "{schema: ceremony/policy/v1, images: {registries: [registry.invalid]}}",
     );
-    let deploy = format!("{DEPLOY} --version 1.0.0");
-    released(&lab, &format!("{deploy} --out web.plan"));
+    released(&lab, &format!("{DEPLOY} --version 0.9.0 --yes"));
+    released(&lab, &format!("{DEPLOY} --version 1.0.0 --out web.plan"));
     fs::remove_dir_all(lab.path("workspace/locks")).unwrap();
+    lab.writes_nothing(|| lab.ok(&format!("{DEPLOY} --version 0.9.0 --yes")));
     lab.ok("lock web -f app.yaml --policy policy.yaml --version 1.0.0 --out web.lock")
         .says("only images.strict refuses");
     lab.ok("apply web.plan --lock web.lock --yes");
-
-    released(&lab, &format!("{DEPLOY} --version 1.1.0 --yes"));
-    fs::remove_dir_all(lab.path("workspace/locks")).unwrap();
-    lab.writes_nothing(|| lab.ok(&format!("{DEPLOY} --version 1.1.0 --yes")));
 }
 
 #[test]

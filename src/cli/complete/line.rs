@@ -81,9 +81,11 @@ impl<'a> Line<'a> {
     }
 
     pub fn next_positional(&self) -> Option<&'a Arg> {
+        // Only a project's command takes several names.
+        let has_its_name = self.value("names").is_some() && self.value("env").is_none();
         self.command
             .get_positionals()
-            .find(|arg| self.has_room_for(arg))
+            .find(|arg| self.has_room_for(arg) && !has_its_name)
     }
 
     pub fn has_room_for(&self, arg: &Arg) -> bool {

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     cli::{App, Report, ending::OutOrRun, flags::check_can_ask, report::Format},
+    commands::Pinning,
     commands::project::{
         Applying, Earlier, Planned, Planner, Start, Unfinished, finish_unfinished, write_locks,
     },
@@ -25,6 +26,7 @@ pub struct Change<'a> {
     pub names: &'a [String],
     pub choices: Choices,
     pub commit: Option<Commit>,
+    pub pinning: Option<Pinning>,
 }
 
 pub fn change(
@@ -39,6 +41,7 @@ pub fn change(
         names,
         choices,
         commit,
+        pinning,
     } = change;
     let OutOrRun {
         out,
@@ -64,6 +67,7 @@ pub fn change(
         names,
         choices: &choices,
         commit,
+        pinning,
     };
     planner.check()?;
     check_can_ask(options.ask)?;

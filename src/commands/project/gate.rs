@@ -139,6 +139,7 @@ fn unreadable(environment: &str, error: Error) -> Error {
         (Code::Unpinned, _) => {
             format!("run `kubectl ceremony init --env {environment}`, {other_way}")
         }
+        (Code::ContextUnknown, _) => format!("add that context to the kubeconfig, {other_way}"),
         (_, Some(hint)) => format!("{hint}; {other_way}"),
         (_, None) => format!("try again, {other_way}"),
     };

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use super::clusters::Clusters;
 use crate::{
     cluster::side_by_side,
-    commands::lock::{ChartInputs, ChartOptions, LockOptions, lock_manifests, masked_objects},
+    commands::lock::{
+        ChartInputs, ChartOptions, LockOptions, Pinning, lock_manifests, masked_objects,
+    },
     document::{Candidate, Commit, Lock, Stored, step::Step},
     engine::Warn,
     model::{Code, Digest, Error, ObjectId, Result, limits, locked},
@@ -55,6 +57,7 @@ impl Inputs {
         project: &Project,
         environment: &Environment,
         names: &[String],
+        pinning: Option<&Pinning>,
     ) -> Result<Self> {
         let mut specs: Vec<(&str, &Spec)> = Vec::new();
         for context in &environment.contexts {
@@ -82,7 +85,7 @@ impl Inputs {
                 spec.line,
                 spec.name
             );
-            Input::read(clusters, context, spec).map_err(|error| error.about(place))
+            Input::read(clusters, context, spec, pinning).map_err(|error| error.about(place))
         });
         let (mut inputs, mut problems) = (Vec::new(), Vec::new());
         for input in read {
@@ -126,13 +129,19 @@ impl Inputs {
 }
 
 impl Input {
-    fn read(clusters: &Clusters<'_>, context: &str, spec: &Spec) -> Result<Self> {
+    fn read(
+        clusters: &Clusters<'_>,
+        context: &str,
+        spec: &Spec,
+        pinning: Option<&Pinning>,
+    ) -> Result<Self> {
         let options_for = |source| lock_options(spec, source, clusters.settings_for(context));
-        let (options, shared, warnings) = (
+        let (mut options, shared, warnings) = (
             options_for(&spec.source),
             options_for(&spec.shared),
             Warnings::default(),
         );
+        options.pinning = pinning.cloned();
         let (content, digest, parts) = match (&options.chart, &shared.chart) {
             (Some(chart), Some(shared)) => {
                 let inputs = ChartInputs::read(&spec.name, &options, chart, &warnings)?;
@@ -160,7 +169,8 @@ impl Input {
             _ => {
                 let lock = lock_manifests(&spec.name, &options, &warnings)?;
                 let digest = Digest::of_json(&json!([lock.content_digest(), spec.version]));
-                let is_as_shared = spec.source == spec.shared && spec.images.is_none();
+                let is_as_shared =
+                    spec.source == spec.shared && spec.images.is_none() && pinning.is_none();
                 let objects = masked_objects(&shared, is_as_shared.then_some(&*lock))?;
                 let part =
                     |object: &Value| (ObjectId::of(object).to_string(), Digest::of_json(object));

@@ -45,11 +45,11 @@ pub fn left_behind(
         // Another team's release may be damaged, or closed to this user.
         let state = ReleaseState::at(session, slot.clone()).ok()?;
         let membership = state.status().project?;
-        let is_of_this_project = namespaces.contains(slot.release.namespace.as_str())
-            || membership
-                .releases
-                .iter()
-                .any(|name| project.releases.contains(name));
+        // A project has no name, so it is known by its releases. One that had no other leaves only its namespace.
+        let is_of_this_project = (membership.releases.iter())
+            .any(|name| project.releases.contains(name))
+            || (membership.releases.len() == 1
+                && namespaces.contains(slot.release.namespace.as_str()));
         let has_objects = state
             .inventory()
             .iter()
@@ -60,10 +60,17 @@ pub fn left_behind(
 }
 
 pub fn warning(release: &Release, context: &str) -> String {
+    format!(
+        "{release} still runs in {context}, and this project file does not have it there. \
+         Unless another project has it, {} deletes it",
+        retirement(release, context)
+    )
+}
+
+pub fn retirement(release: &Release, context: &str) -> String {
     let Release { name, namespace } = release;
     format!(
-        "{release} still runs in {context}, and the project file no longer has it there. \
-         To delete it, run `kubectl ceremony retire {name} -n {namespace} --all --context {}`",
+        "`kubectl ceremony retire {name} -n {namespace} --all --context {}`",
         quoted(context.as_ref())
     )
 }

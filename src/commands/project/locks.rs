@@ -95,7 +95,9 @@ impl<'a> Locker<'a> {
         let (mut steps, mut made_from) = (input.steps.clone(), None);
         let lock = match (&input.content, &input.options.chart) {
             (Content::Chart(inputs), Some(chart)) => {
+                // A tag may have moved since the last lock was made.
                 made_from = (inputs.setting(&capabilities))
+                    .filter(|_| input.options.pinning.is_none())
                     .map(|setting| Digest::of_json(&json!([input.digest, release, setting])));
                 match last_lock(session, &release, made_from, &choices)? {
                     Some(lock) => Arc::new(lock),

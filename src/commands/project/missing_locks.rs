@@ -110,6 +110,7 @@ impl<'a> MissingLocks<'a> {
                 &project,
                 project.environment(&self.index.environment)?,
                 &names,
+                None,
             )?;
             Ok((project, inputs))
         };

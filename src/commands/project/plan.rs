@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     cluster::{Rights, side_by_side},
+    commands::lock::Pinning,
     document::{
         Choices, Commit, Document, Index, Indexed, Kind, Lock, Membership, Plan, ProjectDeploy,
         Stored, step::Step,
@@ -33,6 +34,7 @@ pub struct Planner<'a> {
     pub choices: &'a Choices,
     /// What `--commit` claims.
     pub commit: Option<Commit>,
+    pub pinning: Option<Pinning>,
 }
 
 pub enum Planned {
@@ -70,7 +72,13 @@ impl Planner<'_> {
     }
 
     pub fn deploy(&self, earlier: &Earlier<'_>) -> Result<Planned> {
-        let inputs = Inputs::read(self.clusters, self.project, self.environment, self.names)?;
+        let inputs = Inputs::read(
+            self.clusters,
+            self.project,
+            self.environment,
+            self.names,
+            self.pinning.as_ref(),
+        )?;
         let revisions = self.revisions(&inputs)?;
         let parts = self
             .clusters

@@ -2,6 +2,7 @@
 
 use super::{
     clusters::Problem,
+    left,
     locks::choices_for,
     plan::{Part, Planned, Planner, indexed},
 };
@@ -10,7 +11,7 @@ use crate::{
     document::{Kind, Success},
     engine::{self, Request, Session, fetch::find_lock, generations, state::ReleaseState},
     model::{Code, Error, Result},
-    project::{Context, PastReceipt, Spec, rollback_targets},
+    project::{Context, PastReceipt, Spec, newly_installed, rollback_targets},
 };
 
 impl Planner<'_> {
@@ -21,7 +22,8 @@ impl Planner<'_> {
             let histories = self
                 .histories(context, workers, &mut part)
                 .unwrap_or_else(|error| {
-                    part.problems.push(Problem::new(&context.name, None, error));
+                    part.problems
+                        .push(Problem::new(&context.name, None, or_one_by_one(error)));
                     Vec::new()
                 });
             (part, histories)
@@ -35,6 +37,20 @@ impl Planner<'_> {
             .map(|(spec, receipts)| (spec.name.as_str(), &receipts[..]))
             .collect();
         let mut targets = rollback_targets(&all, !self.names.is_empty()).into_iter();
+        let places = (contexts.iter().zip(&histories))
+            .flat_map(|(context, own)| own.iter().map(move |(spec, _)| (context, spec)));
+        let mut warnings = Vec::new();
+        for ((context, spec), _) in places
+            .zip(newly_installed(&all))
+            .filter(|(_, is_new)| *is_new)
+        {
+            let release = self.clusters.release(&context.name, spec)?;
+            warnings.push(format!(
+                "{release} stays in {}, since that deploy installed it; {} deletes it",
+                context.name,
+                left::retirement(&release, &context.name)
+            ));
+        }
         let mut work: Vec<(&Context, Vec<(&Spec, Success)>)> = Vec::new();
         for (context, histories) in contexts.iter().copied().zip(&histories) {
             let own = histories.iter().zip(targets.by_ref());
@@ -46,15 +62,18 @@ impl Planner<'_> {
             work.extend((!own.is_empty()).then_some((context, own)));
         }
         if work.is_empty() {
+            warnings
+                .iter()
+                .for_each(|text| self.clusters.observer.warn(text));
             let message = format!(
-                "the latest deploy to {} replaced no lock that had succeeded",
+                "the latest deploy to {} replaced no lock that had succeeded, or its releases have been retired or taken further back since",
                 self.environment.name
             );
             return Err(Error::refused(Code::NoRollbackTarget, message).hint(
                 "name a release to take back its own latest deploy; `rollback NAME --to GENERATION` goes further back in one cluster",
             ));
         }
-        let parts = self.clusters.each(&work, |(context, targets), workers| {
+        let mut parts = self.clusters.each(&work, |(context, targets), workers| {
             let mut part = Part::default();
             let planned = self.plan_back(context, targets, workers, &mut part);
             part.problems.extend(
@@ -63,6 +82,10 @@ impl Planner<'_> {
                     .map(|error| Problem::new(&context.name, None, error)),
             );
             part
+        });
+        parts.push(Part {
+            warnings,
+            ..Part::default()
         });
         self.gather(Kind::Rollback, parts)
     }
@@ -128,6 +151,18 @@ impl Planner<'_> {
         }
         Ok(())
     }
+}
+
+/// What the latest deploy was cannot be told without every cluster.
+fn or_one_by_one(error: Error) -> Error {
+    let first = error
+        .hint
+        .as_ref()
+        .map(|hint| format!("{hint}; or "))
+        .unwrap_or_default();
+    error.hint(format!(
+        "{first}roll back in the other clusters with `rollback NAME -n NAMESPACE --context CONTEXT`"
+    ))
 }
 
 /// Newest first, up to and with the first deploy whose revision is not that of the latest.

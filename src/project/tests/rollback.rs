@@ -7,7 +7,7 @@ use crate::{
     project::{PastReceipt, rollback::Deployed, rollback_targets},
 };
 
-/// Each event is `DEPLOY RELEASE CONTEXT VERSION`, with `!` after a version that failed. The deploy `back` is a rollback.
+/// Each event is `DEPLOY RELEASE CONTEXT VERSION`, with `!` after a version that failed. The deploy `back` is a rollback or a retirement.
 /// Returns `RELEASE CONTEXT VERSION` for each lock that would be restored.
 fn targets(events: &[&str], named: Option<&str>) -> Vec<String> {
     let mut histories: Vec<(&str, &str, Vec<PastReceipt>)> = Vec::new();
@@ -49,6 +49,7 @@ fn targets(events: &[&str], named: Option<&str>) -> Vec<String> {
                 finished_at,
                 deployed: (deploy != "back").then_some(deployed),
                 success,
+                has_objects: name != "retired",
             },
         );
     }
@@ -114,6 +115,16 @@ fn a_deploy_that_took_several_runs_is_one() {
 fn a_second_rollback_goes_neither_further_back_nor_forward_again() {
     let halfway = ["C web canary 3", "C web eu 3", "back web canary 2"];
     assert_eq!(after(&halfway, None), ["web canary 2", "web eu 2"]);
+}
+
+#[test]
+fn a_release_that_was_retired_or_taken_further_back_since_stays_so() {
+    for since in ["back web canary 1", "back web canary retired!"] {
+        assert_eq!(
+            after(&["C web canary 3", "C web eu 3", since], None),
+            ["web eu 2"]
+        );
+    }
 }
 
 #[test]

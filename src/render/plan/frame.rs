@@ -94,6 +94,11 @@ pub fn rules(page: &mut Page, plan: &Plan) {
                 Tone::Caution,
                 "  ! under gitops, changing a recorded rule takes effect only with --change-rules",
             );
+        } else if kept != proposed {
+            page.line(
+                Tone::Caution,
+                "  ! if break-glass stands in for a recorded rule, those rules stay as they are, unless --change-rules is given",
+            );
         }
     }
 }

@@ -109,6 +109,7 @@ fn text(cell: &Cell) -> String {
             (_, Some(outcome)) if outcome != Outcome::Verified => {
                 format!("{} {}", status.label(), word(&outcome))
             }
+            _ if status.is_retired() => "retired".into(),
             _ => status.label(),
         },
     };

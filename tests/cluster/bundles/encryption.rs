@@ -1,11 +1,7 @@
 use super::*;
 
 fn tool(lab: &Lab, name: &str, line: &str) -> String {
-    let program = if name == "ssh-keygen" {
-        name.into()
-    } else {
-        variable("SOPS_BIN").join(name)
-    };
+    let program = variable("SOPS_BIN").join(name);
     Running::start(lab.command_of(&program, line))
         .wait()
         .exits(0)
@@ -22,7 +18,9 @@ fn age_key(lab: &Lab, file: &str) -> String {
 fn an_encrypted_lock_is_read_with_its_key_here_and_by_age() {
     let lab = Lab::new();
     let (recipient, _) = (age_key(&lab, "age-key"), age_key(&lab, "other-key"));
-    tool(&lab, "ssh-keygen", "-q -t ed25519 -N '' -f ssh-key");
+    let mut keygen = lab.command_of("ssh-keygen".as_ref(), "-q -t ed25519 -f ssh-key -N");
+    keygen.arg("");
+    Running::start(keygen).wait().exits(0);
     lab.write("app.yaml", secret("db", "example-password"));
     lab.ok("lock web -f app.yaml --out plain.lock");
     lab.ok(&format!(

@@ -65,3 +65,30 @@ fn an_environment_s_images_are_carried_and_then_deployed_from_inside() {
         outside.image(&format!("gateway@{gateway}"))
     );
 }
+
+#[test]
+fn a_project_is_pinned_anew_at_each_deploy() {
+    let outside = Outside::new();
+    let Outside { lab, registry } = &outside;
+    lab.ok(&format!(
+        "init --tool helm={}",
+        variable("HELM_BIN").join("helm").display()
+    ));
+    lab.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: web, version: 1.0.0}",
+    );
+    lab.write(
+        "chart/templates/all.yaml",
+        running(&[&outside.image("web:1")]),
+    );
+    lab.write("ceremony.yaml", "{schema: ceremony/project/v1, releases: [{name: web, chart: chart}], environments: {staging: {contexts: [lab]}}}");
+    for layer in [b"first", b"later"] {
+        let [digest, ..] = registry.put("web:1", Flavour::Oci, &[layer]);
+        lab.ok("deploy --env staging --pin-images --plain-http --yes");
+        assert_eq!(
+            lab.kubectl("get deployment web -o jsonpath={..image}"),
+            outside.image(&format!("web:1@{digest}"))
+        );
+    }
+}

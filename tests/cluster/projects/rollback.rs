@@ -46,3 +46,38 @@ fn the_latest_deploy_is_taken_back_where_it_got_to_and_only_once() {
         );
     }
 }
+
+#[test]
+fn a_release_that_was_retired_or_is_new_is_named_and_left_as_it_is() {
+    let lab = lab();
+    let deploy = |releases: &[&str], value: &str| {
+        for name in releases {
+            lab.write(&format!("{name}.yaml"), configmap(name, value));
+        }
+        let entries: Vec<String> = releases
+            .iter()
+            .map(|it| format!("{{name: {it}, files: [{it}.yaml]}}"))
+            .collect();
+        project(&lab, &entries.join(", "), "contexts: [eu]");
+        lab.ok(STAGING)
+    };
+    deploy(&["web", "old"], "1");
+    deploy(&["web", "old", "new"], "2");
+    lab.ok("retire old --all --context stg --yes");
+    lab.ok("status --env staging").says("retired");
+    lab.run("verify --env staging")
+        .exits(1)
+        .says("it has no objects");
+
+    let run = lab
+        .ok("rollback --env staging --yes")
+        .says("new stays in stg");
+    assert_eq!(
+        ["web", "old", "new"].map(|it| value(&lab, "stg", it)),
+        [json!("1"), Value::Null, json!("2")]
+    );
+    assert!(suggested(&run, "retire").starts_with("retire new "));
+
+    // Another project in the same namespace.
+    deploy(&["theirs"], "1").never_says("still runs");
+}
