@@ -17,7 +17,10 @@ use crate::{
     cluster::side_by_side,
     document::{Bundle, CarriedImage, CarriedLock, Lock, Stored},
     model::{Code, Digest, Error, Result, limits},
-    policy::{images, some_of},
+    policy::{
+        images::{self, repository},
+        some_of,
+    },
     workspace::encryption,
 };
 
@@ -54,9 +57,10 @@ pub fn check(path: &Path, identities: &[PathBuf], watcher: &dyn Watcher) -> Resu
     let bundle = match bundle {
         Ok(bundle) => bundle,
         Err(error) => {
-            return Err(Error::all([findings, vec![error.clone()]].concat())
-                .err()
-                .unwrap_or(error));
+            // Without the list of contents, nothing more can be checked.
+            findings.push(error.clone());
+            Error::all(findings)?;
+            return Err(error);
         }
     };
     findings.extend(archive.damage.clone());
@@ -111,28 +115,22 @@ fn contents(archive: &Archive) -> Result<Stored<Bundle>> {
 
 /// These names become arguments of oras, and lines of an images file.
 fn wrong_name(bundle: &Bundle) -> Option<&String> {
-    let repositories = bundle
-        .images
-        .iter()
-        .map(|it| &it.repository)
-        .chain(bundle.blobs.values().map(|it| &it.repository));
-    let attached = bundle
-        .images
-        .iter()
-        .flat_map(|it| &it.attached)
-        .flat_map(|it| &it.tag);
-    let mut tags = bundle
-        .images
-        .iter()
-        .flat_map(|it| &it.tags)
-        .chain(attached.clone());
-    let mut written = bundle.environment.iter().flat_map(|it| it.images.keys());
-    (repositories
-        .into_iter()
-        .find(|it| !images::repository::is_path(it) || !images::is_reference(it)))
-    .or_else(|| tags.find(|it| !images::repository::is_tag(it)))
-    .or_else(|| attached.into_iter().find(|it| !it.starts_with("sha256-")))
-    .or_else(|| written.find(|it| !images::is_reference(it)))
+    let is_a_repository = |name: &str| repository::is_path(name) && images::is_reference(name);
+    for image in &bundle.images {
+        let mut of_signatures = image.attached.iter().flat_map(|it| &it.tag);
+        let wrong = (!is_a_repository(&image.repository))
+            .then_some(&image.repository)
+            .or(image.tags.iter().find(|tag| !repository::is_tag(tag)))
+            .or(of_signatures.find(|tag| !repository::is_tag(tag) || !tag.starts_with("sha256-")));
+        if wrong.is_some() {
+            return wrong;
+        }
+    }
+    let mut of_blobs = bundle.blobs.values().map(|it| &it.repository);
+    let mut of_the_environment = bundle.environment.iter().flat_map(|it| it.images.keys());
+    of_blobs
+        .find(|it| !is_a_repository(it))
+        .or(of_the_environment.find(|it| !images::is_reference(it)))
 }
 
 /// A blob or a manifest that images need.
@@ -156,9 +154,9 @@ fn walk(archive: &Archive, bundle: &Bundle) -> Result<(Manifests, BTreeMap<Diges
             }
             let need = needs.entry(digest).or_default();
             need.images.insert(index);
-            if !std::mem::replace(&mut need.is_manifest, true)
-                && let Some(manifest) = read_manifest(archive, digest)?
-            {
+            let was_read = need.is_manifest;
+            need.is_manifest = true;
+            if !was_read && let Some(manifest) = read_manifest(archive, digest)? {
                 bytes_left = (bytes_left.checked_sub(manifest.bytes.len() as u64))
                     .ok_or_else(|| refused("its manifests together are past their limit"))?;
                 manifests.insert(digest, manifest);

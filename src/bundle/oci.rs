@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::model::{Digest, limits};
+use crate::model::{Digest, Json, limits};
 
 pub const INDEX_TYPE: &str = "application/vnd.oci.image.index.v1+json";
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
     #[serde(default)]
@@ -17,8 +18,6 @@ pub struct Descriptor {
     pub digest: Digest,
     pub size: u64,
     pub platform: Option<WrittenPlatform>,
-    /// cosign keeps a signature here.
-    annotations: Option<BTreeMap<String, String>>,
 }
 
 impl Descriptor {
@@ -29,7 +28,7 @@ impl Descriptor {
 }
 
 /// As an index's entries and an image's configuration both give it.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct WrittenPlatform {
     pub os: String,
@@ -90,6 +89,29 @@ impl Manifest {
             ));
         }
         Ok(manifest)
+    }
+
+    /// This one, with the layers of `other` that it lacks.
+    pub fn with_layers_of(&self, other: &Self) -> Result<Self, String> {
+        let parse = |it: &Self| {
+            serde_json::from_slice::<Value>(&it.bytes).map_err(|cause| cause.to_string())
+        };
+        let (mut joined, other) = (parse(self)?, parse(other)?);
+        let layers = joined
+            .get_mut("layers")
+            .and_then(Value::as_array_mut)
+            .ok_or("it has no layers")?;
+        let new: Vec<Value> = other
+            .list("/layers")
+            .iter()
+            .filter(|it| !layers.contains(it))
+            .cloned()
+            .collect();
+        if new.is_empty() {
+            return Ok(self.clone());
+        }
+        layers.extend(new);
+        Self::parse(joined.to_string().into())
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = &Descriptor> {

@@ -212,39 +212,40 @@ impl<'a> Pusher<'a> {
                 ));
             }
         }
-        for tag in &image.tags {
-            self.tag(repository, tag, image.digest, |_, _| false)?;
-        }
-        for attached in &image.attached {
-            // cosign adds a layer for each signature, so none is lost if ours has all that are there.
-            let has_all = |ours: &Manifest, theirs: &Manifest| {
-                theirs
-                    .layers
-                    .iter()
-                    .all(|layer| ours.layers.contains(layer))
-            };
-            (attached.tag.iter())
-                .try_for_each(|tag| self.tag(repository, tag, attached.digest, has_all))?;
+        let attached = image
+            .attached
+            .iter()
+            .filter_map(|it| Some((it.tag.as_ref()?, it.digest)));
+        for (tag, digest) in image
+            .tags
+            .iter()
+            .map(|tag| (tag, image.digest))
+            .chain(attached)
+        {
+            self.tag(repository, tag, &self.checked.manifests[&digest])?;
         }
         Ok(())
     }
 
-    /// A tag that names something else may be in use by others, so it is moved only where `may_replace` allows.
-    fn tag(
-        &self,
-        repository: &str,
-        tag: &str,
-        digest: Digest,
-        may_replace: impl Fn(&Manifest, &Manifest) -> bool,
-    ) -> Result<()> {
-        let ours = &self.checked.manifests[&digest];
-        match self.registry.tagged(repository, tag)? {
-            Some(theirs) if theirs.digest == digest => Ok(()),
-            Some(theirs) if !may_replace(ours, &theirs) => {
-                self.watcher.warn(&format!("the tag {repository}:{tag} is left as it is: it names {}, and the bundle's is {digest}", theirs.digest));
-                Ok(())
-            }
-            _ => self.registry.push_manifest(repository, Some(tag), ours),
+    fn tag(&self, repository: &str, tag: &str, ours: &Manifest) -> Result<()> {
+        let Some(theirs) = self.registry.tagged(repository, tag)? else {
+            return self.registry.push_manifest(repository, Some(tag), ours);
+        };
+        if theirs.digest == ours.digest {
+            return Ok(());
         }
+        // cosign keeps each signature or attestation as a layer, and those that were added inside are to stay.
+        if tag.starts_with("sha256-") && (tag.ends_with(".sig") || tag.ends_with(".att")) {
+            let joined = theirs
+                .with_layers_of(ours)
+                .map_err(|why| wrong(&format!("{repository}:{tag}"), why))?;
+            return self.registry.push_manifest(repository, Some(tag), &joined);
+        }
+        // Others may be using what it names.
+        self.watcher.warn(&format!(
+            "the tag {repository}:{tag} is left as it is: it names {}, and the bundle's is {}",
+            theirs.digest, ours.digest
+        ));
+        Ok(())
     }
 }

@@ -11,10 +11,13 @@ use nix::fcntl::OFlag;
 
 use super::progress::{Progress, Watcher};
 use crate::{
-    document::{Document, Part, Parts, Stored, encode},
+    document::{Document, Lock, Part, Parts, Plan, Stored, encode, schema_of},
     model::{Code, Digest, Error, Result, limits},
     safe_fs::{self, Authority, Output, unreadable, unwritable},
 };
+
+/// Ends the name of a file that is not whole yet. One that is found is overwritten, so it must be nobody else's.
+const PARTIAL: &str = "ceremony-partial";
 
 struct Piece {
     path: PathBuf,
@@ -47,27 +50,31 @@ pub fn damaged(message: impl Into<String>) -> Error {
 
 impl Volume {
     pub fn open(path: &Path) -> Result<Self> {
-        let size = size_of(path)?;
+        check_is_no_part(path)?;
+        let size = size_of(path).map_err(|error| match part_path(path, 0).exists() {
+            true => error.hint(format!(
+                "that file lists the parts; if it is lost, join them with `cat {0}.[0-9]* > {0}`",
+                path.display()
+            )),
+            false => error,
+        })?;
         let mut first = [0];
         let read = File::open(path).and_then(|file| file.read_at(&mut first, 0));
         read.map_err(|cause| unreadable(path, cause))?;
         let mut volume = Self::default();
         // A tar begins with a file's name.
         if first != *b"{" {
-            if path.extension().is_some_and(|it| it == "001") {
-                return Err(Error::input(
-                    Code::Usage,
-                    format!("{} is one part of a bundle", path.display()),
-                )
-                .hint(format!(
-                    "name the list of its parts, {}",
-                    path.with_extension("").display()
-                )));
-            }
             volume.add(path.into(), size, None);
             return Ok(volume);
         }
-        let bytes = safe_fs::read(path, Authority::Plain, limits::MIB)?;
+        let bytes = safe_fs::read(path, Authority::Plain, limits::DOCUMENT_BYTES)?;
+        if schema_of(&bytes).is_ok_and(|it| it == Lock::SCHEMA || it == Plan::SCHEMA) {
+            return Err(Error::input(
+                Code::Usage,
+                format!("{} is a lock or a plan, and no bundle", path.display()),
+            )
+            .hint("name the file that `bundle create --out` wrote"));
+        }
         let list = Stored::<Parts>::parse(bytes)
             .map_err(|error| damaged(format!("{}: {}", path.display(), error.message)))?;
         let mut problems = Vec::new();
@@ -135,6 +142,19 @@ impl Volume {
         };
         self.pieces.iter().map(digest).collect()
     }
+}
+
+fn check_is_no_part(path: &Path) -> Result<()> {
+    let list = path.with_extension("");
+    let is_numbered = (0..limits::BUNDLE_PARTS).any(|index| part_path(&list, index) == path);
+    if is_numbered && (list.is_file() || part_path(&list, 0) == path) {
+        return Err(Error::input(
+            Code::Usage,
+            format!("{} is one part of a bundle", path.display()),
+        )
+        .hint(format!("name the list of its parts, {}", list.display())));
+    }
+    Ok(())
 }
 
 /// A pipe or a device has no size, and opening one could wait for ever.
@@ -220,7 +240,7 @@ impl Seek for Cursor<'_> {
     }
 }
 
-/// A bundle that is being written. Its files end in `.partial` until it is whole, and go if it never is.
+/// A bundle that is being written. Its files have other names until it is whole, and go if it never is.
 pub struct NewVolume {
     out: Output,
     split: Option<u64>,
@@ -232,7 +252,7 @@ pub struct NewVolume {
 impl NewVolume {
     pub fn reserve(path: &Path, split: Option<u64>) -> Result<Self> {
         let out = Output::reserve(path)?;
-        let partial = with_ending(path, "partial");
+        let partial = with_ending(path, PARTIAL);
         let file = create(&partial)?;
         if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
             return Err(Error::input(
@@ -243,7 +263,7 @@ impl NewVolume {
         }
         // What a writer that was killed has left.
         for index in 0..limits::BUNDLE_PARTS {
-            fs::remove_file(with_ending(&part_path(path, index), "partial")).ok();
+            fs::remove_file(with_ending(&part_path(path, index), PARTIAL)).ok();
         }
         file.set_len(0)
             .map_err(|cause| unwritable(&partial, cause))?;
@@ -260,7 +280,7 @@ impl NewVolume {
     }
 
     fn partial(&self) -> PathBuf {
-        with_ending(self.path(), "partial")
+        with_ending(self.path(), PARTIAL)
     }
 
     /// Makes the files, full of zeros.
@@ -285,7 +305,7 @@ impl NewVolume {
         for index in 0..count as usize {
             let part = Output::reserve(&part_path(self.path(), index))?;
             let (partial, size) = (
-                with_ending(part.path(), "partial"),
+                with_ending(part.path(), PARTIAL),
                 split.min(size - self.volume.size()),
             );
             self.volume.add(partial.clone(), size, None);

@@ -78,7 +78,12 @@ struct Create {
     #[arg(long, value_name = "SIZE", value_parser = part_size)]
     split: Option<u64>,
     /// Encrypt the locks to this public key of age or SSH
-    #[arg(long, value_name = "RECIPIENT", conflicts_with = "env")]
+    #[arg(
+        long,
+        value_name = "RECIPIENT",
+        allow_hyphen_values = true,
+        conflicts_with = "env"
+    )]
     encrypt_to: Vec<String>,
     #[command(flatten)]
     registry: RegistryFlags,

@@ -30,7 +30,12 @@ pub struct Args {
     #[arg(long, value_name = "LOCK")]
     out: Option<PathBuf>,
     /// Encrypt that file to this public key of age or SSH
-    #[arg(long, value_name = "RECIPIENT", requires = "out")]
+    #[arg(
+        long,
+        value_name = "RECIPIENT",
+        allow_hyphen_values = true,
+        requires = "out"
+    )]
     encrypt_to: Vec<String>,
 }
 

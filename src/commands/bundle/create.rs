@@ -36,9 +36,9 @@ impl Creating<'_> {
                 return Err(Error::input(Code::Usage, format!("there are two locks of release {}", lock.name))
                     .hint("a bundle takes one lock of each release; put the other in a bundle of its own, with --since"));
             }
-            let names = images::of_lock(lock);
+            let own_images = images::of_lock(lock);
             images.extend(
-                pinned(&names)
+                pinned(&own_images)
                     .map_err(|error| error.about(format!("the lock of {}", lock.name)))?,
             );
             self.warn_about(lock, recipients);
@@ -51,7 +51,7 @@ impl Creating<'_> {
                 version: lock.version.clone(),
                 digest: lock.digest(),
                 encrypted: (!recipients.is_empty()).then(|| Digest::of(&bytes)),
-                images: names,
+                images: own_images,
             };
             cargo.locks.push((carried, bytes));
         }
@@ -79,8 +79,7 @@ impl Creating<'_> {
     }
 
     fn warn_about(&self, lock: &Lock, recipients: &[Recipient]) {
-        let mut found = images::find(&lock.objects, lock.policy.as_ref());
-        found.drop_suspects_in(&lock.masked, &lock.objects);
+        let mut found = images::in_lock(lock);
         found
             .suspects
             .retain(|suspect| !lock.images.contains(&suspect.image));

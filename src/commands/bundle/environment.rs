@@ -89,8 +89,7 @@ impl EnvironmentImages<'_> {
         let policy = spec.policy.as_deref().map(read_policy).transpose()?;
         let mut written = BTreeSet::new();
         for lock in self.locks(spec, warnings)? {
-            let mut found = images::find(&lock.objects, policy.as_ref());
-            found.drop_suspects_in(&lock.masked, &lock.objects);
+            let found = images::find(&lock.objects, policy.as_ref(), &lock.masked);
             if let Some(policy) = &policy {
                 Error::all(images::check_coverage(policy, &lock.objects, &found))?;
             }

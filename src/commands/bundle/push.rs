@@ -36,6 +36,7 @@ pub fn push(
     for lock in &checked.locks {
         let moved = moved(lock, destination)
             .map_err(|error| error.about(format!("the lock of {}", lock.name)))?;
+        warn_of_extras(lock, watcher);
         files.insert(
             folder.join(format!("{}.lock", lock.name)),
             moved.bytes().into(),
@@ -68,6 +69,20 @@ pub fn push(
     })
 }
 
+fn warn_of_extras(lock: &Lock, watcher: &dyn Watcher) {
+    let uses = images::in_lock(lock).uses;
+    let is_in_an_object = |image: &str| {
+        uses.iter()
+            .any(|it| it.object.is_some() && it.image == image)
+    };
+    for extra in uses.iter().filter(|it| !is_in_an_object(&it.image)) {
+        watcher.warn(&format!(
+            "no object of {} names {} in full, so it will be pulled by that name; the nodes need a mirror setting for it",
+            lock.name, extra.image
+        ));
+    }
+}
+
 /// The same lock, but for the names of registries.
 fn moved(lock: &Stored<Lock>, destination: &Destination) -> Result<Stored<Lock>> {
     let mut moved = Lock {
@@ -75,7 +90,7 @@ fn moved(lock: &Stored<Lock>, destination: &Destination) -> Result<Stored<Lock>>
         content: Default::default(),
         ..Lock::clone(lock)
     };
-    let mut found = images::find(&lock.objects, lock.policy.as_ref());
+    let mut found = images::in_lock(lock);
     let names: HashMap<String, String> = found
         .names()
         .into_iter()

@@ -55,8 +55,7 @@ impl<'a> ImageRewriter<'a> {
         mut policy: Option<&mut Policy>,
         masked: &[Field],
     ) -> Result<Images> {
-        let mut found = images::find(objects, policy.as_deref());
-        found.drop_suspects_in(masked, objects);
+        let mut found = images::find(objects, policy.as_deref(), masked);
         if let Some(map) = &self.map {
             found.replace(
                 &map.replacements(&found.names())?,

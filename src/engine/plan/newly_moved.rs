@@ -25,9 +25,7 @@ pub fn explain(mut error: Error, state: &ReleaseState, items: &[Item<'_>], lock:
         entry.is_some_and(|entry| entry.locked.digest != item.locked.digest)
     };
     let changed: Vec<_> = items.iter().filter(differs).map(Item::as_locked).collect();
-    let found = images::find(&lock.objects, lock.policy.as_ref())
-        .uses
-        .into_iter();
+    let found = images::in_lock(lock).uses.into_iter();
     let names: BTreeSet<String> = found
         .filter(|it| {
             it.is_newly_found()

@@ -13,8 +13,9 @@ use super::{
     text::{self, Likeness},
 };
 use crate::{
+    diff::FieldPath,
     document::{
-        Lock,
+        Field, Lock,
         policy::{ImageField, ImageRules, Policy},
     },
     manifest::{self, ImageName},
@@ -24,12 +25,17 @@ use crate::{
 
 /// Every image of a lock. One that an earlier version made lists only those of pod specs.
 pub fn of_lock(lock: &Lock) -> BTreeSet<String> {
-    let mut images = find(&lock.objects, lock.policy.as_ref()).names();
+    let mut images = in_lock(lock).names();
     images.extend(lock.images.iter().cloned());
     images
 }
 
-pub fn find(objects: &[Value], policy: Option<&Policy>) -> Images {
+pub fn in_lock(lock: &Lock) -> Images {
+    find(&lock.objects, lock.policy.as_ref(), &lock.masked)
+}
+
+/// `masked` are the fields that depend on decrypted values.
+pub fn find(objects: &[Value], policy: Option<&Policy>, masked: &[Field]) -> Images {
     let no_rules = ImageRules::default();
     let rules = policy
         .and_then(|it| it.images.as_ref())
@@ -61,9 +67,47 @@ pub fn find(objects: &[Value], policy: Option<&Policy>) -> Images {
         };
         search.visit(object, "", false);
     }
+    for field in masked {
+        let value = FieldPath::from_keys(&field.path).find(&objects[field.object]);
+        let text = value.map(Value::to_string).unwrap_or_default();
+        let is_in_it = |it: &Found| it.object == Some(field.object) && text.contains(&it.image);
+        // Both lists are shown, and a password can look like `NAME:TAG`.
+        images.suspects.retain(|it| !is_in_it(it));
+        images.uses.retain(|it| {
+            it.by != FoundBy::Text || !is_in_it(it) || text::is_unmistakable(&it.image, &registries)
+        });
+    }
+    images.dead_ends = dead_ends(rules, objects, &kinds, &images);
+    apply_lists(rules, &mut images);
+    images
+}
+
+/// `images.ignore` and `images.extra`.
+fn apply_lists(rules: &ImageRules, images: &mut Images) {
+    let repository = |image: &str| ImageName::parse(image).repository;
+    let is_ignored = |it: &Found| {
+        rules.ignore.contains(&it.image) || rules.ignore.contains(&repository(&it.image))
+    };
     images
         .uses
-        .retain(|it| !it.is_newly_found() || !is_among(&rules.ignore, &it.image));
+        .retain(|it| !it.is_newly_found() || !is_ignored(it));
+    for suspect in std::mem::take(&mut images.suspects) {
+        let is_whole = repository(&suspect.image) != suspect.image;
+        // `extra` says which version the program will add to a name that has none.
+        let is_completed =
+            !is_whole && rules.extra.iter().any(|it| repository(it) == suspect.image);
+        if is_whole && rules.extra.contains(&suspect.image) {
+            images.uses.push(Found {
+                by: FoundBy::Policy,
+                ..suspect
+            });
+        } else if !is_completed && !is_ignored(&suspect) {
+            images.suspects.push(suspect);
+        }
+    }
+    images.uses.sort_by(|a, b| {
+        (a.object, &a.pointer, a.range.start).cmp(&(b.object, &b.pointer, b.range.start))
+    });
     images.uses.extend(rules.extra.iter().map(|image| Found {
         image: image.clone(),
         by: FoundBy::Policy,
@@ -71,22 +115,23 @@ pub fn find(objects: &[Value], policy: Option<&Policy>) -> Images {
         pointer: "images.extra".into(),
         range: 0..0,
     }));
-    let is_settled =
-        |it: &Found| is_among(&rules.ignore, &it.image) || is_among(&rules.extra, &it.image);
-    images.suspects.retain(|it| !is_settled(it));
-    images
 }
 
-/// Where only one of two names has a tag or a digest, that makes no difference.
-fn is_among(listed: &[String], image: &str) -> bool {
-    let image = ImageName::parse(image);
-    listed.iter().map(|it| ImageName::parse(it)).any(|listed| {
-        listed.repository == image.repository
-            && listed
-                .tag
-                .zip(image.tag.as_ref())
-                .is_none_or(|(a, b)| a == *b)
-    })
+/// An entry without `object`, or for a kind that the release lacks, may be meant for another release.
+fn dead_ends(rules: &ImageRules, objects: &[Value], kinds: &Kinds, images: &Images) -> Vec<String> {
+    let is_for_this_release = |field: &&ImageField| {
+        field.object.is_some()
+            && objects
+                .iter()
+                .any(|it| covers(field, &ObjectId::of(it), kinds))
+    };
+    let paths = rules
+        .fields
+        .iter()
+        .filter(is_for_this_release)
+        .flat_map(|it| &it.paths);
+    let finds_one = |path: &&String| images.uses.iter().any(|it| leads_to(path, &it.pointer));
+    paths.filter(|path| !finds_one(path)).cloned().collect()
 }
 
 fn covers(field: &ImageField, id: &ObjectId, kinds: &Kinds) -> bool {
@@ -175,7 +220,10 @@ impl Search<'_> {
 
     /// Charts' values, and operators that copy them, give an image as `image: {repository: …, tag: …}`.
     fn note_split_image(&mut self, map: &Value, label: &str) {
-        let name = map["repository"].as_str().unwrap_or_default();
+        let name = map["repository"]
+            .as_str()
+            .or(map["name"].as_str())
+            .unwrap_or_default();
         if label.to_ascii_lowercase().ends_with("image") && text::is_reference(name) {
             self.add(name, 0..name.len(), None);
         }

@@ -7,11 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{
-    diff::FieldPath,
-    document::{Field, policy::Policy},
-    model::ObjectId,
-};
+use crate::{document::policy::Policy, model::ObjectId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FoundBy {
@@ -63,21 +59,13 @@ pub struct Images {
     pub uses: Vec<Found>,
     /// What looks like an image, but not surely enough to be listed or rewritten.
     pub suspects: Vec<Found>,
+    /// The paths of `images.fields` that lead nowhere in the objects that they are for.
+    pub dead_ends: Vec<String>,
 }
 
 impl Images {
     pub fn names(&self) -> BTreeSet<String> {
         self.uses.iter().map(|found| found.image.clone()).collect()
-    }
-
-    /// A warning would quote them, and `masked` fields depend on decrypted values.
-    pub fn drop_suspects_in(&mut self, masked: &[Field], objects: &[Value]) {
-        for field in masked {
-            let value = FieldPath::from_keys(&field.path).find(&objects[field.object]);
-            let text = value.map(Value::to_string).unwrap_or_default();
-            self.suspects
-                .retain(|it| it.object != Some(field.object) || !text.contains(&it.image));
-        }
     }
 
     /// Rewrites the objects and the policy in which these were found, and stays true of them.

@@ -8,7 +8,7 @@ mod rules;
 mod table;
 mod text;
 
-pub use find::{find, of_lock};
+pub use find::{find, in_lock, of_lock};
 pub use found::Images;
 pub use map::ImageMap;
 pub use rules::{check, check_coverage, check_retirement, uncovered};

@@ -106,7 +106,9 @@ pub fn uncovered(objects: &[Value], images: &Images) -> Vec<String> {
             some_of(places)
         )
     };
-    places.into_iter().map(warning).collect()
+    let dead_ends = (images.dead_ends.iter())
+        .map(|path| format!("the path {path} in the policy's images.fields leads to no image"));
+    places.into_iter().map(warning).chain(dead_ends).collect()
 }
 
 fn is_within(registries: &[String], name: &str) -> bool {

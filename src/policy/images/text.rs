@@ -48,27 +48,52 @@ pub fn scan(
     label: &str,
     registries: &HashSet<String>,
 ) -> Vec<(Range<usize>, Likeness)> {
-    let mut found = Vec::new();
+    let (mut found, of_the_whole) = (Vec::new(), Hint::of(label));
     if !text.contains([':', '/']) {
-        return found;
+        let is_a_bare_name =
+            of_the_whole == Hint::Named && is_reference(text) && !is_a_setting(text);
+        return Vec::from_iter(is_a_bare_name.then_some((0..text.len(), Likeness::Partial)));
     }
     let mut previous = "";
-    for range in words(text) {
-        let word = text[range.clone()].trim_end_matches([':', '.']);
+    for mut range in words(text) {
         let is_cut_short = text[range.end..].starts_with(['$', '{', '%']);
-        // A label holds for a whole list of images, and a flag within the text for the next word.
-        let hint = Hint::of(label).max(Hint::of(previous));
-        if let Some(likeness) = likeness(word, hint, registries) {
-            let likeness = if is_cut_short {
-                Likeness::Partial
-            } else {
-                likeness
-            };
-            found.push((range.start..range.start + word.len(), likeness));
+        let word = text[range.clone()].trim_end_matches([':', '.']);
+        if word.is_empty() {
+            continue;
         }
-        previous = word;
+        range.end = range.start + word.len();
+        let word = word.strip_prefix("docker://").unwrap_or(word);
+        range.start = range.end - word.len();
+        // A label holds for a whole list of images, and a flag or a key within the text for the next word.
+        let hint = of_the_whole.max(Hint::of(previous));
+        // In a script, a name that no flag explains may as well be a chart's.
+        let is_a_value = range.start == 0 || text[..range.start].ends_with(['=', ',']);
+        let likeness = likeness(word, hint, registries).map(|likeness| match likeness {
+            _ if is_cut_short => Likeness::Partial,
+            Likeness::Sure if hint == Hint::None && !is_a_value => Likeness::Possible,
+            likeness => likeness,
+        });
+        found.extend(likeness.map(|likeness| (range, likeness)));
+        previous = if word.contains('/') { "" } else { word };
     }
     found
+}
+
+/// What a variable such as `SHOW_IMAGE` or `DEFAULT_IMAGE` holds when it is about pictures.
+fn is_a_setting(word: &str) -> bool {
+    let endings = [".gif", ".ico", ".jpeg", ".jpg", ".png", ".svg", ".webp"];
+    [
+        "true", "false", "yes", "no", "on", "off", "none", "auto", "default",
+    ]
+    .contains(&word)
+        || word.parse::<f64>().is_ok()
+        || word.starts_with("image/")
+        || endings.iter().any(|ending| word.ends_with(ending))
+}
+
+/// Whether it is an image whatever it is called, and so no password that only looks like one.
+pub fn is_unmistakable(image: &str, registries: &HashSet<String>) -> bool {
+    likeness(image, Hint::None, registries) == Some(Likeness::Sure)
 }
 
 fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -92,13 +117,18 @@ enum Hint {
 
 impl Hint {
     fn of(label: &str) -> Self {
-        let label = label.to_ascii_lowercase();
-        let is_named = ["image", "images", "_img", "imagename"]
-            .iter()
-            .any(|ending| label.ends_with(ending));
-        if label.contains('/') {
-            Self::None
-        } else if is_named || label.starts_with("related_image") {
+        let label = label.to_ascii_lowercase().replace(['-', '_', '.'], "");
+        let endings = [
+            "image",
+            "images",
+            "img",
+            "imagename",
+            "imageref",
+            "imagerepo",
+            "imagerepository",
+        ];
+        if endings.iter().any(|ending| label.ends_with(ending)) || label.starts_with("relatedimage")
+        {
             Self::Named
         } else if label.contains("image") {
             Self::Mentioned
@@ -109,7 +139,7 @@ impl Hint {
 }
 
 fn likeness(word: &str, hint: Hint, registries: &HashSet<String>) -> Option<Likeness> {
-    if !word.contains([':', '/']) || !is_reference(word) {
+    if !word.contains([':', '/']) || !is_reference(word) || is_a_setting(word) {
         return None;
     }
     let name = ImageName::parse(word);
@@ -117,19 +147,25 @@ fn likeness(word: &str, hint: Hint, registries: &HashSet<String>) -> Option<Like
         return Some(Likeness::Sure);
     }
     let (host, _) = repository::split_host(&name.repository);
-    let is_at_a_registry = host.is_some_and(|host| is_public(host) || registries.contains(host));
     let has_a_path = name.repository.contains('/');
     let Some(tag) = name.tag else {
         return (hint == Hint::Named && has_a_path).then_some(Likeness::Partial);
     };
     let is_a_port = !has_a_path && tag.parse::<u16>().is_ok();
-    let is_a_version = tag == "latest" || tag.contains(|c: char| c.is_ascii_digit());
-    match hint {
-        _ if is_at_a_registry => Some(Likeness::Sure),
-        Hint::Named if is_a_port => Some(Likeness::Possible),
-        Hint::Named => Some(Likeness::Sure),
-        Hint::Mentioned if has_a_path => Some(Likeness::Sure),
-        _ if host.is_some() && is_a_version => Some(Likeness::Possible),
+    let is_a_version = ["latest", "stable"].contains(&tag.as_str())
+        || tag
+            .trim_start_matches('v')
+            .starts_with(|c: char| c.is_ascii_digit());
+    match (hint, host) {
+        (_, Some(host)) if is_public(host) || registries.contains(host) => Some(Likeness::Sure),
+        (Hint::Named | Hint::Mentioned, Some(_)) => Some(Likeness::Sure),
+        (Hint::Named, None) if is_a_version && !is_a_port => Some(Likeness::Sure),
+        (Hint::Named, None) => Some(Likeness::Possible),
+        (_, Some(_)) if is_a_version => Some(Likeness::Possible),
+        // `team/app:1.2`, but not `data/volume:1`.
+        (_, None) if has_a_path && is_a_version && tag.parse::<u32>().is_err() => {
+            Some(Likeness::Possible)
+        }
         _ => None,
     }
 }

@@ -81,6 +81,10 @@ fn an_image_is_told_from_what_only_looks_like_one() {
             variable("KAFKA_IMAGES", "3.8=r.example/k:a\n3.9=r.example/k:b\n"),
             "r.example/k:a r.example/k:b",
         ),
+        (
+            variable("JOB_IMAGE_NAME", "node:20-alpine"),
+            "node:20-alpine",
+        ),
         // Nothing says that these are images, or they are not whole.
         (
             arguments("--helper=other.example/helper:2"),
@@ -105,7 +109,23 @@ fn an_image_is_told_from_what_only_looks_like_one() {
             widget(json!({"image": {"repository": "team/app", "tag": "1"}})),
             "?team/app",
         ),
+        (variable("BUCKET_IMAGES", "s3:photos"), "?s3:photos"),
+        (variable("JOB_IMAGE", "busybox"), "?busybox"),
+        (arguments("--helper=team/helper:v1.2"), "?team/helper:v1.2"),
+        (arguments("docker://quay.io/a/b:1"), "?quay.io/a/b:1"),
+        (
+            pod(json!({"command": ["helm pull ghcr.io/a/chart:1.2"]})),
+            "?ghcr.io/a/chart:1.2",
+        ),
+        (
+            widget(json!({"sidecar.example/proxyImage": "mesh/proxy:1"})),
+            "?mesh/proxy:1",
+        ),
         // These are none.
+        (variable("ALLOWED_IMAGES", "image/png,image/webp:0.9"), ""),
+        (variable("PLACEHOLDER_IMAGE", "static/none.png"), ""),
+        (variable("SHOW_IMAGE", "false"), ""),
+        (arguments("--image-store=data/images:ro"), ""),
         (
             arguments(
                 "--taint=node-role.kubernetes.io/master:NoSchedule --listen=:8080 --db=db.shop.svc:5432",
@@ -127,7 +147,7 @@ fn an_image_is_told_from_what_only_looks_like_one() {
         ),
     ] {
         assert_eq!(
-            seen(&images::find(std::slice::from_ref(&object), None)),
+            seen(&images::find(std::slice::from_ref(&object), None, &[])),
             expected,
             "{object}"
         );
@@ -150,7 +170,7 @@ fn the_table_knows_operators_fields() {
         ),
     ];
     assert_eq!(
-        seen(&images::find(&objects, None)),
+        seen(&images::find(&objects, None, &[])),
         "prom/prometheus:v3 kibana:8 alpine:3"
     );
 }
@@ -175,8 +195,8 @@ fn the_policy_covers_the_rest() {
           ignore: ['own.example/tier:1', vendor.example/gpu]",
     );
     assert_eq!(
-        seen(&images::find(&objects, Some(&rules))),
-        "r.example/a:1 busybox quay.io/b:1"
+        seen(&images::find(&objects, Some(&rules), &[])),
+        "r.example/a:1 quay.io/b:1 busybox quay.io/b:1"
     );
 }
 
@@ -184,7 +204,7 @@ fn the_policy_covers_the_rest() {
 fn rewriting_changes_the_images_and_nothing_around_them() {
     let mut objects = [variable("IMAGES", "é=a/a:1, b=a/b:1, c=a/a:1.")];
     let mut rules = policy("images: {extra: ['a/a:1']}");
-    let mut found = images::find(&objects, Some(&rules));
+    let mut found = images::find(&objects, Some(&rules), &[]);
     for (from, to) in [("a/a:1", "m.example/a/a:1"), ("a/b:1", "b:2")] {
         found.replace(
             &HashMap::from([(from.into(), to.into())]),
@@ -213,7 +233,7 @@ fn a_newly_found_image_is_refused_only_under_strict() {
         let rules = policy(&format!(
             "images: {{registries: [own.example], roles: {{app: {{repository: own.example/app, count: 2}}}}, {rules}}}"
         ));
-        let verdict = images::check(&rules, &objects, &images::find(&objects, Some(&rules)));
+        let verdict = images::check(&rules, &objects, &images::find(&objects, Some(&rules), &[]));
         (
             verdict
                 .problems
@@ -243,17 +263,30 @@ fn a_newly_found_image_is_refused_only_under_strict() {
 }
 
 #[test]
-fn a_decrypted_value_is_not_quoted_as_a_suspect() {
-    let objects = [widget(
-        json!({"token": "a.example/b:1", "image": "team/app:1"}),
-    )];
-    let mut found = images::find(&objects, None);
-    found.drop_suspects_in(
-        &[Field {
-            object: 0,
-            path: vec!["f:spec".into(), "f:token".into()],
-        }],
-        &objects,
+fn a_decrypted_value_is_neither_listed_nor_quoted() {
+    let env = json!([{"name": "LOGIN_FOR_IMAGES", "value": "robot:1secret"}, {"name": "A", "value": "a.example/b:1"}, {"name": "B", "value": "quay.io/a/b:1"}]);
+    let objects = [widget(json!({"env": env, "image": "team/app:1"}))];
+    let masked = [Field {
+        object: 0,
+        path: vec!["f:spec".into(), "f:env".into()],
+    }];
+    assert_eq!(
+        seen(&images::find(&objects, None, &masked)),
+        "quay.io/a/b:1 ?team/app:1"
     );
-    assert_eq!(seen(&found), "?team/app:1");
+}
+
+#[test]
+fn an_entry_of_extra_or_ignore_settles_only_the_image_that_it_names() {
+    let pinned = format!("a/b@{}", Digest::of(b""));
+    let objects = [
+        widget(json!({"image": "a/b:1", "baseImage": "a/c"})),
+        variable("IMAGE", &pinned),
+    ];
+    let rules = policy(&format!(
+        "images: {{extra: ['{pinned}', 'a/c:2'], ignore: ['a/b:9'], fields: [{{object: widget/it, paths: [/spec/imag]}}]}}"
+    ));
+    let found = images::find(&objects, Some(&rules), &[]);
+    assert_eq!(seen(&found), format!("{pinned} {pinned} a/c:2 ?a/b:1"));
+    assert_eq!(found.dead_ends, ["/spec/imag"]);
 }

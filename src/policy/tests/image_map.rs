@@ -22,7 +22,7 @@ fn pod(images: &str) -> [Value; 1] {
 
 fn rewrite(file: &str, objects: &mut [Value]) -> Result<()> {
     let map = ImageMap::parse("images.yaml", expand(file).as_bytes())?;
-    let mut found = images::find(objects, None);
+    let mut found = images::find(objects, None, &[]);
     found.replace(&map.replacements(&found.names())?, objects, None);
     Ok(())
 }

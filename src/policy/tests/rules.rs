@@ -36,7 +36,7 @@ fn expect(problems: Vec<Error>, expected: &[&str]) {
 
 fn check(rules: &str, objects: &[Value]) -> Vec<Error> {
     let policy = policy(rules);
-    let of_images = images::check(&policy, objects, &images::find(objects, Some(&policy)));
+    let of_images = images::check(&policy, objects, &images::find(objects, Some(&policy), &[]));
     [
         check_lock(&policy, &LockFacts { objects, ..NOTHING }),
         of_images.problems,

@@ -216,11 +216,11 @@ fn an_interrupted_create_leaves_nothing_that_looks_whole() {
     );
     for (signal, left) in [
         (Signal::SIGINT, &[][..]),
-        (Signal::SIGKILL, &["new.bundle.partial"]),
+        (Signal::SIGKILL, &["new.bundle.ceremony-partial"]),
     ] {
         let running = lab.start(create);
         let has_begun = || {
-            lab.path("new.bundle.partial")
+            lab.path("new.bundle.ceremony-partial")
                 .metadata()
                 .is_ok_and(|it| it.len() > 0)
         };
@@ -231,7 +231,7 @@ fn an_interrupted_create_leaves_nothing_that_looks_whole() {
         outside.registry.server.signal(Signal::SIGCONT);
         assert_eq!(outside.names_like("new."), left);
     }
-    lab.run("bundle check new.bundle.partial").exits(1);
+    lab.run("bundle check new.bundle.ceremony-partial").exits(1);
     lab.ok(create);
     assert_eq!(outside.names_like("new."), ["new.bundle"]);
     assert!(
@@ -271,4 +271,24 @@ fn an_interrupted_push_is_run_again_and_skips_what_is_there() {
         inside.digest_of(&lab, "mirror/shop/web:1").is_some()
             && lab.path("locks/web.lock").exists()
     );
+}
+
+#[test]
+fn a_signature_is_added_to_those_that_were_made_inside() {
+    let (outside, inside, theirs) = (Outside::with_bundle(&[100]), Registry::plain(), Lab::new());
+    let lab = &outside.lab;
+    let image = format!(
+        "shop/web@{}",
+        outside.registry.digest_of(lab, "shop/web:1").unwrap()
+    );
+    lab.ok(&push_line("web.bundle", &inside, "locks"));
+    inside.sign(&theirs, &format!("mirror/{image}"), true);
+    outside.registry.sign(lab, &image, true);
+    lab.ok("bundle create web.lock --out signed.bundle --plain-http");
+    lab.ok(&push_line("signed.bundle", &inside, "locks"));
+    for signer in [lab, &theirs] {
+        inside
+            .verify(signer, &format!("mirror/{image}"), true)
+            .exits(0);
+    }
 }

@@ -49,6 +49,11 @@ fn an_encrypted_lock_is_read_with_its_key_here_and_by_age() {
     lab.run("plan web.lock --identity ssh-key.pub")
         .exits(2)
         .says("no private key");
+    let line = format!(
+        "lock web -f app.yaml --out x --encrypt-to '{}'",
+        lab.read("ssh-key")
+    );
+    lab.run(&line).exits(2).never_says("PRIVATE KEY");
     let private = lab.read("age-key").lines().last().unwrap().to_owned();
     lab.run(&format!(
         "lock web -f app.yaml --out x --encrypt-to {private}"
