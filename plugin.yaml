@@ -10,7 +10,7 @@ flags:
 - name: kubeconfig
   desc: The kubeconfig file, in place of $KUBECONFIG or ~/.kube/config
 - name: context
-  desc: The kubeconfig context; `verify` takes several
+  desc: The kubeconfig context; `verify` and `report` take several
 - name: namespace
   shorthand: 'n'
   desc: 'The release''s home namespace [default: the context''s]'
@@ -244,7 +244,7 @@ tree:
     desc: Print a summary of a receipt with no uids, addresses, user names or free text
 - name: approve
   use: approve [OPTIONS] --key <KEY> --out <APPROVAL> <PLAN>
-  shortDesc: Read a plan and sign your approval of it (offline)
+  shortDesc: Read a plan, or the receipt of a break-glass, and sign your approval of it (offline)
   example: kubectl ceremony approve web.plan --key ~/.ssh/id_ed25519 --out mine.approval
   command: ./kubectl-ceremony approve
   flags:
@@ -665,9 +665,14 @@ tree:
 - name: history
   use: history [OPTIONS] [NAME]...
   shortDesc: List a release's ceremonies, or export their receipts
-  example: kubectl ceremony history web -n shop --export evidence/
+  example: |-
+    kubectl ceremony history web -n shop --export evidence/
+    kubectl ceremony history -A --export evidence/
   command: ./kubectl-ceremony history
   flags:
+  - name: all-namespaces
+    shorthand: 'A'
+    desc: Do it for every release of every namespace
   - name: env
     desc: Do it for this environment of the project
   - name: export
@@ -746,16 +751,66 @@ tree:
     desc: The digest that the receipt, or the chain's last, must have
   - name: signers
     desc: An OpenSSH allowed_signers file; every receipt must be signed by someone in it
+  - name: revoked
+    desc: OpenSSH's revoked keys, as a list or a KRL; a receipt that one of them signed or approved is a finding
+  - name: complete
+    desc: Fail a chain that does not begin at generation 1
   - name: after
     desc: The exported receipts of the environment that these were promoted from, to check the promotions against
   - name: api-log
-    desc: The API server's audit log (JSON lines, or gzipped) to reconcile the receipts with; repeat it for more files
+    desc: The API server's audit log, also as EKS, AKS or GKE export it, to reconcile the receipts with; repeat it for more files
   - name: controller
     desc: A user in that log who is a controller, so that its writes are not findings
   - name: apply-command
     desc: The command file that made the receipt, ours or QingLong's; the two must fit
   - name: emit-command
     desc: Only write a command file for `run`, with private copies of its inputs beside it
+- name: report
+  use: report [OPTIONS] [NAME|DIR]
+  shortDesc: List who changed what in a period, and who approved it; what needs attention comes first
+  example: |-
+    kubectl ceremony report -A --context eu --context us --since 2026-07-01 --until 2026-09-30
+    kubectl ceremony report --env production -o markdown
+    kubectl ceremony report evidence/ -o csv
+  command: ./kubectl-ceremony report
+  flags:
+  - name: all-namespaces
+    shorthand: 'A'
+    desc: Report on the releases of every namespace
+  - name: since
+    desc: From this day in UTC, or from this RFC 3339 time
+  - name: until
+    desc: To the end of this day in UTC, or to this RFC 3339 time
+  - name: signers
+    desc: 'For a folder: an OpenSSH allowed_signers file; a receipt that none of them signed needs attention'
+  - name: env
+    desc: Do it for this environment of the project
+- name: settle
+  use: settle [OPTIONS] --approval <FILE> <NAME>
+  shortDesc: Record that a break-glass has been reviewed
+  example: kubectl ceremony settle web -n shop --approval review.approval
+  command: ./kubectl-ceremony settle
+  flags:
+  - name: approval
+    desc: An approval of the break-glass's receipt, from `approve RECEIPT`
+  - name: receipt
+    desc: That receipt, if the cluster has trimmed it
+- name: guard
+  use: guard [OPTIONS] <NAME>
+  shortDesc: Print an admission policy that stops changes to a release outside a ceremony; writes nothing
+  example: kubectl ceremony guard web -n shop --deployer pipeline --break-glass-group on-call --warn
+  command: ./kubectl-ceremony guard
+  flags:
+  - name: deployer
+    desc: A user who may run the release's ceremonies, as `kubectl auth whoami` names them
+  - name: deployer-group
+    desc: A group whose members may run them
+  - name: controller
+    desc: A user that is a controller, such as a service account in the release's own namespace
+  - name: break-glass-group
+    desc: A group whose members always get through
+  - name: warn
+    desc: Only warn of what it would deny, to try it out
 - name: run
   use: run --command-file <FILE>
   shortDesc: 'Run a command file, unattended: no flag, variable or pin has a say, and the output is JSON'

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import audits
 import bundles
 import projects
 import report
@@ -38,7 +39,7 @@ SYNTHETIC = {
     for scenario in (scenarios.local, scenarios.remote, scenarios.small, scenarios.retire, scenarios.scale)
 }
 # These have their own peers and tables.
-OF_THEIR_OWN = ("project", "plans", "bundle")
+OF_THEIR_OWN = ("project", "plans", "bundle", "audit")
 
 
 def arguments() -> argparse.Namespace:
@@ -47,6 +48,7 @@ def arguments() -> argparse.Namespace:
     known["project"] = "install 8 charts on each of 3 clusters and change one, against helmfile"
     known["plans"] = "the memory that planning 50 charts for 20 contexts takes"
     known["bundle"] = "carry 2 GB of images from one registry to another, against oras"
+    known["audit"] = "audit and report 10,000 receipts"
     listing = "scenarios (all by default):\n" + "\n".join(f"  {name:<11}{text}" for name, text in known.items())
     parser = argparse.ArgumentParser(
         "scripts/bench", description=ABOUT, epilog=listing, formatter_class=argparse.RawTextHelpFormatter
@@ -124,6 +126,8 @@ def main() -> None:
         print(f"\n{projects.compare(ours.program, chosen.runs)}", flush=True)
     if "plans" in chosen.scenario:
         print(f"\n{projects.memory(ours.program)}", flush=True)
+    if "audit" in chosen.scenario:
+        print(f"\n{audits.measure(ours.program, chosen.runs)}", flush=True)
     if "bundle" in chosen.scenario:
         print(f"\n{bundles.compare(ours.program, chosen.runs)}", flush=True)
     if "published" in chosen.scenario and not chosen.published:

@@ -1,100 +1,104 @@
 //! Whether a folder's receipts are one whole chain.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use super::{
-    folder::{CHAIN_FILE, File, files_in},
+    folder::{File, files_in, is_chain_file, number_of},
     promotion,
-    report::Audit,
+    report::{Audit, AuditOptions},
 };
 use crate::{
     document::{Authorisation, Kind, Outcome},
-    model::Digest,
+    model::{Digest, Release},
     safe_fs::{self, Authority},
 };
 
-/// `files` are in order of generation.
-pub fn check(folder: &Path, files: &[File], end_is_expected: bool, audit: &mut Audit) {
-    let of_release = |file: &File| {
-        files
-            .iter()
-            .filter(|other| other.receipt.release == file.receipt.release)
-            .count()
-    };
-    let Some(release) = files
-        .iter()
-        .rev()
-        .max_by_key(|file| of_release(file))
-        .map(|file| &file.receipt.release)
-    else {
-        return;
-    };
-    let (mut own, foreign): (Vec<&File>, Vec<&File>) = files
-        .iter()
-        .partition(|file| file.receipt.release == *release);
-    audit.findings.extend(foreign.iter().map(|file| {
-        format!(
-            "{} is foreign: it is of release {}, not {release}",
-            file.name(),
-            file.receipt.release
-        )
-    }));
-    for file in &own {
-        let stem = file
-            .path
-            .file_stem()
-            .and_then(|stem| stem.to_str())
-            .filter(|stem| stem.len() == 6);
-        if stem
-            .and_then(|stem| stem.parse::<u64>().ok())
-            .is_some_and(|number| number != file.receipt.generation)
-        {
-            audit.findings.push(format!(
-                "{} is out of order: it holds generation {}",
-                file.name(),
-                file.receipt.generation
-            ));
+/// Takes receipts one at a time, in order of generation.
+pub struct Chain<'a> {
+    folder: &'a Path,
+    release: &'a Release,
+    links: Vec<(u64, Digest)>,
+    findings: Vec<String>,
+    foreign: Vec<String>,
+}
+
+impl<'a> Chain<'a> {
+    pub fn new(folder: &'a Path, release: &'a Release) -> Self {
+        Self {
+            folder,
+            release,
+            links: Vec::new(),
+            findings: Vec::new(),
+            foreign: Vec::new(),
         }
     }
-    own.dedup_by_key(|file| file.receipt.digest());
-    audit.findings.extend(
-        own.iter()
-            .zip(own.iter().skip(1))
-            .filter_map(|(earlier, later)| broken_link(earlier, later)),
-    );
 
-    let (Some(first), Some(last)) = (own.first(), own.last()) else {
-        return;
-    };
-    let ends = exported_ends(folder);
-    for (generation, digest) in ends
-        .iter()
-        .filter(|(_, digest)| own.iter().all(|file| file.receipt.digest() != *digest))
-    {
-        audit.findings.push(format!(
-            "the receipt of generation {generation} is missing: the export had {digest}"
-        ));
+    /// `earlier` is the release's receipt before it. Returns what is wrong with `file`, apart from a gap before it.
+    pub fn add(&mut self, earlier: Option<&File>, file: &File) -> Vec<String> {
+        let (receipt, name) = (&file.receipt, file.name());
+        if receipt.release != *self.release {
+            self.foreign.push(format!(
+                "{name} is foreign: it is of release {}, not {}",
+                receipt.release, self.release
+            ));
+            return Vec::new();
+        }
+        let mut findings = Vec::new();
+        if number_of(&file.path).is_some_and(|number| number != receipt.generation) {
+            findings.push(format!(
+                "{name} is out of order: it holds generation {}",
+                receipt.generation
+            ));
+        }
+        match earlier.filter(|it| it.receipt.digest() != receipt.digest()) {
+            Some(earlier)
+                if receipt
+                    .generation
+                    .saturating_sub(earlier.receipt.generation)
+                    > 1 =>
+            {
+                self.findings.push(format!(
+                    "a receipt is missing between generations {} and {}",
+                    earlier.receipt.generation, receipt.generation
+                ))
+            }
+            Some(earlier) => findings.extend(broken_link(earlier, file)),
+            None => {}
+        }
+        self.links.push((receipt.generation, receipt.digest()));
+        self.findings.extend(findings.clone());
+        findings
     }
-    if first.receipt.generation > 1
-        && ends
-            .iter()
-            .any(|(_, digest)| *digest == first.receipt.digest())
-    {
-        audit.notes.push(format!(
-            "the chain starts at generation {}: earlier receipts were trimmed before the export",
-            first.receipt.generation
-        ));
-    } else if first.receipt.generation > 1 {
-        audit.findings.push(format!(
-            "the receipts before generation {} are missing",
-            first.receipt.generation
-        ));
-    }
-    if !end_is_expected {
-        audit.notes.push(format!(
-            "the chain ends at generation {}; only the cluster's head, or --expect, shows that none came later",
-            last.receipt.generation
-        ));
+
+    /// Adds to `audit`, and returns the findings that neither `add` has returned nor the generations' numbers show.
+    pub fn finish(self, options: &AuditOptions, audit: &mut Audit) -> Vec<String> {
+        let (ends, mut problems) = (exported_ends(self.folder), self.foreign);
+        let digests: HashSet<Digest> = self.links.iter().map(|(_, digest)| *digest).collect();
+        for (generation, digest) in ends.iter().filter(|(_, digest)| !digests.contains(digest)) {
+            problems.push(format!(
+                "the receipt of generation {generation} is missing: the export had {digest}"
+            ));
+        }
+        audit
+            .findings
+            .extend(self.findings.into_iter().chain(problems.clone()));
+        let (Some(first), Some((last, _))) = (self.links.first(), self.links.last()) else {
+            return problems;
+        };
+        let start = first.0;
+        if start > 1 && ends.contains(first) && !options.complete {
+            audit.notes.push(format!("the chain starts at generation {start}: earlier receipts were trimmed before the export"));
+        } else if start > 1 {
+            audit.findings.push(format!(
+                "the receipts before generation {start} are missing"
+            ));
+        }
+        if options.expect.is_none() && !audit.is_a_part {
+            audit.notes.push(format!(
+                "the chain ends at generation {last}; only the cluster's head, or --expect, shows that none came later"
+            ));
+        }
+        problems
     }
 }
 
@@ -106,11 +110,6 @@ fn broken_link(earlier: &File, later: &File) -> Option<String> {
             "the chain is forked: {} and {name} are both generation {}",
             earlier.name(),
             new.generation
-        )
-    } else if new.generation - old.generation > 1 {
-        format!(
-            "a receipt is missing between generations {} and {}",
-            old.generation, new.generation
         )
     } else if new.previous != Some(old.digest()) {
         format!(
@@ -147,16 +146,10 @@ fn broken_link(earlier: &File, later: &File) -> Option<String> {
 
 /// The first and last receipt of each export into this folder.
 fn exported_ends(folder: &Path) -> Vec<(u64, Digest)> {
-    let is_index = |path: &&std::path::PathBuf| {
-        path.file_name().is_some_and(|name| {
-            name.to_string_lossy()
-                .starts_with(&format!("{CHAIN_FILE}-"))
-        })
-    };
     let texts: Vec<Vec<u8>> = files_in(folder)
         .unwrap_or_default()
         .iter()
-        .filter(is_index)
+        .filter(|path| is_chain_file(path))
         .filter_map(|path| safe_fs::read(path, Authority::Regular, 4096).ok())
         .collect();
     let end = |line: &str| {

@@ -1,7 +1,7 @@
 //! Checking a receipt against its plan and lock, where those are in its folder.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -36,17 +36,21 @@ struct Candidate {
 /// The files in a receipt's folder that may be plans or locks.
 pub struct Documents {
     candidates: Vec<Candidate>,
+    by_digest: HashMap<Digest, usize>,
+    digests: HashMap<PathBuf, Digest>,
+    has_locks: bool,
     plans_folder: PathBuf,
 }
 
 impl Documents {
-    pub fn scan(folder: &Path) -> Self {
+    /// `receipts` are known to be none.
+    pub fn scan(folder: &Path, receipts: &HashSet<&PathBuf>) -> Self {
         let candidate = |path: PathBuf| {
             let wanted = is_json(&path)
                 || path
                     .extension()
                     .is_none_or(|extension| extension == "plan" || extension == "lock");
-            if !wanted {
+            if !wanted || receipts.contains(&path) {
                 return None;
             }
             let bytes = safe_fs::read(&path, Authority::Regular, limits::MANIFEST_BYTES).ok()?;
@@ -59,8 +63,16 @@ impl Documents {
         let files = [folder.to_owned(), folder.join(PLANS_FOLDER)]
             .into_iter()
             .flat_map(|folder| files_in(&folder).unwrap_or_default());
+        let candidates: Vec<Candidate> = files.filter_map(candidate).collect();
+        let places = candidates.iter().enumerate();
         Self {
-            candidates: files.filter_map(candidate).collect(),
+            by_digest: places
+                .clone()
+                .map(|(place, it)| (it.digest, place))
+                .collect(),
+            digests: places.map(|(_, it)| (it.path.clone(), it.digest)).collect(),
+            has_locks: candidates.iter().any(|it| it.claim.schema == Lock::SCHEMA),
+            candidates,
             plans_folder: folder.join(PLANS_FOLDER),
         }
     }
@@ -72,7 +84,11 @@ impl Documents {
         claims: impl Fn(&Claim) -> bool,
         findings: &mut Vec<String>,
     ) -> Option<Stored<T>> {
-        if let Some(file) = self.candidates.iter().find(|file| file.digest == digest) {
+        if let Some(file) = self
+            .by_digest
+            .get(&digest)
+            .map(|place| &self.candidates[*place])
+        {
             return carry_in(&file.path)
                 .map_err(|error| findings.push(error.message))
                 .ok();
@@ -93,11 +109,7 @@ impl Documents {
 
     /// The digest of the file that `named` names or, failing that, of another with the same lock in it.
     fn file_with(&self, named: &LockRef, has_its_title: impl Fn(&Claim) -> bool) -> Option<Digest> {
-        if self
-            .candidates
-            .iter()
-            .any(|file| file.digest == named.digest)
-        {
+        if self.by_digest.contains_key(&named.digest) {
             return Some(named.digest);
         }
         (self.candidates.iter())
@@ -119,21 +131,26 @@ impl Documents {
         let exported = self
             .plans_folder
             .join(format!("{:06}.json", receipt.generation));
-        let is_its = |file: &Candidate| {
-            file.path == exported && receipt.plan.is_some_and(|plan| plan.digest == file.digest)
-        };
-        if exported.exists() && !self.candidates.iter().any(is_its) {
+        let is_its = receipt
+            .plan
+            .is_some_and(|plan| self.digests.get(&exported) == Some(&plan.digest));
+        if !is_its && exported.exists() {
             findings.push(format!("{} is not its plan", exported.display()));
         }
-        let lock = receipt.lock.as_ref().and_then(|lock| {
-            // Only a version that has succeeded names one lock.
-            let is_named = lock.version.is_some() && receipt.outcome.is_success();
-            let has_its_title = |claim: &Claim| {
-                claim.name.as_ref() == Some(&receipt.release.name) && claim.version == lock.version
-            };
-            let digest = self.file_with(lock, has_its_title).unwrap_or(lock.digest);
-            self.find::<Lock>(digest, |claim| is_named && has_its_title(claim), findings)
-        });
+        let lock = receipt
+            .lock
+            .as_ref()
+            .filter(|_| self.has_locks)
+            .and_then(|lock| {
+                // Only a version that has succeeded names one lock.
+                let is_named = lock.version.is_some() && receipt.outcome.is_success();
+                let has_its_title = |claim: &Claim| {
+                    claim.name.as_ref() == Some(&receipt.release.name)
+                        && claim.version == lock.version
+                };
+                let digest = self.file_with(lock, has_its_title).unwrap_or(lock.digest);
+                self.find::<Lock>(digest, |claim| is_named && has_its_title(claim), findings)
+            });
         findings.extend(plan.iter().flat_map(|plan| against_plan(receipt, plan)));
         findings.extend(
             lock.iter()

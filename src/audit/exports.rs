@@ -2,16 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::folder::is_json;
+use super::folder::{DEEPEST, SUMMARIES_FOLDER, files_in, is_chain_file, is_json};
 use crate::{
     document::{Document, EarlierCluster, EarlierReceipt, Receipt, Stored, Target, schema_of},
     model::{Code, Digest, Error, Release, Result, limits},
     policy,
     safe_fs::{self, Authority},
 };
-
-/// `history --env --export` goes two folders down.
-const DEEPEST: usize = 4;
 
 struct Exported {
     target: Target,
@@ -26,6 +23,11 @@ impl Exports {
     pub fn read(folder: &Path) -> Result<Self> {
         let (mut files, mut all) = (Vec::new(), Vec::new());
         find_files(folder, DEEPEST, &mut files)?;
+        // A summary is no evidence. A release may have that folder's name too, and its receipts have a chain file beside them.
+        files.retain(|path| {
+            path.parent()
+                .is_none_or(|it| !it.ends_with(SUMMARIES_FOLDER) || has_a_chain_file(it))
+        });
         for path in files {
             let bytes = safe_fs::read(&path, Authority::Regular, limits::DOCUMENT_BYTES)?;
             // A damaged file may be the receipt of a failure, so it is never passed over.
@@ -102,6 +104,10 @@ impl Exports {
         }
         chain
     }
+}
+
+fn has_a_chain_file(folder: &Path) -> bool {
+    files_in(folder).is_ok_and(|files| files.iter().any(|it| is_chain_file(it)))
 }
 
 fn find_files(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {

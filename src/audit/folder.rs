@@ -1,16 +1,22 @@
-//! The files of an exported history.
+//! The files of exported histories.
 
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use crate::{
-    document::{Document, Receipt, Stored, schema_of},
-    model::{Result, limits},
+    document::{Document, Receipt, Stored, Target, schema_of},
+    model::{Release, Result, limits, parse_json},
     safe_fs::{self, Authority},
 };
 
 /// Names the two ends of an exported chain, so that a missing first or last receipt is noticed too.
 pub const CHAIN_FILE: &str = "CHAIN";
 pub const PLANS_FOLDER: &str = "plans";
+pub const REVIEWS_FOLDER: &str = "reviews";
+pub const SUMMARIES_FOLDER: &str = "summaries";
+/// `history -A --export` goes three folders down, and several exports may stand side by side.
+pub const DEEPEST: usize = 4;
 
 pub struct File {
     pub path: PathBuf,
@@ -27,14 +33,24 @@ impl File {
     }
 }
 
-pub fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut paths = folder
-        .read_dir()?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<std::io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.is_file());
+/// Without hidden ones: macOS leaves files like `._000001.json` on removable media.
+fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
     paths.sort();
     Ok(paths)
+}
+
+pub fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    Ok(entries(folder)?
+        .into_iter()
+        .filter(|path| path.is_file())
+        .collect())
 }
 
 pub fn is_json(path: &Path) -> bool {
@@ -42,42 +58,86 @@ pub fn is_json(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 
+/// The generation in a name such as `000012.json`.
+pub fn number_of(path: &Path) -> Option<u64> {
+    path.file_stem()?
+        .to_str()
+        .filter(|stem| stem.len() == 6 && is_json(path))?
+        .parse()
+        .ok()
+}
+
+pub fn is_chain_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| {
+        name.to_string_lossy()
+            .starts_with(&format!("{CHAIN_FILE}-"))
+    })
+}
+
+/// The folders, from this one down, that each hold the export of one release.
+pub fn exports_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let (mut found, mut waiting) = (Vec::new(), vec![(folder.to_owned(), 0)]);
+    while let Some((folder, depth)) = waiting.pop() {
+        let paths = entries(&folder).map_err(|cause| safe_fs::unreadable(&folder, cause))?;
+        if paths
+            .iter()
+            .any(|path| is_chain_file(path) || number_of(path).is_some())
+        {
+            found.push(folder);
+        } else if depth < DEEPEST {
+            let below = paths.into_iter().rev().filter(|path| path.is_dir());
+            waiting.extend(below.map(|path| (path, depth + 1)));
+        }
+    }
+    Ok(found)
+}
+
+/// Enough of a receipt to give it its place. A long history does not fit in memory.
+#[derive(Deserialize)]
+pub struct Listed {
+    #[serde(skip)]
+    pub path: PathBuf,
+    pub release: Release,
+    pub generation: u64,
+    pub target: Target,
+}
+
+impl Listed {
+    pub fn read(&self) -> Result<File> {
+        let bytes = safe_fs::read(&self.path, Authority::Regular, limits::DOCUMENT_BYTES)?;
+        Ok(File {
+            path: self.path.clone(),
+            receipt: Stored::parse(bytes)?,
+        })
+    }
+}
+
 /// In order of generation. A file that is no valid document is a finding: it may be a receipt that was damaged.
-pub fn read_receipts(path: &Path, findings: &mut Vec<String>) -> Result<Vec<File>> {
-    let in_folder = path.is_dir();
-    let paths = if in_folder {
-        files_in(path)
-            .map_err(|cause| safe_fs::unreadable(path, cause))?
-            .into_iter()
-            .filter(|path| is_json(path))
-            .collect()
-    } else {
-        vec![path.to_owned()]
-    };
-    let mut files = Vec::new();
-    for path in paths {
-        let authority = if in_folder {
-            Authority::Regular
-        } else {
-            Authority::Plain
-        };
-        let bytes = safe_fs::read(&path, authority, limits::DOCUMENT_BYTES)?;
+pub fn list_receipts(folder: &Path, findings: &mut Vec<String>) -> Result<Vec<Listed>> {
+    let mut listed = Vec::new();
+    let paths = files_in(folder).map_err(|cause| safe_fs::unreadable(folder, cause))?;
+    for path in paths.into_iter().filter(|path| is_json(path)) {
+        let bytes = safe_fs::read(&path, Authority::Regular, limits::DOCUMENT_BYTES)?;
         let is_other = |schema: String| {
             ["lock", "plan", "approval"]
                 .iter()
                 .any(|noun| schema.starts_with(&format!("ceremony/{noun}/")))
         };
-        if in_folder && schema_of(&bytes).is_ok_and(is_other) {
+        if number_of(&path).is_none() && schema_of(&bytes).is_ok_and(is_other) {
             continue;
         }
-        match Stored::parse(bytes) {
-            Ok(receipt) => files.push(File { path, receipt }),
-            Err(error) => findings.push(format!("{}: {error}", path.display())),
+        match parse_json::<Listed>(&bytes) {
+            Ok(receipt) => listed.push(Listed { path, ..receipt }),
+            Err(_) => findings.extend(
+                Stored::<Receipt>::parse(bytes)
+                    .err()
+                    .map(|error| format!("{}: {error}", path.display())),
+            ),
         }
     }
-    if files.is_empty() && findings.is_empty() {
-        findings.push(format!("{} holds no {}", path.display(), Receipt::NOUN));
+    if listed.is_empty() && findings.is_empty() {
+        findings.push(format!("{} holds no {}", folder.display(), Receipt::NOUN));
     }
-    files.sort_by_key(|file| file.receipt.generation);
-    Ok(files)
+    listed.sort_by_key(|it| it.generation);
+    Ok(listed)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::trail::Entry;
 use crate::{
     document::{BreakGlass, Kind, Outcome},
     model::{Digest, Release},
@@ -14,6 +15,9 @@ use crate::{
 pub struct AuditOptions {
     pub expect: Option<Digest>,
     pub signers: Option<PathBuf>,
+    pub revoked: Option<PathBuf>,
+    /// The chain has to begin at generation 1.
+    pub complete: bool,
     /// A folder with the receipts of the environment that these were promoted from.
     pub after: Option<PathBuf>,
     pub api_logs: Vec<PathBuf>,
@@ -31,6 +35,12 @@ pub struct Audit {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_log: Option<Coverage>,
+    /// It is of one release among many, which the API log need not cover.
+    #[serde(skip)]
+    pub(super) is_a_part: bool,
+    /// The findings in folders without a single receipt that can be read.
+    #[serde(skip)]
+    pub(super) of_empty_folders: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -54,8 +64,18 @@ pub struct Audited {
     pub signer: Option<String>,
     pub approvers: Vec<String>,
     pub break_glass: Option<BreakGlass>,
+    /// Who has settled its break-glass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reviewers: Vec<String>,
     /// Which of its plan and lock were in its folder, and were checked.
     pub checked_with: Vec<String>,
+}
+
+/// What the checks of one receipt have come to.
+pub(super) struct Examined {
+    pub audited: Audited,
+    pub entry: Entry,
+    pub notes: Vec<String>,
 }
 
 /// How much of the chain the log could speak for.
@@ -81,6 +101,46 @@ impl Audit {
             findings: Vec::new(),
             notes: Vec::new(),
             api_log: None,
+            is_a_part: false,
+            of_empty_folders: Vec::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, examined: Examined) -> Entry {
+        let Examined {
+            audited,
+            entry,
+            notes,
+        } = examined;
+        self.findings.extend(
+            entry
+                .findings
+                .iter()
+                .map(|it| format!("{}: {it}", audited.file)),
+        );
+        self.notes.extend(notes);
+        self.receipts.push(audited);
+        entry
+    }
+
+    /// Takes in the audit of one release's `folder`.
+    pub(super) fn absorb(&mut self, folder: &str, part: Self) {
+        self.findings
+            .extend(part.findings.iter().map(|it| format!("{folder}: {it}")));
+        self.notes
+            .extend(part.notes.iter().map(|it| format!("{folder}: {it}")));
+        let in_folder = |it: Audited| Audited {
+            file: format!("{folder}/{}", it.file),
+            ..it
+        };
+        self.receipts
+            .extend(part.receipts.into_iter().map(in_folder));
+        if let Some(own) = part.api_log {
+            let all = self.api_log.get_or_insert_default();
+            (all.events, all.from, all.to) = (own.events, own.from, own.to);
+            all.confirmed_writes += own.confirmed_writes;
+            all.covered.extend(own.covered);
+            all.not_covered.extend(own.not_covered);
         }
     }
 

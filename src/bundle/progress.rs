@@ -19,8 +19,7 @@ pub trait Watcher: Warn {
 
 pub struct Progress<'a> {
     watcher: &'a dyn Watcher,
-    /// Without it, nothing is shown.
-    doing: Option<&'a str>,
+    doing: &'a str,
     total: u64,
     done: AtomicU64,
 }
@@ -30,26 +29,15 @@ impl<'a> Progress<'a> {
         watcher.transfer(doing, 0, total);
         Self {
             watcher,
-            doing: Some(doing),
+            doing,
             total,
             done: AtomicU64::new(0),
         }
     }
 
-    /// For bytes that are counted elsewhere on their way.
-    pub fn unseen(&self) -> Self {
-        Self {
-            doing: None,
-            done: AtomicU64::new(0),
-            ..*self
-        }
-    }
-
-    fn advance(&self, bytes: u64) {
+    pub fn advance(&self, bytes: u64) {
         let done = self.done.fetch_add(bytes, Relaxed) + bytes;
-        if let Some(doing) = self.doing {
-            self.watcher.transfer(doing, done, self.total);
-        }
+        self.watcher.transfer(self.doing, done, self.total);
     }
 
     /// Copies until `from` ends, and returns the digest and the size of what passed.
@@ -58,7 +46,8 @@ impl<'a> Progress<'a> {
         loop {
             self.watcher.stop().check().map_err(io::Error::other)?;
             let piece = match from.read(&mut buffer) {
-                Ok(0) => return Ok((hasher.digest(), size)),
+                // Each blob goes to the disk while the others are still coming, and not all at the end.
+                Ok(0) => return to.flush().map(|()| (hasher.digest(), size)),
                 Ok(count) => &buffer[..count],
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
                 Err(cause) => return Err(cause),

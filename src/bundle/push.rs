@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    thread,
+    io,
 };
 
 use serde::Serialize;
@@ -13,7 +13,7 @@ use super::{
     image::Destination,
     oci::{Manifest, in_order},
     progress::{Progress, Watcher},
-    registry::{Registry, WORKERS, pipe, wrong},
+    registry::{Registry, WORKERS, wrong},
     volume::damaged,
 };
 use crate::{
@@ -159,31 +159,25 @@ impl<'a> Pusher<'a> {
             size,
         } = *blob;
         let archive = &self.checked.archive;
-        if let Some(extent) = archive.files.get(&blob_path(digest)) {
-            return self.registry.push_blob(
-                repository,
-                digest,
-                size,
-                archive.open(*extent),
-                progress,
-            );
-        }
-        let home = self
-            .earlier_home(digest)
-            .ok_or_else(|| damaged(format!("blob {digest} is missing")))?;
-        let (from, to) = pipe()?;
-        thread::scope(|scope| {
-            let fetching = scope.spawn(|| {
-                self.registry
-                    .fetch_blob(&home, digest, size, to, &progress.unseen())
-            });
-            let pushed = self
-                .registry
-                .push_blob(repository, digest, size, from, progress);
-            // If the fetch failed, the push only saw its input end early.
-            match fetching.join() {
-                Ok(Err(error)) => Err(error),
-                _ => pushed,
+        self.registry.push_blob(repository, digest, size, |pipe| {
+            let sent = match (
+                archive.files.get(&blob_path(digest)),
+                self.earlier_home(digest),
+            ) {
+                (Some(extent), _) => archive
+                    .volume
+                    .send(extent.start, extent.size, pipe, progress),
+                (None, Some(home)) => self
+                    .registry
+                    .fetch_blob(&home, digest, size, pipe, progress)?,
+                (None, None) => return Err(damaged(format!("blob {digest} is missing"))),
+            };
+            match sent {
+                // oras has stopped reading, and will say why.
+                Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                sent => {
+                    sent.map_err(|cause| damaged(format!("blob {digest} cannot be read ({cause})")))
+                }
             }
         })
     }

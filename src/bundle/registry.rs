@@ -151,26 +151,21 @@ impl Registry {
         }
     }
 
+    /// `feed` writes its bytes. The registry hashes them, as it has to.
     pub fn push_blob(
         &self,
         repository: &str,
         digest: Digest,
         size: u64,
-        from: impl Read + Send,
-        progress: &Progress<'_>,
+        feed: impl FnOnce(io::PipeWriter) -> Result<()> + Send,
     ) -> Result<()> {
-        let (name, (input, feed)) = (format!("{repository}@{digest}"), pipe()?);
+        let (name, (input, pipe)) = (format!("{repository}@{digest}"), pipe()?);
         let args = ["blob", "push", &format!("--size={size}"), &name, "-"];
-        let (finished, copied) = self.0.run(&args, Stream::Input(input), size, move || {
-            progress.copy(from, feed)
-        })?;
-        if copied.is_ok_and(|sent| sent != (digest, size)) {
-            return Err(Error::refused(
-                Code::FileChanged,
-                format!("blob {digest} is no longer as it was when it was checked"),
-            )
-            .hint("run this again"));
-        }
+        let (finished, fed) = self
+            .0
+            .run(&args, Stream::Input(input), size, move || feed(pipe))?;
+        // If feeding it failed, oras only saw its input end early.
+        fed?;
         succeeded(&name, &finished)?;
         match self.has_blob(repository, digest, size)? {
             true => Ok(()),
@@ -214,8 +209,12 @@ impl Registry {
     }
 }
 
-pub fn pipe() -> Result<(io::PipeReader, io::PipeWriter)> {
-    io::pipe().map_err(|cause| not_started("oras", &cause))
+fn pipe() -> Result<(io::PipeReader, io::PipeWriter)> {
+    let (reader, writer) = io::pipe().map_err(|cause| not_started("oras", &cause))?;
+    // With the usual 64 KiB, the two ends spend their time waking each other.
+    #[cfg(target_os = "linux")]
+    nix::fcntl::fcntl(&writer, nix::fcntl::FcntlArg::F_SETPIPE_SZ(1 << 20)).ok();
+    Ok((reader, writer))
 }
 
 fn succeeded(name: &str, finished: &Finished) -> Result<()> {

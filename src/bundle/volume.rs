@@ -120,6 +120,30 @@ impl Volume {
         }
     }
 
+    /// Copies file by file, so that the kernel can do it without the bytes passing through us.
+    pub fn send(
+        &self,
+        start: u64,
+        size: u64,
+        mut to: io::PipeWriter,
+        progress: &Progress<'_>,
+    ) -> io::Result<()> {
+        const STEP: u64 = 8 * limits::MIB;
+        let (mut cursor, mut left) = (self.at(start), size);
+        while left > 0 {
+            let count = cursor.step(left.min(STEP) as usize, false, |mut file, offset, count| {
+                file.seek(SeekFrom::Start(offset))?;
+                io::copy(&mut file.take(count as u64), &mut to).map(|count| count as usize)
+            })? as u64;
+            if count == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            left -= count;
+            progress.advance(count);
+        }
+        Ok(())
+    }
+
     /// A finding for each part that is not what the list says.
     pub fn check_parts(&self, watcher: &dyn Watcher) -> Result<Vec<Error>> {
         if self.pieces.iter().all(|piece| piece.digest.is_none()) {
@@ -224,7 +248,7 @@ impl Write for Cursor<'_> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.open.iter().try_for_each(|(_, file)| file.sync_data())
     }
 }
 

@@ -4,8 +4,8 @@ use super::{
     App, Report,
     emit::{EmitFlag, emitted},
     flags::{CommitFlag, RunFlags, check_can_ask},
+    output::ReceiptCopy,
     project::{self, RunningFlags, Saved},
-    report::ReceiptCopy,
 };
 use crate::{
     cluster::Rights,

@@ -3,22 +3,21 @@ use std::path::PathBuf;
 use super::{App, Report, flags::check_can_ask};
 use crate::{
     commands,
-    document::Plan,
+    document::{Document, Plan, Receipt, Stored, schema_of},
     engine::Observer,
-    model::{Code, Error, Result},
+    model::{Code, Error, Result, limits},
     project::Plans,
     render,
-    safe_fs::Output,
-    workspace::carry_in,
+    safe_fs::{self, Authority, Output},
 };
 
-/// Read a plan and sign your approval of it (offline)
+/// Read a plan, or the receipt of a break-glass, and sign your approval of it (offline)
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  kubectl ceremony approve web.plan --key ~/.ssh/id_ed25519 --out mine.approval"
 )]
 pub struct Args {
-    /// The plan, or a project's folder of plans
+    /// The plan, a project's folder of plans, or the receipt of a break-glass
     plan: PathBuf,
     /// An SSH private key, or the public key of one that an agent holds
     #[arg(long)]
@@ -40,6 +39,10 @@ impl Args {
             Output::reserve(&self.out)?,
             app.globals.settings()?.workspace()?,
         );
+        let bytes = match self.plan.is_dir() {
+            true => Vec::new(),
+            false => safe_fs::read(&self.plan, Authority::Plain, limits::DOCUMENT_BYTES)?,
+        };
         let (digest, page, question) = if self.plan.is_dir() {
             let plans = Plans::read(&self.plan)?;
             let index = &plans.index;
@@ -49,8 +52,18 @@ impl Args {
                 index.environment
             );
             (index.digest(), render::combined(&plans, true)?, question)
+        } else if schema_of(&bytes).is_ok_and(|schema| schema == Receipt::SCHEMA) {
+            let receipt = Stored::<Receipt>::parse(bytes)
+                .map_err(|error| error.about(self.plan.display()))?;
+            check_is_reviewable(&receipt)?;
+            let question = format!(
+                "Accept this break-glass of {}, generation {}?",
+                receipt.release, receipt.generation
+            );
+            (receipt.digest(), render::receipt(&receipt, true), question)
         } else {
-            let plan = carry_in::<Plan>(&self.plan)?;
+            let plan =
+                Stored::<Plan>::parse(bytes).map_err(|error| error.about(self.plan.display()))?;
             let question = format!(
                 "Approve this plan for {} in context {}?",
                 plan.release, plan.target.context
@@ -70,4 +83,22 @@ impl Args {
         out.write(approval.bytes())?;
         Report::of(&*approval, render::approval(&approval))
     }
+}
+
+fn check_is_reviewable(receipt: &Stored<Receipt>) -> Result<()> {
+    if !receipt.seal_is_intact() {
+        return Err(Error::input(
+            Code::BadDocument,
+            "this receipt was edited or damaged: its seal does not fit",
+        )
+        .hint("take a fresh copy from `kubectl ceremony history NAME --export DIR`"));
+    }
+    if receipt.authorisation.break_glass.is_none() {
+        return Err(Error::input(
+            Code::Usage,
+            "this is the receipt of a ceremony that broke no glass, so there is nothing to review",
+        )
+        .hint("name a plan, or a receipt that `kubectl ceremony status NAME` lists as open"));
+    }
+    Ok(())
 }

@@ -14,7 +14,7 @@ use crate::{
 /// Check a receipt, or a folder of them as a chain (offline)
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl ceremony audit evidence/ --signers allowed_signers")]
-#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(["api_logs", "after"])))]
+#[command(mut_arg("emit_command", |flag| flag.conflicts_with_all(["api_logs", "after", "revoked", "complete"])))]
 pub struct Args {
     /// A receipt, or a folder from `history --export`
     #[arg(value_name = "RECEIPT|DIR")]
@@ -25,10 +25,16 @@ pub struct Args {
     /// An OpenSSH allowed_signers file; every receipt must be signed by someone in it
     #[arg(long, value_name = "FILE")]
     signers: Option<PathBuf>,
+    /// OpenSSH's revoked keys, as a list or a KRL; a receipt that one of them signed or approved is a finding
+    #[arg(long, value_name = "FILE")]
+    revoked: Option<PathBuf>,
+    /// Fail a chain that does not begin at generation 1
+    #[arg(long)]
+    complete: bool,
     /// The exported receipts of the environment that these were promoted from, to check the promotions against
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     after: Option<PathBuf>,
-    /// The API server's audit log (JSON lines, or gzipped) to reconcile the receipts with; repeat it for more files
+    /// The API server's audit log, also as EKS, AKS or GKE export it, to reconcile the receipts with; repeat it for more files
     #[arg(long = "api-log", value_name = "FILE")]
     api_logs: Vec<PathBuf>,
     /// A user in that log who is a controller, so that its writes are not findings
@@ -47,6 +53,8 @@ impl Args {
             path,
             expect,
             signers,
+            revoked,
+            complete,
             after,
             api_logs,
             controllers,
@@ -56,6 +64,8 @@ impl Args {
         let options = AuditOptions {
             expect,
             signers,
+            revoked,
+            complete,
             after,
             api_logs,
             controllers,

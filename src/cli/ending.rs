@@ -7,7 +7,7 @@ use clap::Args;
 use super::{
     App, Report,
     flags::{RunFlags, check_can_ask},
-    report::{Format, ReceiptCopy},
+    output::{Format, ReceiptCopy},
 };
 use crate::{
     cluster::Rights,

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 
-use super::report::{Format, ReceiptCopy};
+use super::output::{Format, ReceiptCopy};
 use crate::{
     document::{Choices, Commit, Remarks, policy::Span},
     engine::RunOptions,
@@ -21,7 +21,7 @@ pub struct Globals {
     /// The kubeconfig file, in place of $KUBECONFIG or ~/.kube/config
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context; `verify` takes several
+    /// The kubeconfig context; `verify` and `report` take several
     #[arg(long = "context", global = true, value_name = "CONTEXT", value_parser = NonEmptyStringValueParser::new())]
     pub contexts: Vec<String>,
     /// The release's home namespace [default: the context's]
@@ -54,10 +54,11 @@ impl Globals {
     pub fn settings(&self) -> Result<Settings> {
         match &self.contexts[..] {
             [] | [_] => Ok(self.settings_for(self.contexts.first())),
-            _ => Err(
-                Error::input(Code::Usage, "only `verify` takes more than one --context")
-                    .hint("run it once for each"),
-            ),
+            _ => Err(Error::input(
+                Code::Usage,
+                "only `verify` and `report` take more than one --context",
+            )
+            .hint("run it once for each")),
         }
     }
 

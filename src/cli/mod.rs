@@ -15,11 +15,13 @@ mod doctor;
 mod emit;
 mod ending;
 mod flags;
+mod guard;
 mod health;
 mod history;
 mod init;
 mod lock;
 mod manifests;
+mod output;
 mod parser;
 mod plan;
 mod project;
@@ -30,6 +32,7 @@ mod resume;
 mod retire;
 mod rollback;
 mod run;
+mod settle;
 mod show;
 mod signals;
 mod source;
@@ -42,8 +45,8 @@ use std::process::ExitCode;
 
 use app::App;
 use clap::Parser;
+use output::{Format, Report};
 use parser::{Cli, Command};
-use report::{Format, Report};
 
 use crate::{
     model::{Code, Error, Result},
@@ -61,7 +64,7 @@ pub fn main() -> ExitCode {
         command,
     } = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return report::usage(&error),
+        Err(error) => return output::usage(&error),
     };
     if matches!(command, Command::Run(_)) {
         globals.output = Format::Json;
@@ -80,9 +83,13 @@ fn check_and_run(app: &App, command: Command) -> Result<Report> {
     if app.globals.output == Format::Markdown && !command.has_markdown() {
         return Err(Error::input(
             Code::Usage,
-            "-o markdown is for `show`, `plan`, and commands that save a plan with --out",
+            "-o markdown is for `show`, `plan`, `report`, and commands that save a plan with --out",
         )
         .hint("use -o json, or leave -o out"));
+    }
+    if app.globals.output == Format::Csv && !matches!(command, Command::Report(_)) {
+        return Err(Error::input(Code::Usage, "-o csv is for `report`")
+            .hint("use -o json, or leave -o out"));
     }
     command.run(app)
 }

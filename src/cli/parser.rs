@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 
 use super::{
     App, Report, abort, apply, approve, audit, bundle, capabilities, completion, deploy, diff,
-    doctor, flags::Globals, health, history, init, lock, manifests, plan, prune, rebuild, resume,
-    retire, rollback, run, show, status, verify,
+    doctor, flags::Globals, guard, health, history, init, lock, manifests, plan, prune, rebuild,
+    report, resume, retire, rollback, run, settle, show, status, verify,
 };
 use crate::model::Result;
 
@@ -54,6 +54,9 @@ pub enum Command {
     Verify(verify::Args),
     Health(health::Args),
     Audit(audit::Args),
+    Report(report::Args),
+    Settle(settle::Args),
+    Guard(guard::Args),
     Run(run::Args),
     Doctor(doctor::Args),
     Prune(prune::Args),
@@ -64,7 +67,7 @@ impl Command {
     /// Whether its result is a plan or a receipt that it does not act on.
     pub fn has_markdown(&self) -> bool {
         match self {
-            Self::Show(_) | Self::Plan(_) => true,
+            Self::Show(_) | Self::Plan(_) | Self::Report(_) => true,
             Self::Deploy(args) => args.then.only_plans(),
             Self::Rollback(args) => args.then.only_plans(),
             Self::Retire(args) => args.then.only_plans(),
@@ -95,6 +98,9 @@ impl Command {
             Self::Verify(args) => args.run(app),
             Self::Health(args) => args.run(),
             Self::Audit(args) => args.run(app),
+            Self::Report(args) => args.run(app),
+            Self::Settle(args) => args.run(app),
+            Self::Guard(args) => args.run(app),
             Self::Run(args) => args.run(app),
             Self::Doctor(args) => args.run(app),
             Self::Prune(args) => args.run(app),

@@ -1,306 +1,180 @@
-//! What a command prints, and the one mapping to exit codes.
+use std::path::{Path, PathBuf};
 
-use std::{io::Write, process::ExitCode};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
+use super::{
+    App, Format, Report,
+    project::{self, EnvFlag},
+};
 use crate::{
-    document::{Receipt, Stored, encode},
-    engine::{Conclusion, Observer},
-    model::{Code, Error, ErrorKind, Release, Result, parse_json},
-    render::{self, Page, Terminal, Tone},
-    safe_fs::{Output, signature_path},
-    workspace::Workspace,
+    audit::{self, AuditOptions, Period},
+    cluster::{Rights, side_by_side},
+    commands::report::{Gathered, Scope, gather},
+    model::{Code, Error, Result},
+    render,
+    workspace::PinnedContext,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Markdown,
+/// How many contexts are read at once.
+const AT_ONCE: usize = 8;
+
+/// List who changed what in a period, and who approved it; what needs attention comes first
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl ceremony report -A --context eu --context us --since 2026-07-01 --until 2026-09-30
+  kubectl ceremony report --env production -o markdown
+  kubectl ceremony report evidence/ -o csv")]
+#[command(mut_arg("env", |flag| flag.conflicts_with("all_namespaces")))]
+pub struct Args {
+    /// A release, or a folder from `history --export` [default: the namespace's releases]
+    #[arg(value_name = "NAME|DIR", conflicts_with = "all_namespaces")]
+    name: Option<String>,
+    /// Report on the releases of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    #[command(flatten)]
+    env: EnvFlag,
+    /// From this day in UTC, or from this RFC 3339 time
+    #[arg(long, value_name = "T", value_parser = since)]
+    since: Option<Timestamp>,
+    /// To the end of this day in UTC, or to this RFC 3339 time
+    #[arg(long, value_name = "T", value_parser = until)]
+    until: Option<Timestamp>,
+    /// For a folder: an OpenSSH allowed_signers file; a receipt that none of them signed needs attention
+    #[arg(long, value_name = "FILE")]
+    signers: Option<PathBuf>,
 }
 
-fn exit_code(error: Option<&Error>) -> ExitCode {
-    ExitCode::from(error.map_or(0, |error| match error.kind {
-        ErrorKind::Finding => 1,
-        ErrorKind::Input => 2,
-        ErrorKind::Refused => 3,
-        ErrorKind::Failed => 4,
-        ErrorKind::Unfinished => 5,
-    }))
+fn since(text: &str) -> Result<Timestamp, String> {
+    time(text, Ok)
 }
 
-pub struct Report {
-    /// Made only if it is printed: a large plan takes a while.
-    text: Box<dyn FnOnce() -> Page>,
-    /// The document that `-o json` prints. With an error, `error` is added to its fields.
-    json: Vec<u8>,
-    error: Option<Error>,
-    /// The exit code speaks of the cluster, so failing to print must not change it.
-    wrote: bool,
-    /// For stderr, below the result, where a long one cannot scroll it away.
-    next_step: Option<String>,
-    /// `--exit-code` found changes. That is exit 1, and no error.
-    differs: bool,
+fn until(text: &str) -> Result<Timestamp, String> {
+    time(text, Date::tomorrow)
 }
 
-impl Report {
-    pub fn new(json: impl Into<Vec<u8>>, text: impl FnOnce() -> Page + 'static) -> Self {
-        Self {
-            text: Box::new(text),
-            json: json.into(),
-            error: None,
-            wrote: false,
-            next_step: None,
-            differs: false,
-        }
-    }
+/// A time without an offset could be any of a day's worth, so it is refused.
+fn time(text: &str, day_of: fn(Date) -> Result<Date, jiff::Error>) -> Result<Timestamp, String> {
+    let of_date = || TimeZone::UTC.to_timestamp(day_of(Date::strptime("%Y-%m-%d", text)?)?.into());
+    text.parse()
+        .or_else(|_| of_date())
+        .map_err(|_| "write a date like 2026-09-30, or a time like 2026-09-30T18:00:00Z".into())
+}
 
-    pub fn of(value: &impl Serialize, page: Page) -> Result<Self> {
-        Ok(Self::new(encode(value)?, move || page))
-    }
-
-    pub fn of_error(error: Error) -> Self {
-        Self::new(b"{}", Page::default).failing(Some(error))
-    }
-
-    pub fn failing(self, error: Option<Error>) -> Self {
-        Self { error, ..self }
-    }
-
-    pub fn followed_by(self, next_step: String) -> Self {
-        Self {
-            next_step: Some(next_step),
-            ..self
-        }
-    }
-
-    /// The exit code speaks of the clusters, whether or not the report can be printed.
-    pub fn after_writing(self) -> Self {
-        Self {
-            wrote: true,
-            ..self
-        }
-    }
-
-    pub fn differing(self, differs: bool) -> Self {
-        Self { differs, ..self }
-    }
-
-    /// Adds to the JSON document. Where both have a map under one key, it gets the fields of both.
-    pub fn with_fields(self, fields: Value) -> Result<Self> {
-        let Value::Object(fields) = fields else {
-            return Ok(self);
+impl Args {
+    pub fn run(self, app: &App) -> Result<Report> {
+        let period = Period {
+            since: self.since,
+            until: self.until,
         };
-        let mut document: serde_json::Map<String, Value> =
-            parse_json(&self.json).unwrap_or_default();
-        for (key, value) in fields {
-            match (document.entry(key).or_insert(Value::Null), value) {
-                (Value::Object(ours), Value::Object(more)) => ours.extend(more),
-                (place, value) => *place = value,
-            }
+        if period
+            .since
+            .zip(period.until)
+            .is_some_and(|(since, until)| since >= until)
+        {
+            return Err(
+                Error::input(Code::Usage, "--since is not before --until").hint("swap them")
+            );
         }
-        Ok(Self {
-            json: encode(&document)?,
-            ..self
+        let gathered = match self.folder(app)? {
+            Some(folder) => self.of_folder(folder)?,
+            None => self.of_clusters(app)?,
+        };
+        let error = Error::all(gathered.errors).err();
+        if let Some(error) = error.clone().filter(|_| gathered.trails.is_empty()) {
+            return Err(error);
+        }
+        let rows = audit::rows(gathered.trails, gathered.gaps, period);
+        let report = match app.globals.output {
+            Format::Json => Report::of(
+                &Document {
+                    period,
+                    rows: &rows,
+                },
+                Default::default(),
+            )?,
+            Format::Text => Report::new([], move || render::report::text(&rows, period)),
+            Format::Markdown => Report::new([], move || render::report::markdown(&rows, period)),
+            Format::Csv => Report::new([], move || render::report::csv(&rows)),
+        };
+        Ok(report.failing(error))
+    }
+
+    /// A release may have the name of its manifests' folder, so a plain word is a folder only if that holds an export.
+    fn folder(&self, app: &App) -> Result<Option<&Path>> {
+        let Some(name) = self.name.as_deref() else {
+            return Ok(None);
+        };
+        let path = Path::new(name);
+        let names_a_cluster = app.globals.namespace.is_some()
+            || !app.globals.contexts.is_empty()
+            || self.env.env.is_some();
+        let has_exports = || audit::exports_in(path).is_ok_and(|found| !found.is_empty());
+        if !name.contains(['/', '.']) && (names_a_cluster || !has_exports()) {
+            return Ok(None);
+        }
+        if names_a_cluster {
+            return Err(Error::input(Code::Usage, "a folder is reported whole")
+                .hint("leave out -n, --context and --env, or name a folder further down"));
+        }
+        Ok(Some(path))
+    }
+
+    fn of_folder(&self, folder: &Path) -> Result<Gathered> {
+        let options = AuditOptions {
+            signers: self.signers.clone(),
+            ..AuditOptions::default()
+        };
+        let (trails, unplaced) = audit::trails(folder, &options)?;
+        let gap = |problem| audit::Row::unread("", None, problem);
+        Ok(Gathered {
+            trails,
+            gaps: unplaced.into_iter().map(gap).collect(),
+            errors: Vec::new(),
         })
     }
 
-    /// Adds `flags` to each command in the hint that would write: pasted without them, it could meet another cluster.
-    pub fn aimed(mut self, flags: &str) -> Self {
-        let writes = |command: &str| {
-            [
-                "resume ",
-                "abort ",
-                "rebuild ",
-                "rollback ",
-                "retire ",
-                "apply ",
-                "deploy --env ",
-            ]
-            .iter()
-            .any(|verb| command.starts_with(verb))
+    fn of_clusters(&self, app: &App) -> Result<Gathered> {
+        if self.signers.is_some() {
+            return Err(Error::input(Code::Usage, "--signers is for a folder")
+                .hint("make one with `kubectl ceremony history -A --export DIR`"));
+        }
+        let targets = project::targets(app, &self.env, self.name.as_slice())?;
+        let read = |(context, of_project): &project::Target| {
+            let pinned = PinnedContext::open(&app.globals.settings_for(context.as_ref()))?;
+            let scope = match (of_project, &self.name) {
+                (Some(releases), _) => Scope::OfProject(releases.clone()),
+                (None, Some(name)) => Scope::Named(pinned.release(name)?),
+                (None, None) if self.all_namespaces => Scope::Namespace(String::new()),
+                (None, None) => Scope::Namespace(pinned.namespace.clone()),
+            };
+            gather(&app.connect(pinned, Rights::Read)?, &scope)
         };
-        self.error = self.error.map(|error| error.aimed(flags, writes));
-        self
-    }
-
-    /// Writes the `--receipt` copy, and reports how the ceremony ended.
-    pub fn of_conclusion(
-        conclusion: Conclusion,
-        copy: Option<ReceiptCopy>,
-        workspace: &Workspace,
-    ) -> Self {
-        let Conclusion {
-            receipt,
-            path,
-            repeated,
-            mut error,
-            rollback,
-            notes,
-        } = conclusion;
-        let mut page = Page::default();
-        if repeated && error.is_none() {
-            page.line(Tone::Strong, "Nothing to do. The last receipt stands:");
-        }
-        page.append(render::receipt(&receipt, false));
-        page.field(
-            "saved",
-            copy.as_ref()
-                .map_or(&*path, |copy| copy.receipt.path())
-                .display(),
-        );
-        if repeated && error.is_none() {
-            page.line(
-                Tone::Faint,
-                "That is how it ended then; `verify` checks the release now.",
-            );
-        }
-        if let Some(notes) = notes {
-            page.gap();
-            page.line(Tone::Strong, "NOTES:");
-            page.lines(Tone::Plain, "", notes.trim().lines());
-        }
-        if let Some(second) = &rollback {
-            page.append(render::receipt(&second.receipt, false));
-            page.field("saved", second.path.display());
-        }
-        if let Some(Err(lost)) = copy.map(|copy| copy.write(&receipt, workspace)) {
-            let Release { name, namespace } = &receipt.release;
-            let hint = format!(
-                "it is at {}; `kubectl ceremony resume {name} -n {namespace} --receipt FILE` copies it",
-                path.display()
-            );
-            error.get_or_insert(
-                lost.about("the ceremony has ended, but its receipt was not copied")
-                    .with_kind(ErrorKind::Unfinished)
-                    .hint(hint),
-            );
-        }
-        let json = match &error {
-            None => receipt.bytes().to_vec(),
-            Some(_) => {
-                let mut fields = json!({"receipt": *receipt});
-                rollback
-                    .iter()
-                    .for_each(|second| fields["rollback"] = json!(*second.receipt));
-                fields.to_string().into_bytes()
+        let mut all = Gathered::default();
+        for ((context, _), gathered) in
+            targets
+                .iter()
+                .zip(side_by_side(&targets, AT_ONCE, |_, target| read(target)))
+        {
+            match (gathered, context) {
+                (Ok(gathered), _) => all.extend(gathered),
+                (Err(error), Some(context)) => all.extend(Gathered::of_error(context, error)),
+                (Err(error), None) => return Err(error),
             }
-        };
-        Self {
-            text: Box::new(move || page),
-            json,
-            error,
-            wrote: true,
-            next_step: None,
-            differs: false,
         }
-    }
-
-    pub fn print(self, format: Format, terminal: &Terminal) -> ExitCode {
-        terminal.clear();
-        let printed = match (format, &self.error) {
-            (Format::Json, None) => std::io::stdout().write_all(&self.json),
-            (Format::Json, Some(error)) => {
-                std::io::stdout().write_all(&with_error(&self.json, error))
-            }
-            _ => anstream::stdout()
-                .lock()
-                .write_all((self.text)().as_str().as_bytes()),
-        };
-        let unprinted = printed
-            .and_then(|()| std::io::stdout().flush())
-            .err()
-            .filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe);
-        let unprinted = unprinted.map(|cause| {
-            Error::input(
-                Code::FileUnwritable,
-                format!("cannot write to stdout: {cause}"),
-            )
-        });
-        self.next_step.iter().for_each(|step| terminal.note(step));
-        self.error
-            .iter()
-            .chain(&unprinted)
-            .for_each(|error| terminal.print(&render::error(error)));
-        if self.differs && unprinted.is_none() {
-            return ExitCode::from(1);
-        }
-        exit_code(if self.wrote {
-            self.error.as_ref()
-        } else {
-            self.error.as_ref().or(unprinted.as_ref())
-        })
+        app.terminal.stop.check()?;
+        // Two contexts may lead to one cluster.
+        let mut seen = std::collections::HashSet::new();
+        all.trails
+            .retain(|it| seen.insert((it.cluster.clone(), it.release.to_string())));
+        Ok(all)
     }
 }
 
-pub fn error_json(error: &Error) -> Value {
-    json!({"code": error.code, "message": error.message, "hint": error.hint})
-}
-
-fn with_error(document: &[u8], error: &Error) -> Vec<u8> {
-    let mut fields: serde_json::Map<String, Value> = parse_json(document).unwrap_or_default();
-    fields.insert("error".into(), error_json(error));
-    fields.entry("receipt").or_insert(Value::Null);
-    encode(&fields).unwrap_or_default()
-}
-
-/// Help, the version, or wrong usage. A script that asked for JSON gets it even then.
-pub fn usage(problem: &clap::Error) -> ExitCode {
-    problem.print().ok();
-    if !problem.use_stderr() {
-        return ExitCode::SUCCESS;
-    }
-    let text = problem.to_string();
-    let cause = text
-        .split("\n\n")
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches("error: ");
-    let error = Error::input(Code::Usage, cause).hint("run it with --help");
-    let words: Vec<String> = std::env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect();
-    let is_json = |(index, word): (usize, &String)| {
-        ["-ojson", "-o=json", "--output=json"].contains(&word.as_str())
-            || ["-o", "--output"].contains(&word.as_str())
-                && words.get(index + 1).is_some_and(|next| next == "json")
-    };
-    if words.iter().enumerate().any(is_json) {
-        std::io::stdout().write_all(&with_error(b"{}", &error)).ok();
-    }
-    exit_code(Some(&error))
-}
-
-/// The places for `--receipt FILE` and `FILE.sig`, found free before the first write.
-pub struct ReceiptCopy {
-    receipt: Output,
-    signature: Result<Output>,
-}
-
-impl ReceiptCopy {
-    pub fn reserve(path: &std::path::Path, signed: bool) -> Result<Self> {
-        let (receipt, signature) = (
-            Output::reserve(path)?,
-            Output::reserve(&signature_path(path)),
-        );
-        Ok(Self {
-            receipt,
-            signature: if signed { Ok(signature?) } else { signature },
-        })
-    }
-
-    pub fn path(&self) -> &std::path::Path {
-        self.receipt.path()
-    }
-
-    pub fn write(self, receipt: &Stored<Receipt>, workspace: &Workspace) -> Result<()> {
-        self.receipt.write(receipt.bytes())?;
-        workspace
-            .signature(receipt.digest())?
-            .map_or(Ok(()), |signature| {
-                self.signature?.write(signature.as_bytes())
-            })
-    }
+#[derive(serde::Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    period: Period,
+    rows: &'a [audit::Row],
 }

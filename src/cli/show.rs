@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{App, Report, report::Format};
+use super::{App, Report, output::Format};
 use crate::{
     compat,
     document::{Document, Index, Lock, Pin, Plan, Receipt, Stored, approval::Approval, schema_of},

@@ -53,14 +53,11 @@ pub struct Args {
 /// How many contexts are checked at once.
 const AT_ONCE: usize = 8;
 
-/// A context to check, and for a project its releases there.
-type Target = (Option<String>, Option<Vec<Release>>);
-
 impl Args {
     pub fn run(self, app: &App) -> Result<Report> {
-        let contexts = self.targets(app)?;
+        let contexts = project::targets(app, &self.env, self.name.as_slice())?;
         signals::catch(&app.terminal.stop);
-        let in_context = |_, (context, releases): &Target| {
+        let in_context = |_, (context, releases): &project::Target| {
             let pinned_context = PinnedContext::open(&app.globals.settings_for(context.as_ref()));
             let name = pinned_context
                 .as_ref()
@@ -99,35 +96,6 @@ impl Args {
         let each: Vec<Value> = results.iter().map(as_json).collect();
         let page = render::verifications(&results, self.name.is_none());
         Ok(Report::of(&json!({"ok": error.is_none(), "contexts": each}), page)?.failing(error))
-    }
-
-    fn targets(&self, app: &App) -> Result<Vec<Target>> {
-        let Some(environment) = &self.env.env else {
-            let named: Vec<Target> = (app.globals.contexts.iter())
-                .map(|it| (Some(it.clone()), None))
-                .collect();
-            return Ok(if named.is_empty() {
-                vec![(None, None)]
-            } else {
-                named
-            });
-        };
-        let (project, clusters) = (project::load(app)?, project::clusters(app)?);
-        let (environment, names) = (project.environment(environment)?, self.name.as_slice());
-        project.check_names(environment, names)?;
-        clusters.check(&project, environment)?;
-        let mut targets = Vec::new();
-        for context in &environment.contexts {
-            let releases = context
-                .chosen(names)
-                .into_iter()
-                .map(|spec| clusters.release(&context.name, spec));
-            targets.push((
-                Some(context.name.clone()),
-                Some(releases.collect::<Result<_>>()?),
-            ));
-        }
-        Ok(targets)
     }
 
     fn verify(
@@ -253,7 +221,7 @@ fn releases_in(session: &Session<'_>, namespace: &str) -> Result<Vec<Release>> {
 fn as_json(each: &Verified) -> Value {
     let mut fields = match &each.result {
         Ok(found) => json!(found),
-        Err(error) => json!({"error": super::report::error_json(error)}),
+        Err(error) => json!({"error": super::output::error_json(error)}),
     };
     fields["context"] = each.context.as_str().into();
     fields["release"] = json!(each.release);

@@ -63,6 +63,12 @@ impl Discovery {
             self.unavailable.push(group.into());
         }
         for entry in version.list("/resources") {
+            let has = |name: &str| {
+                entry
+                    .list("/subresources")
+                    .iter()
+                    .any(|sub| sub["subresource"] == name)
+            };
             let can = |verb: &str| entry.list("/verbs").iter().any(|known| known == verb);
             let aliases = entry
                 .list("/shortNames")
@@ -75,10 +81,8 @@ impl Discovery {
                 plural: entry.text("/resource").into(),
                 aliases: aliases.filter_map(Value::as_str).map(Into::into).collect(),
                 namespaced: entry["scope"] == "Namespaced",
-                has_status: entry
-                    .list("/subresources")
-                    .iter()
-                    .any(|sub| sub["subresource"] == "status"),
+                has_status: has("status"),
+                has_scale: has("scale"),
                 collectable: can("list") && can("delete"),
                 is_guessed: false,
             });

@@ -22,6 +22,7 @@ mod records;
 mod resource;
 mod reviews;
 mod schema;
+mod self_reviews;
 mod summaries;
 mod throttle;
 mod watch;

@@ -27,6 +27,7 @@ pub struct Resource {
     pub aliases: Vec<String>,
     pub namespaced: bool,
     pub has_status: bool,
+    pub has_scale: bool,
     /// It can be listed and deleted, so it is stored and can be a dependant.
     pub collectable: bool,
     /// It is not served yet, and nothing defines its plural and its scope.
@@ -76,6 +77,7 @@ impl Resource {
                 .filter_map(|name| Some(name.as_str()?.into()))
                 .collect(),
             namespaced: crd.text("/spec/scope") == "Namespaced",
+            has_scale: served.at("/subresources/scale").is_object(),
             has_status: served.at("/subresources/status").is_object(),
             collectable: true,
             is_guessed: false,

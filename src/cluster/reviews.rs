@@ -1,62 +1,56 @@
-//! Who the server takes us for, and what it lets us do. These POSTs store nothing.
+//! The reviews of break-glass, each in a ConfigMap that is never trimmed.
 
 use serde_json::json;
 
 use super::{
-    Cluster, Resource,
-    connection::{ACCESS_REVIEWS, IDENTITY_REVIEWS},
+    Cluster, Listing, Resource,
+    head::{RECORD_LABEL, RELEASE_LABEL},
 };
 use crate::{
+    document::{Document, Review, Stored},
     kubectl::Method,
-    model::{Code, Error, Json, Result},
+    model::{Error, Json, Release, Result},
 };
 
 impl Cluster {
-    pub fn actor(&self) -> Result<String> {
-        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        match self
-            .head_api()
-            .send(Method::Post, IDENTITY_REVIEWS, &review)
-        {
-            Ok(answer) => Ok(answer.text("/status/userInfo/username").into()),
-            Err(fault) if fault.has_code(404) || fault.has_code(403) => {
-                Ok("(the server does not say)".into())
-            }
-            Err(fault) => Err(fault.into()),
-        }
+    /// Whoever may write ConfigMaps can store one, so the caller weighs their approvals.
+    pub fn reviews(&self, release: &Release) -> Result<Vec<Stored<Review>>> {
+        let labels = format!(
+            "{RELEASE_LABEL}={},{RECORD_LABEL}={}",
+            release.name,
+            Review::NOUN
+        );
+        let listing = Listing {
+            labels: Some(&labels),
+            ..Listing::default()
+        };
+        let listed = self.list(&Resource::configmaps(), &release.namespace, listing)?;
+        Ok(listed
+            .iter()
+            .filter_map(|stored| Stored::parse(stored.text("/data/review.json").into()).ok())
+            .collect())
     }
 
-    /// Refuses, naming the permission, unless we have it.
-    pub fn require(
-        &self,
-        verb: &str,
-        resource: &Resource,
-        namespace: &str,
-        name: &str,
-        purpose: &str,
-    ) -> Result<()> {
-        let attributes = json!({"verb": verb, "group": resource.group, "resource": resource.plural, "namespace": namespace, "name": name});
-        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
-        if self
-            .head_api()
-            .send(Method::Post, ACCESS_REVIEWS, &review)?
-            .at("/status/allowed")
-            == true
-        {
-            return Ok(());
+    pub fn store_review(&self, review: &Stored<Review>) -> Result<()> {
+        let release = &review.release;
+        let body = json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "immutable": true,
+            "metadata": {
+                "name": release.record_name(review.digest(), 0),
+                "labels": {RELEASE_LABEL: release.name, RECORD_LABEL: Review::NOUN},
+            },
+            "data": {"review.json": String::from_utf8_lossy(review.bytes())},
+        });
+        match self.head_api().send(
+            Method::Post,
+            &Resource::configmaps().path(&release.namespace),
+            &body,
+        ) {
+            // A conflict is with our own first try, whose reply was lost.
+            Err(fault) if !fault.has_code(409) => {
+                Err(Error::from(fault).about("the review could not be stored"))
+            }
+            _ => Ok(()),
         }
-        let place = if namespace.is_empty() {
-            "at the cluster scope".into()
-        } else {
-            format!("in namespace {namespace}")
-        };
-        Err(Error::refused(
-            Code::Forbidden,
-            format!(
-                "you may not {verb} {} {place}, which is needed {purpose}",
-                resource.full_name()
-            ),
-        )
-        .hint("ask for that permission; `kubectl auth can-i --list` shows yours"))
     }
 }

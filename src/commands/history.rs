@@ -5,14 +5,14 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::{
-    audit::{CHAIN_FILE, PLANS_FOLDER},
-    document::{Generation, Plan, Receipt, Stored},
+    audit::{CHAIN_FILE, PLANS_FOLDER, REVIEWS_FOLDER, SUMMARIES_FOLDER},
+    document::{Generation, Plan, Receipt, Stored, encode},
     engine::{
         Session, fetch, fork,
-        generations::{Found, Generations},
+        generations::{self, Found},
         state::ReleaseState,
     },
-    model::{Code, Digest, Release, Result, limits},
+    model::{Code, Release, Result, limits},
     safe_fs::{self, Authority, Output, make_folder},
 };
 
@@ -34,14 +34,8 @@ pub fn history(
     let state = ReleaseState::known(session, release)?;
     fork::warn(session, &state)?;
     export.map(make_folder).transpose()?;
-    let (mut generations, mut listed) = (Generations::new(session, release), Vec::new());
-    let mut plans_are_forbidden = false;
-    let mut next = state.base().receipt;
-    while let Some(digest) = next {
-        let Some(Found { summary, receipt }) = generations.take(digest)? else {
-            next = before_the_gap(session, release, &generations, listed.last())?;
-            continue;
-        };
+    let (mut listed, mut plans_are_forbidden) = (Vec::new(), false);
+    generations::walk(session, &state, |Found { summary, receipt }| {
         if let Some((folder, receipt)) = export.zip(receipt.as_ref()) {
             export_receipt(session, folder, receipt)?;
             match export_plan(session, folder, receipt) {
@@ -49,14 +43,16 @@ pub fn history(
                 exported => exported?,
             }
         }
-        next = summary.previous;
         listed.push(Listed {
             summary,
             summary_only: receipt.is_none(),
         });
-    }
+        Ok(())
+    })?;
     listed.reverse();
+    warn_of_gaps(session, &listed);
     if let Some(folder) = export {
+        export_summaries_and_reviews(session, release, folder, &listed)?;
         let mut exported = listed
             .iter()
             .filter(|each| !each.summary_only)
@@ -86,7 +82,7 @@ fn are(first: u64, last: u64) -> String {
     }
 }
 
-/// A summary is no evidence, so an export has none.
+/// A summary is no evidence, so an audit takes it for a gap.
 fn warn_of_summaries(session: &Session<'_>, listed: &[Listed]) {
     for run in listed.chunk_by(|a, b| a.summary_only == b.summary_only) {
         if let (Some(first), Some(last)) = (run.first(), run.last())
@@ -98,34 +94,48 @@ fn warn_of_summaries(session: &Session<'_>, listed: &[Listed]) {
     }
 }
 
-/// Nothing is left of the generation before `later`. This is the newest receipt or summary from before that.
-fn before_the_gap(
+fn warn_of_gaps(session: &Session<'_>, listed: &[Listed]) {
+    let mut expected = 1;
+    for generation in listed.iter().map(|each| each.summary.generation) {
+        if generation > expected && expected == 1 {
+            warn_of_gap(session, &format!("generations before {generation} are"));
+        } else if generation > expected {
+            warn_of_gap(session, &are(expected, generation - 1));
+        }
+        expected = generation.saturating_add(1);
+    }
+}
+
+fn export_summaries_and_reviews(
     session: &Session<'_>,
     release: &Release,
-    generations: &Generations<'_>,
-    later: Option<&Listed>,
-) -> Result<Option<Digest>> {
-    let Some(Listed { summary: later, .. }) = later else {
-        return Ok(None);
+    folder: &Path,
+    listed: &[Listed],
+) -> Result<()> {
+    let put_in = |subfolder: &str, name: String, bytes: &[u8]| {
+        make_folder(&folder.join(subfolder))?;
+        put(&folder.join(subfolder).join(name), bytes)
     };
-    let missing = later.generation.saturating_sub(1);
-    let known = session
-        .workspace
-        .receipts_of(release, &session.pin.cluster.uid)?;
-    let in_workspace = known
-        .iter()
-        .rfind(|other| other.generation < missing && other.finished_at <= later.finished_at)
-        .map(|receipt| (receipt.generation, receipt.digest));
-    let summarised = generations
-        .summary_before(missing)
-        .map(|summary| (summary.generation, summary.receipt));
-    let before = in_workspace.max(summarised);
-    let gap = match before {
-        None => format!("generations before {} are", later.generation),
-        Some((generation, _)) => are(generation + 1, missing),
-    };
-    warn_of_gap(session, &gap);
-    Ok(before.map(|(_, digest)| digest))
+    for Listed { summary, .. } in listed.iter().filter(|each| each.summary_only) {
+        let name = format!("{:06}.json", summary.generation);
+        if !folder.join(&name).exists() {
+            put_in(SUMMARIES_FOLDER, name, &encode(summary)?)?;
+        }
+    }
+    if listed.iter().any(|each| each.summary.break_glass.is_some()) {
+        for review in session.cluster.reviews(release)? {
+            put_in(
+                REVIEWS_FOLDER,
+                format!(
+                    "{:06}-{:.12}.json",
+                    review.generation,
+                    review.digest().hex()
+                ),
+                review.bytes(),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn record_ends(folder: &Path, first: &Generation, last: &Generation) -> Result<()> {

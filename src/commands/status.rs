@@ -1,11 +1,20 @@
 //! Where a release stands, as its head and its last receipt say.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::{
+    guard::{GuardState, guard_state},
+    trail::entries,
+};
 use crate::{
     cluster::HeadSlot,
-    document::{BreakGlass, ChartRef, Commit, Entry, Head, Holder, Outcome, Phase, Success},
+    document::{
+        BreakGlass, ChartRef, Commit, Entry, Generation, Head, Holder, Outcome, Phase, Receipt,
+        Success,
+    },
     engine::{Session, fork, state::ReleaseState},
     model::{Digest, Release, Result},
 };
@@ -24,6 +33,11 @@ pub struct Status {
     pub lock: Option<Digest>,
     pub receipt: Option<Digest>,
     pub holder: Option<Holder>,
+    /// These two are looked up only for one release by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<GuardState>,
+    #[serde(skip_serializing_if = "Option::is_none", rename = "openBreakGlass")]
+    pub open_break_glass: Option<Vec<OpenBreakGlass>>,
     #[serde(flatten)]
     pub detail: Option<Detail>,
 }
@@ -39,6 +53,17 @@ pub struct Detail {
     pub break_glass: Option<BreakGlass>,
     pub rollback: Option<Success>,
     pub inventory: Vec<Entry>,
+}
+
+/// A break-glass that nobody has reviewed.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenBreakGlass {
+    pub generation: u64,
+    pub receipt: Digest,
+    /// The receipt's file in the workspace, unless only its summary is left.
+    pub file: Option<PathBuf>,
+    pub break_glass: BreakGlass,
 }
 
 #[derive(PartialEq, Eq, Serialize)]
@@ -84,6 +109,8 @@ impl Status {
             outcome: head.and_then(|head| head.outcome),
             receipt: head.and_then(|head| head.receipt),
             holder: head.and_then(|head| head.holder.clone()),
+            guard: None,
+            open_break_glass: None,
             detail,
         }
     }
@@ -92,7 +119,39 @@ impl Status {
 pub fn status(session: &Session<'_>, release: &Release) -> Result<Status> {
     let state = ReleaseState::known(session, release)?;
     fork::warn(session, &state)?;
-    Ok(status_of(session, &state))
+    let (guard, open) = session.cluster.both(
+        || guard_state(session, &state),
+        || open_break_glass(session, &state),
+    );
+    Ok(Status {
+        guard: Some(guard?),
+        open_break_glass: Some(open?),
+        ..status_of(session, &state)
+    })
+}
+
+fn open_break_glass(session: &Session<'_>, state: &ReleaseState) -> Result<Vec<OpenBreakGlass>> {
+    let mut open = Vec::new();
+    for entry in entries(session, state)?
+        .into_iter()
+        .filter(|it| it.is_open())
+    {
+        let Generation {
+            generation,
+            receipt,
+            break_glass,
+            ..
+        } = entry.summary;
+        let kept = session.workspace.find::<Receipt>(receipt)?;
+        let file = kept.map(|it| session.workspace.keep(&it)).transpose()?;
+        open.extend(break_glass.map(|break_glass| OpenBreakGlass {
+            generation,
+            receipt,
+            file,
+            break_glass,
+        }));
+    }
+    Ok(open)
 }
 
 pub fn status_of(session: &Session<'_>, state: &ReleaseState) -> Status {

@@ -23,6 +23,7 @@ mod project;
 mod promotion;
 mod receipt;
 mod retirement;
+mod review;
 pub mod rollout;
 pub mod step;
 mod storage;
@@ -39,7 +40,7 @@ pub use bundle::{
 pub use capabilities::{Capabilities, ServedKind, minor_version};
 pub use chart::{Chart, ChartRef, Field, Generated, inputs_digest};
 pub use commit::Commit;
-pub use generation::Generation;
+pub use generation::{Counts, Generation};
 pub use head::{Attempt, Head, Holder, Phase};
 pub use index::{Index, Indexed};
 pub use intent::{Footprint, Intent, Write};
@@ -59,6 +60,7 @@ pub use receipt::{
     WriteOutcome,
 };
 pub use retirement::{AbsenceProof, Retirement, Sighting, Sweep, condensed};
+pub use review::Review;
 pub use storage::Storage;
 pub use stored::{Document, Stored, encode, is_encrypted, schema_of};
 pub use tombstone::{ProofTerms, Tombstone};

@@ -8,7 +8,11 @@ mod ignore;
 mod path;
 mod span;
 
-use std::{collections::BTreeMap, fmt, ops::Not};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::Not,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +24,7 @@ pub use ignore::Ignore;
 pub use path::FieldPath;
 pub use span::Span;
 
-use crate::model::{Digest, ObjectRef};
+use crate::model::{Digest, ObjectRef, word};
 
 /// What a release may contain, who must approve it, and what must be true of the cluster before and after.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +51,9 @@ pub struct Policy {
     /// Who must approve a plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvals: Option<ApprovalRules>,
+    /// What each receipt must have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipts: Option<ReceiptRules>,
     /// What must hold at `plan`, and again before the first write.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<Assertion>,
@@ -73,6 +80,7 @@ impl Policy {
     pub fn governance(&self) -> Governance {
         Governance {
             approvals: self.approvals.clone(),
+            receipts: self.receipts.clone(),
             tier: self.tier,
             gitops: self.gitops,
             after: None,
@@ -101,6 +109,7 @@ impl Default for Policy {
             objects: None,
             images: None,
             approvals: None,
+            receipts: None,
             requires: Vec::new(),
             checks: Vec::new(),
             absence: None,
@@ -259,6 +268,38 @@ pub struct ApprovalRules {
     pub max_age: Option<Span>,
     /// The text of an OpenSSH allowed_signers file.
     pub signers: String,
+    /// Whoever applies a plan does not count as its approver, and signs its receipt with a listed key.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub separate: bool,
+    /// In the same form as `signers`, those who may apply and not approve.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operators: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ReceiptRules {
+    pub require: BTreeSet<Requirement>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Requirement {
+    Signature,
+    Reason,
+    Ticket,
+}
+
+impl Requirement {
+    pub const ALL: [Self; 3] = [Self::Signature, Self::Reason, Self::Ticket];
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&word(self))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -301,6 +342,8 @@ impl Absence {
 pub struct Governance {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approvals: Option<ApprovalRules>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipts: Option<ReceiptRules>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<Tier>,
     #[serde(skip_serializing_if = "Not::not")]

@@ -182,6 +182,9 @@ pub struct Authorisation {
     pub approvals: Vec<Approval>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvers: Vec<String>,
+    /// Under `approvals.separate`, the public key of whoever began the ceremony. Another may have resumed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applier: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub break_glass: Option<BreakGlass>,
     /// For the second half of `--rollback-on-failure`: the plan that declared it, whose approvals cover it.

@@ -19,7 +19,7 @@ use crate::{
         Lock, Plan, PlanRef, Retirement, Stored, Write,
     },
     model::{Code, Error, ObjectId, Result},
-    policy, release,
+    policy, release, signing,
 };
 
 /// Refuses a plan that the rules, or these options, do not allow.
@@ -50,22 +50,53 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         options.break_glass.is_some(),
         !options.wait,
     );
-    let mut unmet = unmet_gates(plan, &options.earlier, at);
-    if options.break_glass.is_none() {
-        unmet.extend(granted.clone().err());
-        Error::all(std::mem::take(&mut unmet))?;
-    }
+    let broke_glass = options.break_glass.is_some();
+    let not_separate = policy::check_known(&rules, options.key(), at)
+        .and_then(|()| {
+            policy::check_separate(
+                &rules,
+                &options.approvals,
+                &Vec::from_iter(options.key()),
+                at,
+            )
+        })
+        .err();
+    let waivable = [
+        unmet_gates(plan, &options.earlier, at),
+        Vec::from_iter(not_separate.clone()),
+    ]
+    .concat();
+    // Its reason stands in the receipt only if the glass really had to be broken.
+    let is_waiving = broke_glass
+        && (!waivable.is_empty() || granted.as_ref().is_ok_and(|it| !it.waived.is_empty()));
+    let mut problems = if broke_glass {
+        Vec::new()
+    } else {
+        waivable.clone()
+    };
+    problems.extend(granted.clone().err());
+    problems.extend(policy::unmet_requirements(
+        &rules,
+        &options.remarks,
+        options.key().is_some(),
+        is_waiving,
+    ));
+    Error::all(problems)?;
     let mut granted = granted?;
     granted
         .waived
-        .extend(unmet.into_iter().map(|it| it.message));
+        .extend(waivable.into_iter().map(|it| it.message));
     if plan.choices.change_rules
-        && let Some(shortfall) = granted.shortfall
+        && let Some(shortfall) = granted.shortfall.or(not_separate)
     {
         return Err(shortfall
             .about("this plan has --change-rules, so break-glass cannot stand in for its approvals")
             .hint("collect the approvals, or plan without --change-rules, which keeps the recorded rules"));
     }
+    let applier = options
+        .key()
+        .filter(|_| policy::is_separate(&rules))
+        .and_then(signing::key_text);
     let needed = if granted.waived.is_empty() {
         None
     } else {
@@ -77,6 +108,7 @@ pub fn authorise(plan: &Stored<Plan>, options: &RunOptions, actor: &str) -> Resu
         proposed_rules,
         approvals: options.approvals.clone(),
         approvers: granted.approvers.iter().map(ToString::to_string).collect(),
+        applier,
         break_glass: needed.map(|reason| BreakGlass {
             reason,
             actor: actor.into(),

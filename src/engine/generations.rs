@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+
 use super::{
     session::Session,
     state::{self, ReleaseState},
@@ -67,6 +69,19 @@ impl<'a> Generations<'a> {
         }))
     }
 
+    /// Nothing is left of generation `missing`. This is the newest receipt or summary from before it, and before `time`.
+    fn before_the_gap(&self, missing: u64, time: Timestamp) -> Result<Option<Digest>> {
+        let known =
+            (self.session.workspace).receipts_of(self.release, &self.session.pin.cluster.uid)?;
+        let in_workspace = (known.iter())
+            .rfind(|other| other.generation < missing && other.finished_at <= time)
+            .map(|receipt| (receipt.generation, receipt.digest));
+        let summarised = self
+            .summary_before(missing)
+            .map(|summary| (summary.generation, summary.receipt));
+        Ok(in_workspace.max(summarised).map(|(_, digest)| digest))
+    }
+
     /// For a walk that `take` has left at a gap: the newest summary from before this generation.
     pub fn summary_before(&self, generation: u64) -> Option<&Generation> {
         let summaries = self.summaries.iter().flat_map(HashMap::values);
@@ -74,6 +89,36 @@ impl<'a> Generations<'a> {
             .filter(|summary| summary.generation < generation)
             .max_by_key(|summary| (summary.generation, summary.receipt))
     }
+}
+
+/// Visits every generation of which anything is left, newest first.
+pub fn walk(
+    session: &Session<'_>,
+    state: &ReleaseState,
+    mut visit: impl FnMut(Found) -> Result<()>,
+) -> Result<()> {
+    let release = &state.slot.release;
+    let (mut generations, mut next, mut later) = (
+        Generations::new(session, release),
+        state.base().receipt,
+        None,
+    );
+    while let Some(digest) = next {
+        next = match (generations.take(digest)?, later) {
+            (Some(found), _) => {
+                let previous = found.summary.previous;
+                later = Some((found.summary.generation, found.summary.finished_at));
+                visit(found)?;
+                previous
+            }
+            (None, Some((generation, time))) => {
+                later = None;
+                generations.before_the_gap(generation.saturating_sub(1), time)?
+            }
+            (None, None) => None,
+        };
+    }
+    Ok(())
 }
 
 pub fn find(session: &Session<'_>, state: &ReleaseState, generation: u64) -> Result<Found> {

@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use ssh_key::public::KeyData;
+
 use crate::{
     document::{Commit, EarlierHistory, Index, Remarks, Stored, approval::Approval},
     process::SigningKey,
@@ -29,4 +31,11 @@ pub struct RunOptions {
     pub commit: Option<Commit>,
     /// Where to look for the commit of a saved plan's lock.
     pub checkout: Option<PathBuf>,
+}
+
+impl RunOptions {
+    /// The key that will sign the receipt.
+    pub fn key(&self) -> Option<&KeyData> {
+        self.signer.as_ref().map(|signer| &signer.public)
+    }
 }

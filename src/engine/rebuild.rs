@@ -20,6 +20,7 @@ use crate::{
     diff,
     document::{Authorisation, Document, Entry, Intent, Kind, Receipt, Stored},
     model::{Code, Digest, Error, ObjectId, Release, Result},
+    policy,
     release::{self, Ending},
 };
 
@@ -46,6 +47,17 @@ pub fn rebuild(
     };
     let base = state.base();
 
+    let granted = Authorisation {
+        recorded_rules: state.status().rules,
+        ..Authorisation::default()
+    };
+    policy::check_ending(
+        &granted,
+        &options.remarks,
+        options.key(),
+        false,
+        Timestamp::now(),
+    )?;
     let mut intent = empty_intent(&state, options)?;
     let lost = lost_receipts(session, &state, &records)?;
     if let Some(restored) = restored_receipt(session, &state)? {

@@ -53,7 +53,7 @@ pub fn resume(
     let Some(wanted) = intent.plan else {
         // A rebuild has no plan, and no steps.
         return finish::carry_out(
-            &take_over(session, &state, &intent, options)?,
+            &take_over(session, &state, &intent, true, options)?,
             Ok(ChangeSet::default()),
         );
     };
@@ -117,7 +117,7 @@ pub fn resume(
     } else {
         successors(session, release, &entries)?
     };
-    let mut ceremony = take_over(session, &state, &intent, options)?;
+    let mut ceremony = take_over(session, &state, &intent, true, options)?;
     ceremony.purges_locks = plan.choices.retire_all;
 
     tombstones::add_departures(
@@ -149,7 +149,7 @@ pub fn abort(
         session.observer.warn(&warning);
     }
     match (state.unfinished(session, ceremony)?, &state.last) {
-        (Some(intent), _) => finish::give_up(&take_over(session, &state, &intent, options)?),
+        (Some(intent), _) => finish::give_up(&take_over(session, &state, &intent, false, options)?),
         (None, Some(last)) => {
             named(ceremony, &last.ceremony).and_then(|()| repeated(session, last, Repeat::Abort))
         }
@@ -186,7 +186,7 @@ pub fn abort_if_stopped(
         },
         ..options.clone()
     };
-    let aborted = finish::give_up(&take_over(session, &state, &intent, &options)?)?;
+    let aborted = finish::give_up(&take_over(session, &state, &intent, false, &options)?)?;
     session.observer.note(&format!(
         "aborted ceremony {}; its receipt is generation {}",
         intent.ceremony, aborted.receipt.generation

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{
     archive,
     ceremony::{Candidate, Ceremony},
@@ -14,6 +16,7 @@ use crate::{
     cluster::HeadSlot,
     document::{Holder, Intent, Kind, Stored, Vacancy},
     model::{Code, Error, ObjectId, Result},
+    policy,
     release::{self, LeaseWatch, Sign},
     workspace::{Event, Past},
 };
@@ -69,12 +72,20 @@ pub fn await_vacancy(
     }
 }
 
+/// Without `goes_on`, it is taken over only to be aborted.
 pub fn take_over<'a>(
     session: &'a Session<'a>,
     state: &ReleaseState,
     intent: &Stored<Intent>,
+    goes_on: bool,
     options: &'a RunOptions,
 ) -> Result<Ceremony<'a>> {
+    let mut granted = intent.authorisation.clone();
+    if intent.kind == Kind::Rebuild {
+        granted.recorded_rules = state.status().rules;
+    }
+    let remarks = options.remarks.clone().or(intent.remarks.clone());
+    policy::check_ending(&granted, &remarks, options.key(), goes_on, Timestamp::now())?;
     let ended = || unknown_release(&state.slot.release);
     let holder = state
         .head()

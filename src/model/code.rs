@@ -66,6 +66,7 @@ pub enum Code {
     ForeignObject,
     GeneratedValues,
     Gitops,
+    Guard,
     HeadDamaged,
     HeadHeld,
     HeadLost,

@@ -102,6 +102,7 @@ pub fn carried_forward(recorded: &Governance, new: &Governance, waived: bool) ->
     }
     Governance {
         approvals: recorded.approvals.clone().or_else(|| new.approvals.clone()),
+        receipts: recorded.receipts.clone().or_else(|| new.receipts.clone()),
         tier: recorded.tier.max(new.tier),
         gitops: recorded.gitops || new.gitops,
         after: recorded.after.clone().or_else(|| new.after.clone()),

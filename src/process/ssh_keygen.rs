@@ -6,24 +6,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use ssh_key::public::KeyData;
+
 use crate::{
     model::{Code, Error, Result},
     safe_fs::hint_for,
-    signing::{RECEIPT_NAMESPACE, verify_unlisted},
+    signing::{RECEIPT_NAMESPACE, signing_key, verify_unlisted},
 };
 
 #[derive(Clone)]
-pub struct SigningKey(PathBuf);
+pub struct SigningKey {
+    path: PathBuf,
+    pub public: KeyData,
+}
 
 impl SigningKey {
     /// Signs once now, so that a key that cannot sign is found out before the first write.
     pub fn tried(path: &Path) -> Result<Self> {
-        sign(path, "kubectl-ceremony-trial", b"trial")?;
-        Ok(Self(path.to_owned()))
+        let (namespace, message) = ("kubectl-ceremony-trial", b"trial");
+        Ok(Self {
+            path: path.to_owned(),
+            public: signing_key(namespace, message, &sign(path, namespace, message)?)?,
+        })
     }
 
     pub fn sign_receipt(&self, receipt: &[u8]) -> Result<String> {
-        sign(&self.0, RECEIPT_NAMESPACE, receipt)
+        sign(&self.path, RECEIPT_NAMESPACE, receipt)
     }
 }
 

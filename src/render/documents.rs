@@ -126,10 +126,7 @@ pub fn tool(pin: &ToolPin) -> Page {
 
 pub fn approval(approval: &Stored<Approval>) -> Page {
     let mut page = Page::default();
-    page.line(
-        Tone::Strong,
-        format_args!("Approval of plan {}", approval.plan),
-    );
+    page.line(Tone::Strong, format_args!("Approval of {}", approval.plan));
     page.field("at", approval.approved_at);
     approval
         .reason

@@ -11,6 +11,7 @@ mod plan;
 mod project;
 mod public;
 mod receipt;
+pub mod report;
 mod reports;
 mod terminal;
 mod transfer;

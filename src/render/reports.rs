@@ -3,12 +3,14 @@
 use super::{
     Page, Tone,
     receipt::{break_glass, tone},
+    report::names,
 };
 use crate::{
     audit::{Audit, Basis},
     commands::{HeadPhase, Listed, Status},
     document::{Phase, State},
     model::word,
+    safe_fs::quoted,
 };
 
 pub(super) fn or_dash(text: Option<impl ToString>) -> String {
@@ -98,10 +100,17 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
             .unproved
             .iter()
             .for_each(|what| page.line(Tone::Caution, format_args!("  not proved: {what}")));
-        detail
-            .break_glass
+        let is_listed_below = status
+            .open_break_glass
             .iter()
-            .for_each(|glass| break_glass(&mut page, glass));
+            .flatten()
+            .any(|it| it.generation == status.generation);
+        if let Some(glass) = detail.break_glass.as_ref().filter(|_| !is_listed_below) {
+            page.field(
+                "reviewed",
+                format_args!("break-glass by {}: {}", glass.actor, glass.reason),
+            );
+        }
         detail.rollback.iter().for_each(|target| {
             page.field(
                 "rollback",
@@ -119,6 +128,29 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
                 format_args!("{} (uid {})", entry.object, entry.uid),
             )
         });
+    }
+    status
+        .guard
+        .iter()
+        .for_each(|guard| page.field("guard", guard.words()));
+    for open in status.open_break_glass.iter().flatten() {
+        page.line(
+            Tone::Bad,
+            format_args!("  generation {} has not been reviewed:", open.generation),
+        );
+        break_glass(&mut page, &open.break_glass);
+        let (file, trimmed) = match &open.file {
+            Some(file) => (quoted(file), ""),
+            None => (
+                format!("EXPORT/{:06}.json", open.generation),
+                " --receipt RECEIPT",
+            ),
+        };
+        page.line(
+            Tone::Plain,
+            format_args!("    to review it: kubectl ceremony approve {file} --key KEY --out FILE"),
+        );
+        page.line(Tone::Plain, format_args!("            then: kubectl ceremony settle {name} -n {namespace}{flags} --approval FILE{trimmed}"));
     }
     if let Some(holder) = &status.holder {
         let (attempt, state) = (
@@ -179,11 +211,7 @@ pub fn history(listed: &[Listed]) -> Page {
             .map(|glass| format!("BREAK-GLASS: {}", glass.reason));
         let reason: Vec<String> = glass.into_iter().chain(each.reason.clone()).collect();
         // An approver is recorded with the fingerprint of their key, which `-o json` shows.
-        let approvers: Vec<&str> = each
-            .approvers
-            .iter()
-            .map(|approver| approver.split(" (").next().unwrap_or_default())
-            .collect();
+        let approvers = names(&each.approvers).replace(", ", ",");
         let cells = vec![
             format!(
                 "{}{}",
@@ -200,7 +228,7 @@ pub fn history(listed: &[Listed]) -> Page {
             if approvers.is_empty() {
                 "-".into()
             } else {
-                approvers.join(",")
+                approvers
             },
             or_dash(each.ticket.as_ref()),
             reason.join("; "),
@@ -247,6 +275,9 @@ pub fn audit(audit: &Audit) -> Page {
         each.break_glass
             .iter()
             .for_each(|glass| break_glass(&mut page, glass));
+        each.reviewers
+            .iter()
+            .for_each(|reviewer| page.field("reviewed", reviewer));
         match &each.checked_with[..] {
             [] => page.field("checked", "by itself: its plan and lock are not beside it"),
             found => page.field(

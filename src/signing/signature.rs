@@ -64,6 +64,15 @@ pub fn fingerprint(key: &KeyData) -> String {
     key.fingerprint(HashAlg::Sha256).to_string()
 }
 
+/// As in a `.pub` file.
+pub fn key_text(key: &KeyData) -> Option<String> {
+    PublicKey::from(key.clone()).to_openssh().ok()
+}
+
+pub fn parse_key(text: &str) -> Option<KeyData> {
+    Some(PublicKey::from_openssh(text).ok()?.key_data().clone())
+}
+
 /// What one private key determines. A fingerprint also covers labels, such as a security key's application.
 pub fn material(key: &KeyData) -> Vec<u8> {
     match key {

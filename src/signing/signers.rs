@@ -88,7 +88,18 @@ impl Signers {
         })
     }
 
+    /// The number of the person who holds a key, whatever it may sign.
+    pub fn person(&self, key: &KeyData) -> Option<usize> {
+        let material = signature::material(key);
+        let line = self
+            .lines
+            .iter()
+            .position(|line| signature::material(&line.key) == material)?;
+        Some(self.people[line])
+    }
+
     /// Who signed the message, if their key may sign in this namespace at that time.
+    #[cfg(test)]
     pub fn verify(
         &self,
         namespace: &str,

@@ -11,6 +11,7 @@ mod commands;
 mod cost;
 mod credentials;
 mod golden;
+mod guard;
 mod operators;
 mod projects;
 mod recovery;

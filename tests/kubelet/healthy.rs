@@ -110,3 +110,26 @@ fn on_delete_is_reported_as_applied_with_pods_not_replaced() {
         "verified"
     );
 }
+
+#[test]
+fn pods_roll_out_and_are_retired_under_a_guard() {
+    let lab = lab();
+    let app = |version: u32| {
+        web(&format!("echo {version}; {SERVE}")).yaml()
+            + &Workload::new("Pod", &format!("solo-{version}"), SERVE).yaml()
+    };
+    start_deploy(&lab, &app(1), "").wait().exits(0);
+    let _guard = lab.guard("");
+    let receipt = start_deploy(&lab, &app(2), "--retire-removed")
+        .wait()
+        .exits(0)
+        .json();
+    assert_eq!(
+        (&receipt["outcome"], verdict(&receipt, "/web")),
+        (&json!("verified"), "ready".into())
+    );
+    assert!(lab.get("pod/solo-1").is_null());
+    lab.try_kubectl("delete pod solo-2")
+        .exits(1)
+        .says("ceremony-guard");
+}

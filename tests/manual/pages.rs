@@ -202,3 +202,43 @@ fn on_call() {
             <= 40
     );
 }
+
+#[test]
+fn auditing() {
+    let mut reader = Reader::new();
+    let before = r#"kubectl ceremony init
+        for key in reviewer operator lost; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+        echo "operator@example.com $(cat operator.pub)" > operators
+        cp lost.pub revoked-keys
+        echo "{schema: ceremony/policy/v1, approvals: {signers: 'reviewer@example.com $(cat reviewer.pub)'}}" > policy.yaml
+        kubectl ceremony deploy shop -n shop -f examples/shop/v1 --create-namespace --policy policy.yaml --sign-key operator --break-glass outage --yes"#;
+    reader.script(before, "what the page supposes");
+    reader.follow("docs/auditing.md");
+    assert!(
+        reader
+            .lab
+            .read("desk/ceremonies.csv")
+            .contains("open_break_glass")
+    );
+    assert!(
+        reader
+            .seen
+            .contains("reviewed by reviewer@example.com: outage"),
+        "{}",
+        reader.seen
+    );
+}
+
+#[test]
+fn guard() {
+    let mut reader = Reader::new();
+    let before = "kubectl ceremony init
+        kubectl ceremony deploy shop -n shop -f examples/shop/v1 --create-namespace --yes";
+    reader.script(before, "what the page supposes");
+    reader.follow("docs/guard.md");
+    assert!(
+        reader.seen.contains("guard      in force"),
+        "{}",
+        reader.seen
+    );
+}

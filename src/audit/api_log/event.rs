@@ -12,6 +12,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::cloud;
 use crate::model::{Code, Error, Result, limits};
 
 /// At the RequestResponse level, one event can hold a whole list.
@@ -33,6 +34,8 @@ const WRITTEN_THROUGH: [&str; 8] = [
 struct Event<'a> {
     #[serde(rename = "auditID", default)]
     audit_id: String,
+    #[serde(default)]
+    level: String,
     stage: String,
     verb: Verb,
     #[serde(rename = "requestURI")]
@@ -55,6 +58,8 @@ pub enum Verb {
     Patch,
     Delete,
     DeleteCollection,
+    /// It writes nothing, and shows that its object was there.
+    Get,
     /// One that writes nothing.
     #[serde(other)]
     Other,
@@ -76,6 +81,7 @@ struct User {
 struct Status {
     #[serde(default)]
     code: u16,
+    status: Option<String>,
 }
 
 /// An object as the log names it: by resource, not by kind.
@@ -90,7 +96,7 @@ pub struct Place {
     pub name: String,
 }
 
-/// A request that changed something, or timed out and may have.
+/// A request that changed something, or may have; or one that found an object.
 pub struct Write {
     pub id: String,
     pub at: Timestamp,
@@ -102,9 +108,28 @@ pub struct Write {
     pub agent: Option<String>,
     pub manager: Option<String>,
     pub timed_out: bool,
+    pub has_created: bool,
+    /// A delete that says `?dryRun=All`, where the log lacks the body that would decide.
+    pub claims_dry_run: bool,
+    /// A delete that was answered as one of an object that nothing holds back.
+    pub left_nothing: bool,
+    /// The log lacks its address, and so its field manager and whether it was a dry run.
+    pub lacks_query: bool,
 }
 
 impl Write {
+    pub fn has_our_agent(&self) -> bool {
+        self.agent
+            .as_ref()
+            .is_some_and(|agent| agent.starts_with("kubectl-ceremony/"))
+    }
+
+    /// Whether it is an apply by `manager`. Without a query, any patch by a program other than this one may be.
+    pub fn is_apply_by(&self, manager: &str) -> bool {
+        self.manager.as_deref() == Some(manager)
+            || self.lacks_query && self.verb == Verb::Patch && !self.has_our_agent()
+    }
+
     /// Deletes and ownership edits name no field manager, so only the user agent tells ours from kubectl's.
     pub fn may_be_from_this_program(&self) -> bool {
         self.manager.is_none()
@@ -125,29 +150,39 @@ impl Event<'_> {
         Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
     }
 
-    fn is_dry_run(&self) -> bool {
+    /// `None` where the log cannot tell.
+    fn is_dry_run(&self) -> Option<bool> {
         #[derive(Deserialize)]
         struct Options {
             #[serde(rename = "dryRun", default)]
             dry_run: Vec<String>,
         }
-        // A DELETE with a body ignores its query.
-        if self.verb.deletes()
-            && let Some(body) = self.request_object
-            && let Ok(options) = serde_json::from_str::<Options>(body.get())
-        {
-            return !options.dry_run.is_empty();
+        let says_so = self.parameter("dryRun").is_some_and(|value| value == "All");
+        if !self.verb.deletes() {
+            return Some(says_so);
         }
-        self.parameter("dryRun").is_some_and(|value| value == "All")
+        // A DELETE with a body ignores its query. A log that keeps bodies shows by their absence that there was none.
+        let keeps_bodies = self.level.starts_with("Request");
+        match self
+            .request_object
+            .map(|body| serde_json::from_str::<Options>(body.get()))
+        {
+            Some(Ok(options)) => Some(!options.dry_run.is_empty()),
+            None if keeps_bodies => Some(says_so),
+            _ if says_so || self.request_uri.is_empty() => None,
+            _ => Some(false),
+        }
     }
 
     fn into_write(self) -> Option<Write> {
         let code = self.response_status.as_ref()?.code;
-        let writes = self.verb != Verb::Other;
+        let (writes, is_dry_run) = (self.verb != Verb::Other, self.is_dry_run());
+        let left_nothing = self.response_status.as_ref()?.status.as_deref() == Some("Success");
+        let lacks_query = self.request_uri.is_empty();
         if !writes
             || self.stage != "ResponseComplete"
             || !matches!(code, 200..300 | 504)
-            || self.is_dry_run()
+            || is_dry_run == Some(true)
         {
             return None;
         }
@@ -179,6 +214,10 @@ impl Event<'_> {
             agent,
             manager,
             timed_out: code == 504,
+            has_created: code == 201 || verb == Verb::Create,
+            claims_dry_run: is_dry_run.is_none(),
+            left_nothing,
+            lacks_query,
         })
     }
 }
@@ -188,6 +227,7 @@ impl Event<'_> {
 pub struct Extent {
     pub events: u64,
     pub span: Option<(Timestamp, Timestamp)>,
+    pub lacks_queries: bool,
     pub notes: Vec<String>,
 }
 
@@ -212,22 +252,19 @@ impl Extent {
             if length == 0 {
                 break;
             }
-            let text = line
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(&line)
-                .trim_ascii();
+            // A list of records, or one that is indented, is one document.
+            if number == 1 && matches!(without_prefix(&line), [b'[', ..] | b"{") {
+                reader
+                    .by_ref()
+                    .take(LONGEST_LINE)
+                    .read_to_end(&mut line)
+                    .map_err(unreadable)?;
+            }
+            let text = without_prefix(&line);
             let is_last = !line.ends_with(b"\n") && (length as u64) < LONGEST_LINE;
-            match serde_json::from_slice::<Event<'_>>(text) {
+            match self.read_record(text, &mut visit) {
                 _ if text.is_empty() => {}
-                Ok(event) => {
-                    let at = event.request_received_timestamp;
-                    self.span = Some(
-                        self.span
-                            .map_or((at, at), |(first, last)| (first.min(at), last.max(at))),
-                    );
-                    self.events += 1;
-                    event.into_write().into_iter().for_each(&mut visit);
-                }
+                Ok(()) => {}
                 Err(cause) if cause.is_eof() && is_last && number > 1 => {
                     self.notes.push(format!(
                         "the last line of {} is unfinished, and was left out",
@@ -240,12 +277,59 @@ impl Extent {
                         path.display()
                     );
                     return Err(Error::input(Code::BadApiLog, message).hint(
-                        "give one audit.k8s.io/v1 Event a line, as UTF-8 JSON; `jq -c` can take them out of a wrapper",
+                        "give audit.k8s.io/v1 Events, or the records of EKS, AKS or GKE, as UTF-8 JSON; `jq -c '.[]'` puts a long list's on a line each",
                     ));
                 }
             }
         }
         Ok(())
+    }
+
+    fn read_record(
+        &mut self,
+        text: &[u8],
+        visit: &mut impl FnMut(Write),
+    ) -> serde_json::Result<()> {
+        let not_an_event = match serde_json::from_slice(text) {
+            Ok(event) => {
+                self.count(event, visit);
+                return Ok(());
+            }
+            Err(cause) => cause,
+        };
+        for event in cloud::events(serde_json::from_slice(text)?).ok_or(not_an_event)? {
+            self.count(serde_json::from_str(&event.to_string())?, visit);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, event: Event<'_>, visit: &mut impl FnMut(Write)) {
+        let at = event.request_received_timestamp;
+        self.span = Some(
+            self.span
+                .map_or((at, at), |(first, last)| (first.min(at), last.max(at))),
+        );
+        self.events += 1;
+        self.lacks_queries |= event.request_uri.is_empty();
+        event.into_write().into_iter().for_each(visit);
+    }
+}
+
+/// CloudWatch's export to S3 puts a time before each record.
+fn without_prefix(line: &[u8]) -> &[u8] {
+    let line = line
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(line)
+        .trim_ascii();
+    let first_word = line.split(|byte| *byte == b' ').next().unwrap_or_default();
+    let is_a_time = line.first().is_some_and(u8::is_ascii_digit)
+        && String::from_utf8_lossy(first_word)
+            .parse::<Timestamp>()
+            .is_ok();
+    if is_a_time {
+        line[first_word.len()..].trim_ascii()
+    } else {
+        line
     }
 }
 

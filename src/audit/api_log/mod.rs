@@ -1,8 +1,10 @@
 //! Reconciling receipts with the API server's own record of who wrote what.
 
+mod cloud;
 mod event;
 mod names;
 mod people;
+mod survival;
 mod window;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -10,6 +12,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use event::{Extent, Verb, Write};
 use jiff::Timestamp;
 use names::Names;
+use survival::{Sightings, receipts_show_survival};
 use window::Window;
 
 use super::report::{Audit, AuditOptions, Coverage};
@@ -24,7 +27,11 @@ pub fn check(
     options: &AuditOptions,
     audit: &mut Audit,
 ) -> Result<()> {
-    let Some(release) = receipts.last().map(|last| &last.release) else {
+    let Some(release) = receipts
+        .last()
+        .map(|last| &last.release)
+        .filter(|_| !options.api_logs.is_empty())
+    else {
         return Ok(());
     };
     let mut receipts: Vec<_> = receipts
@@ -68,6 +75,12 @@ pub fn check(
     }
     audit.findings.extend(unexplained);
     audit.notes.append(&mut log.extent.notes);
+    if log.extent.lacks_queries {
+        audit.notes.push(
+            "this log shows neither field managers nor dry runs: any patch by a ceremony's actor counts as that ceremony's, \
+             and patches with this plugin's user agent are taken for its dry runs".into(),
+        );
+    }
     if !log.service_accounts.is_empty() {
         let accounts = Vec::from_iter(log.service_accounts).join(", ");
         audit.notes.push(format!(
@@ -93,15 +106,17 @@ fn report(coverage: &Coverage, audit: &mut Audit) {
             .join(", ")
     };
     let span = format!("the API log runs from {from:.0} to {to:.0}");
-    if coverage.covered.is_empty() {
+    if coverage.covered.is_empty() && !audit.is_a_part {
         return audit.findings.push(format!(
             "{span} and covers none of these ceremonies, so it confirms nothing"
         ));
     }
     let (writes, covered) = (coverage.confirmed_writes, list(&coverage.covered));
-    audit.notes.push(format!(
-        "{span}, and confirms {writes} write(s) of generation(s) {covered}"
-    ));
+    if !covered.is_empty() {
+        audit.notes.push(format!(
+            "{span}, and confirms {writes} write(s) of generation(s) {covered}"
+        ));
+    }
     if !coverage.not_covered.is_empty() {
         let missed = list(&coverage.not_covered);
         audit.notes.push(format!(
@@ -122,6 +137,7 @@ struct Log<'a> {
     records: HashMap<String, Timestamp>,
     /// Those outside kube-system whose writes were passed over.
     service_accounts: BTreeSet<String>,
+    sightings: Sightings,
 }
 
 impl<'a> Log<'a> {
@@ -134,6 +150,7 @@ impl<'a> Log<'a> {
             writes: Vec::new(),
             records: HashMap::new(),
             service_accounts: BTreeSet::new(),
+            sightings: Sightings::default(),
         };
         let mut extent = Extent::default();
         options
@@ -151,6 +168,12 @@ impl<'a> Log<'a> {
 
     fn take(&mut self, write: Write, names: &Names<'_>) {
         let is_bookkeeping = self.is_head_or_record(&write);
+        if names.may_include(&write.place) {
+            self.sightings.note(&write);
+        }
+        if write.verb == Verb::Get {
+            return;
+        }
         if is_bookkeeping && write.verb == Verb::Create {
             let at = self
                 .records
@@ -226,13 +249,22 @@ impl<'a> Seen<'a> {
         windows: &[Window<'_>],
     ) -> Option<String> {
         let (named, swept) = (names.named(&write.place), names.swept(write));
-        if write.verb.deletes() {
+        let has_survived = || {
+            log.sightings.show_survival(write)
+                || named.is_some_and(|id| receipts_show_survival(id, write.at, windows))
+        };
+        // Without a query, a real delete looks the same. The checks below find one that its ceremony explains.
+        if write.claims_dry_run && has_survived() {
+            return None;
+        }
+        let may_count = !write.claims_dry_run || write.lacks_query;
+        if write.verb.deletes() && may_count {
             for id in named.iter().chain(&swept) {
                 self.deleted.entry(id).or_default().push(write.at);
             }
         }
-        if let Some(id) = named {
-            let credits = if log.is_apply(write) {
+        if let Some(id) = named.filter(|_| may_count) {
+            let credits = if write.is_apply_by(&log.manager) {
                 &mut self.applied
             } else {
                 &mut self.disowned
@@ -271,7 +303,9 @@ impl<'a> Seen<'a> {
             && is_during
             && log.is_apply(write)
             && current.has_actor(&write.user);
-        if write.timed_out || creates_home || log.is_controllers(write) {
+        let may_be_our_dry_run =
+            write.lacks_query && write.verb == Verb::Patch && write.has_our_agent();
+        if write.timed_out || may_be_our_dry_run || creates_home || log.is_controllers(write) {
             return None;
         }
         let path = || {
@@ -291,8 +325,14 @@ impl<'a> Seen<'a> {
             _ => return None,
         };
         let when = if is_during { "during" } else { "after" };
+        let doubt = match write.claims_dry_run && !write.lacks_query {
+            true => {
+                "; it says dryRun=All, which a body overrides, and nothing shows that the object outlived it"
+            }
+            false => "",
+        };
         Some(format!(
-            "{subject}: no receipt explains {}, {when} generation {}",
+            "{subject}: no receipt explains {}, {when} generation {}{doubt}",
             describe(write),
             current.receipt.generation
         ))

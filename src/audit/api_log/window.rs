@@ -113,8 +113,8 @@ impl Window<'_> {
 
     /// Whether this ceremony would have sent that request for that object.
     pub fn explains(&self, write: &Write, id: &ObjectId) -> bool {
-        let is_apply = write.verb == Verb::Patch
-            && write.manager == Some(self.receipt.release.field_manager());
+        let is_apply =
+            write.verb == Verb::Patch && write.is_apply_by(&self.receipt.release.field_manager());
         let fits = |settled: &&Settled| match (settled.action, write.verb) {
             (Action::Create | Action::Update | Action::Adopt | Action::Replace, _) if is_apply => {
                 true

@@ -7,7 +7,7 @@ use super::{
     flags::{RunningFlags, load},
 };
 use crate::{
-    cli::{App, Report, ending::OutOrRun, flags::check_can_ask, report::Format},
+    cli::{App, Report, ending::OutOrRun, flags::check_can_ask, output::Format},
     commands::Pinning,
     commands::project::{
         Applying, Earlier, Planned, Planner, Start, Unfinished, finish_unfinished, write_locks,
@@ -166,7 +166,7 @@ fn save(
         differs |= plans.get(place)?.has_changes();
     }
     let page = match app.globals.output {
-        Format::Text => render::combined(plans, options.full)?,
+        Format::Text | Format::Csv => render::combined(plans, options.full)?,
         Format::Markdown => render::combined_comment(plans, options.full)?,
         Format::Json => render::Page::default(),
     };

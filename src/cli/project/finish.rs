@@ -9,7 +9,7 @@ use crate::{
     cli::{
         App, Report,
         flags::check_can_ask,
-        report::{ReceiptCopy, error_json},
+        output::{ReceiptCopy, error_json},
     },
     commands::project::{Applying, Earlier, Start},
     document::{Index, Indexed, Kind, Receipt},

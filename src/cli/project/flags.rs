@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use crate::{
     cli::{App, signals},
     commands::project::Clusters,
-    model::{Code, Error, Result},
+    model::{Code, Error, Release, Result},
     project::{self, Project},
 };
 
@@ -80,4 +80,37 @@ pub fn clusters(app: &App) -> Result<Clusters<'_>> {
         &app.terminal.stop,
         PARALLEL.into(),
     ))
+}
+
+/// A context to look at, and for a project its releases there. Without a name it is the current context.
+pub type Target = (Option<String>, Option<Vec<Release>>);
+
+/// The contexts of `--env`, or else those of `--context`.
+pub fn targets(app: &App, env: &EnvFlag, names: &[String]) -> Result<Vec<Target>> {
+    let Some(environment) = &env.env else {
+        let named: Vec<Target> = (app.globals.contexts.iter())
+            .map(|it| (Some(it.clone()), None))
+            .collect();
+        return Ok(if named.is_empty() {
+            vec![(None, None)]
+        } else {
+            named
+        });
+    };
+    let (project, clusters) = (load(app)?, clusters(app)?);
+    let environment = project.environment(environment)?;
+    project.check_names(environment, names)?;
+    clusters.check(&project, environment)?;
+    let mut targets = Vec::new();
+    for context in &environment.contexts {
+        let releases = context
+            .chosen(names)
+            .into_iter()
+            .map(|spec| clusters.release(&context.name, spec));
+        targets.push((
+            Some(context.name.clone()),
+            Some(releases.collect::<Result<_>>()?),
+        ));
+    }
+    Ok(targets)
 }

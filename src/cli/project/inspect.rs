@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::flags::{clusters, load};
 use crate::{
-    cli::{App, Report, report::error_json},
+    cli::{App, Report, output::error_json},
     cluster::Rights,
     commands::{
         self,

@@ -7,5 +7,5 @@ mod inspect;
 
 pub use change::{Change, change};
 pub use finish::{Saved, apply_saved};
-pub use flags::{EnvFlag, RunningFlags, clusters, load};
+pub use flags::{EnvFlag, RunningFlags, Target, clusters, load, targets};
 pub use inspect::{history, status};

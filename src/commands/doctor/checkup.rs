@@ -17,6 +17,7 @@ pub enum Topic {
     Identity,
     Skew,
     Release,
+    Guard,
     Permissions,
 }
 
@@ -85,6 +86,7 @@ impl Checkup {
             Identity,
             Skew,
             Release,
+            Guard,
             Permissions,
         ];
         let skipped = |name| Check {
@@ -96,7 +98,7 @@ impl Checkup {
         Self(
             topics
                 .into_iter()
-                .filter(|topic| of_release || *topic != Release)
+                .filter(|topic| of_release || ![Release, Guard].contains(topic))
                 .map(skipped)
                 .collect(),
         )

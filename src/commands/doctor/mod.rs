@@ -9,6 +9,7 @@ pub use checkup::{Check, Health};
 use checkup::{Checkup, Problem, Topic};
 use repin::Repin;
 
+use super::guard::{GuardState, guard_state};
 use super::init::skew;
 use crate::{
     cluster::{Rights, Stop},
@@ -55,6 +56,9 @@ pub fn doctor(
             let state = release
                 .as_ref()
                 .and_then(|release| check_release(&mut checkup, &session, release, options.aim));
+            state
+                .iter()
+                .for_each(|state| check_guard(&mut checkup, &session, state));
             let wanted = permissions::Wanted {
                 server: &session.pin.access.server,
                 namespace: &namespace,
@@ -130,6 +134,20 @@ fn check_skew(checkup: &mut Checkup, session: &Session<'_>, repin: &Repin) {
         }
         Err(error) => checkup.fail(Topic::Skew, error),
     }
+}
+
+/// Having no guard is no problem. Having one that does less than it seems to is.
+fn check_guard(checkup: &mut Checkup, session: &Session<'_>, state: &ReleaseState) {
+    let found = match guard_state(session, state) {
+        Ok(found) => found,
+        Err(error) => return checkup.fail(Topic::Guard, error),
+    };
+    let Release { name, namespace } = &state.slot.release;
+    let problem = matches!(found, GuardState::Outdated | GuardState::Edited | GuardState::Unbound).then(|| {
+        Error::finding(Code::Guard, format!("the guard: {}", found.words()))
+            .hint(format!("print it again with `kubectl ceremony guard {name} -n {namespace} --deployer USER`, and apply that"))
+    });
+    checkup.report(Topic::Guard, found.words(), problem.map(Problem::from));
 }
 
 fn check_release(

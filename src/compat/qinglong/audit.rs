@@ -60,6 +60,13 @@ impl Receipts {
             )
             .hint("leave out --api-log"));
         }
+        if options.complete {
+            return Err(Error::input(
+                Code::Usage,
+                "QingLong's receipts are no chain, so none can be complete",
+            )
+            .hint("leave out --complete"));
+        }
         let rests_on = if options.expect.is_some() {
             Basis::ExpectedDigest
         } else {
@@ -98,6 +105,7 @@ impl Receipts {
                     AnyCommand::Ours(_) => not_made_by_command(name, &["schema"]),
                 }));
             audit.receipts.push(Audited {
+                reviewers: Vec::new(),
                 file: name.clone(),
                 digest: receipt.receipt_digest,
                 release: Release {

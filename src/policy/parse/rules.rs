@@ -10,7 +10,7 @@ use super::{
 use crate::{
     document::policy::{
         Absence, ApprovalRules, History, ImageField, ImageRole, ImageRules, LockPlace, ObjectRules,
-        PodSecurity, Policy, SourceRules, Tier,
+        PodSecurity, Policy, ReceiptRules, Requirement, SourceRules, Tier,
     },
     model::{Code, Digest, ObjectRef, Result},
     policy::kinds,
@@ -51,6 +51,7 @@ fn policy(text: &str) -> Read<Policy> {
             .approvals
             .map(|written| approvals(written, &file))
             .transpose()?,
+        receipts: written.receipts.map(receipts).transpose()?,
         requires: assertions::list(written.requires, &file)?,
         checks: assertions::list(written.checks, &file)?,
         absence: written.absence.map(absence).transpose()?,
@@ -187,11 +188,21 @@ fn approvals(
         .map_or(Ok(1), |count| count_from(1, count))?;
     let max_age = written.max_age.map(values::span).transpose()?;
     let text = required(written.signers, "signers", line)?;
-    let signers = Signers::read(&text.value).map_err(|fault| Fault {
-        line: file.line_within(&text, fault.line),
-        ..fault
-    })?;
-    let people = signers.people_allowed(APPROVAL_NAMESPACE);
+    let read = |text: &Text| {
+        Signers::read(&text.value).map_err(|fault| Fault {
+            line: file.line_within(text, fault.line),
+            ..fault
+        })
+    };
+    let people = read(&text)?.people_allowed(APPROVAL_NAMESPACE);
+    written.operators.as_ref().map(read).transpose()?;
+    if written.separate && written.operators.is_none() && people == quorum as usize {
+        return Err(Fault::new(
+            line,
+            "with `separate`, nobody is left to apply once every signer has approved",
+        )
+        .hint("list who applies in `operators`, or add a signer"));
+    }
     if people < quorum as usize {
         let message = format!(
             "`required` is {quorum}, but the number of different people who may approve is {people}"
@@ -205,6 +216,15 @@ fn approvals(
         required: quorum,
         max_age,
         signers: text.value,
+        separate: written.separate,
+        operators: written.operators.map(|it| it.value),
+    })
+}
+
+fn receipts(written: written::Receipts) -> Read<ReceiptRules> {
+    let require = each(written.require, |text| one_of(text, &Requirement::ALL))?;
+    Ok(ReceiptRules {
+        require: require.into_iter().collect(),
     })
 }
 

@@ -18,6 +18,7 @@ pub struct Policy {
     pub objects: Option<Objects>,
     pub images: Option<Images>,
     pub approvals: Option<Located<Approvals>>,
+    pub receipts: Option<Receipts>,
     pub requires: Vec<Located<Assertion>>,
     pub checks: Vec<Located<Assertion>>,
     pub absence: Option<Absence>,
@@ -77,6 +78,15 @@ pub struct Approvals {
     pub required: Option<Text>,
     pub max_age: Option<Text>,
     pub signers: Option<Text>,
+    #[serde(default)]
+    pub separate: bool,
+    pub operators: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Receipts {
+    pub require: Vec<Text>,
 }
 
 #[derive(Default, Deserialize)]

@@ -40,6 +40,8 @@ fn quorum(required: u32, lines: &[(&str, &Key)]) -> Governance {
         .collect();
     Governance {
         approvals: Some(ApprovalRules {
+            separate: false,
+            operators: None,
             required,
             max_age: "1h".parse().ok(),
             signers,

@@ -27,8 +27,14 @@ images:
   ignore: ['example.com/tier:1']
   strict: true
 
+receipts:
+  require: [signature, reason, ticket]
+
 approvals:
   required: 2
+  separate: false
+  operators: |
+    pipeline@example.com FIRST_KEY
   maxAge: 24h
   signers: |
     first@example.com FIRST_KEY

@@ -47,12 +47,21 @@ pub fn source(page: &mut Page, plan: &Plan) {
 pub fn rules(page: &mut Page, plan: &Plan) {
     let (recorded, proposed) = (&plan.recorded_rules, plan.proposed_rules());
     let describe = |rules: &crate::document::policy::Governance| {
-        let approvals = rules
-            .approvals
-            .as_ref()
-            .map(|approvals| format!("{} approval(s)", approvals.required));
+        let approvals = rules.approvals.as_ref().map(|it| {
+            format!(
+                "{} approval(s){}",
+                it.required,
+                if it.separate {
+                    " by others than the operator"
+                } else {
+                    ""
+                }
+            )
+        });
+        let required = rules.receipts.iter().flat_map(|it| &it.require);
         let parts: Vec<String> = approvals
             .into_iter()
+            .chain(required.map(|it| format!("a {it}")))
             .chain(rules.tier.map(|tier| format!("tier {}", word(&tier))))
             .chain(rules.gitops.then(|| "gitops".into()))
             .chain(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 
 /// The real log's events about this lab, once it has caught up.
-fn events(lab: &Lab) -> Vec<Value> {
+pub fn events(lab: &Lab) -> Vec<Value> {
     lab.requests(|| ());
     lab.plane.events(0, &lab.namespace)
 }

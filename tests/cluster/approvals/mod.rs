@@ -1,9 +1,11 @@
 //! Policy, approvals, signed receipts and the audit, end to end.
 
 mod api_log;
+mod cloud_logs;
 mod keys;
 mod quorum;
 mod receipts;
+mod report;
 mod rules;
 
 use std::{fs::File, process::Command};

@@ -28,7 +28,7 @@ fn commands_flags_values_contexts_and_files() {
     lab.write("home/other", contexts);
     let before = tree(&lab.path(""));
     for (line, expected) in [
-        ("re", &["retire", "resume", "rebuild", ":4"][..]),
+        ("re", &["retire", "resume", "rebuild", "report", ":4"][..]),
         ("-n shop ro", &["rollback", ":4"]),
         ("help pr", &["prune", ":4"]),
         ("completion i", &["install", ":4"]),
@@ -60,7 +60,7 @@ fn commands_flags_values_contexts_and_files() {
             ],
         ),
         ("prune --kub", &["--kubeconfig", ":4"]),
-        ("status -o ''", &["json", "markdown", "text", ":4"]),
+        ("status -o ''", &["csv", "json", "markdown", "text", ":4"]),
         ("status --output=j", &["json", ":4"]),
         ("status --context ''", &["lab", ":4"]),
         (
