@@ -64,13 +64,14 @@ impl Documents {
             .into_iter()
             .flat_map(|folder| files_in(&folder).unwrap_or_default());
         let candidates: Vec<Candidate> = files.filter_map(candidate).collect();
-        let places = candidates.iter().enumerate();
         Self {
-            by_digest: places
-                .clone()
+            by_digest: (candidates.iter().enumerate())
                 .map(|(place, it)| (it.digest, place))
                 .collect(),
-            digests: places.map(|(_, it)| (it.path.clone(), it.digest)).collect(),
+            digests: candidates
+                .iter()
+                .map(|it| (it.path.clone(), it.digest))
+                .collect(),
             has_locks: candidates.iter().any(|it| it.claim.schema == Lock::SCHEMA),
             candidates,
             plans_folder: folder.join(PLANS_FOLDER),

@@ -178,7 +178,7 @@ fn list(volume: &Volume, files: &mut BTreeMap<String, Extent>) -> Result<()> {
 
 fn check_entry(name: &str, kind: EntryType, size: u64, count: usize) -> Result<()> {
     let is_plain = |step: &str| !matches!(step, "" | "." | "..");
-    let why = if !kind.is_file() && !(kind.is_dir() && size == 0) {
+    let why = if !(kind.is_file() || kind.is_dir() && size == 0) {
         format!("{name} is a link, or something else than a plain file")
     } else if !name.trim_end_matches('/').split('/').all(is_plain) {
         format!("the name {name} is absolute, or has `.` or `..` in it")

@@ -34,6 +34,9 @@ const CLOCK: [&str; 7] = [
     "htmlDateInZone",
 ];
 
+/// Where each cluster needs a render of its own, keeping them all would only fill the memory.
+const RENDERS_KEPT: usize = 3;
+
 /// With the runs of helm that it took.
 pub(super) type Render = (Gathered, Vec<Step>);
 
@@ -108,10 +111,12 @@ impl ChartInputs {
         render: impl FnOnce() -> Result<Render>,
     ) -> Result<Render> {
         let Some(key) = key else { return render() };
-        let slot = locked(&self.renders)
-            .entry(Digest::of_json(&key))
-            .or_default()
-            .clone();
+        let (key, mut renders) = (Digest::of_json(&key), locked(&self.renders));
+        if renders.len() >= RENDERS_KEPT && !renders.contains_key(&key) {
+            renders.clear();
+        }
+        let slot = renders.entry(key).or_default().clone();
+        drop(renders);
         let mut first = locked(&slot);
         let generates = |(gathered, _): &Render| {
             gathered
