@@ -232,7 +232,7 @@ fn every_program_that_cannot_be_fetched_is_named_before_anything_starts() {
         .unwrap();
     assert_fails(
         &output,
-        "could not be fetched: cargo openssl python3 ssh-keygen.",
+        "could not be fetched: cargo docker-registry openssl python3 ssh-keygen.",
     );
     let output = on_bare_machine("demo", &machine, &present)
         .output()

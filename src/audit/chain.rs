@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path};
 
 use super::{
-    folder::{File, files_in, is_chain_file, number_of},
+    folder::{File, files_in, is_chain_file, number_of, unfinished_file},
     promotion,
     report::{Audit, AuditOptions},
 };
@@ -85,7 +85,13 @@ impl<'a> Chain<'a> {
         let (Some(first), Some((last, _))) = (self.links.first(), self.links.last()) else {
             return problems;
         };
-        let start = first.0;
+        let (start, next) = (first.0, last.saturating_add(1));
+        if self.folder.join(unfinished_file(next)).exists() {
+            problems.push(format!(
+                "generation {next} was unfinished at the last export, and has no receipt here"
+            ));
+            audit.notes.extend(problems.last().cloned());
+        }
         if start > 1 && ends.contains(first) && !options.complete {
             audit.notes.push(format!("the chain starts at generation {start}: earlier receipts were trimmed before the export"));
         } else if start > 1 {

@@ -67,6 +67,11 @@ pub fn number_of(path: &Path) -> Option<u64> {
         .ok()
 }
 
+/// An export makes this empty file for a ceremony that has begun, and has no receipt yet.
+pub fn unfinished_file(generation: u64) -> String {
+    format!("UNFINISHED-{generation:06}")
+}
+
 pub fn is_chain_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| {
         name.to_string_lossy()

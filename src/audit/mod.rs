@@ -18,7 +18,9 @@ mod trimmed;
 pub use check::{audit, trails};
 pub use command::{ApplyCommand, not_made_by_command};
 pub use exports::Exports;
-pub use folder::{CHAIN_FILE, PLANS_FOLDER, REVIEWS_FOLDER, SUMMARIES_FOLDER, exports_in};
+pub use folder::{
+    CHAIN_FILE, PLANS_FOLDER, REVIEWS_FOLDER, SUMMARIES_FOLDER, exports_in, unfinished_file,
+};
 pub use report::{Audit, AuditOptions, Audited, Basis};
 pub use rows::{Attention, Ceremony, Period, Row, rows};
 pub use trail::{Entry, Evidence, Trail};

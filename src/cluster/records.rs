@@ -246,6 +246,28 @@ impl Cluster {
         }))
     }
 
+    /// The releases in `namespace`, or everywhere when that is empty. One whose head was deleted still has its receipts.
+    pub fn recorded_releases(&self, namespace: &str) -> Result<Vec<Release>> {
+        let labels = format!("{RECORD_LABEL} in (head,{})", Receipt::NOUN);
+        let listing = Listing {
+            metadata_only: true,
+            labels: Some(&labels),
+            ..Listing::default()
+        };
+        let listed = self.list(&Resource::configmaps(), namespace, listing)?;
+        let release = |stored: &Value| {
+            Release::new(
+                Release::name_in(stored.name())?,
+                stored.text("/metadata/namespace"),
+            )
+            .ok()
+        };
+        let mut releases: Vec<Release> = listed.iter().filter_map(release).collect();
+        releases.sort_by_key(ToString::to_string);
+        releases.dedup();
+        Ok(releases)
+    }
+
     /// Every chunk of the release's intents and receipts.
     pub fn records(&self, release: &Release) -> Result<Vec<RecordInfo>> {
         self.chunks(release, [RecordKind::Intent, RecordKind::Receipt])

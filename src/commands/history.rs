@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::{
-    audit::{CHAIN_FILE, PLANS_FOLDER, REVIEWS_FOLDER, SUMMARIES_FOLDER},
+    audit::{CHAIN_FILE, PLANS_FOLDER, REVIEWS_FOLDER, SUMMARIES_FOLDER, unfinished_file},
     document::{Generation, Plan, Receipt, Stored, encode},
     engine::{
         Session, fetch, fork,
@@ -61,6 +61,11 @@ pub fn history(
             record_ends(folder, first, exported.next_back().unwrap_or(first))?;
         }
         warn_of_summaries(session, &listed);
+        if state.head().is_some_and(|head| head.holder.is_some()) {
+            let generation = state.base().generation.saturating_add(1);
+            put(&folder.join(unfinished_file(generation)), b"")?;
+            session.observer.warn(&format!("generation {generation} of {release} is unfinished, and has no receipt to export yet"));
+        }
     }
     if plans_are_forbidden {
         session.observer.warn("some plans were not exported: you may not read the Secrets in which the cluster keeps them");

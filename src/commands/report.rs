@@ -23,16 +23,26 @@ impl Scope {
             Self::Named(release) => Ok(vec![release.clone()]),
             Self::OfProject(releases) => Ok(releases.clone()),
             Self::Namespace(namespace) => {
-                let heads = session
+                let releases = session
                     .cluster
-                    .heads(namespace)
+                    .recorded_releases(namespace)
                     .map_err(|error| match error.code {
                         Code::Forbidden if namespace.is_empty() => {
                             error.hint("ask for that permission, or name one namespace with -n")
                         }
                         _ => error,
                     })?;
-                Ok(heads.into_iter().map(|slot| slot.release).collect())
+                if releases.is_empty()
+                    && !namespace.is_empty()
+                    && session.cluster.lacks_namespace(namespace)
+                {
+                    return Err(Error::refused(
+                        Code::NoNamespace,
+                        format!("there is no namespace {namespace}"),
+                    )
+                    .hint("check -n and --context"));
+                }
+                Ok(releases)
             }
         }
     }

@@ -95,6 +95,17 @@ pub fn authorise(
     })
 }
 
+/// Who has signed `approvals`, each of which must be valid under some of `rules`. They need not be enough.
+pub fn genuine_approvers(
+    rules: &[&Governance],
+    subject: &Digest,
+    approvals: &[Approval],
+    now: Timestamp,
+) -> Result<Vec<Signer>> {
+    let (break_glass, no_wait) = (true, false);
+    Ok(authorise(rules, subject, approvals, now, break_glass, no_wait)?.approvers)
+}
+
 /// The rules for the next ceremony. One that did not meet the recorded rules can add to them, but change none.
 pub fn carried_forward(recorded: &Governance, new: &Governance, waived: bool) -> Governance {
     if !waived {

@@ -124,11 +124,15 @@ impl Guard {
         let own: Vec<String> = own
             .map(|it| format!("system:serviceaccount:{it}:"))
             .collect();
-        let is_from_elsewhere = format!(
-            "{user}.startsWith('system:serviceaccount:') && !{}.exists(prefix, {user}.startsWith(prefix)) && \
-             !{user}.startsWith('system:serviceaccount:' + (request.?namespace.orValue('') == 'kube-system' ? '' : request.?namespace.orValue('')) + ':')",
-            list(&own)
+        let is_a_service_account = format!("{user}.startsWith('system:serviceaccount:')");
+        let is_the_release_s = format!("{}.exists(prefix, {user}.startsWith(prefix))", list(&own));
+        // The release may have got this namespace since the guard was printed.
+        let place = "request.?namespace.orValue('')";
+        let is_local = format!(
+            "{place} != 'kube-system' && {user}.startsWith('system:serviceaccount:' + {place} + ':')"
         );
+        let is_from_elsewhere =
+            format!("{is_a_service_account} && !{is_the_release_s} && !({is_local})");
         let is_controller = format!(
             "{user} in {} || {user}.startsWith('system:node:') || ({is_from_elsewhere} && !({}))",
             list(&users),
@@ -202,16 +206,29 @@ impl Guard {
                 ),
             ),
             ("isDeployer", self.is_deployer()),
-            // A ceremony names its field manager or none, and deletes by uid; kubectl does neither. Stored locks are purged by hand.
+            // The server itself adds a uid to the delete of a Namespace or a CRD. Stored locks are purged by hand.
             (
-                "isLikeACeremony",
+                "deletesLikeACeremony",
+                "request.options.?preconditions.?resourceVersion.hasValue() || variables.isItsRecord && \
+                 (request.options.?preconditions.?uid.hasValue() || request.resource.resource == 'secrets')".into(),
+            ),
+            (
+                "onlyMovesOwnership",
+                "oldObject != null && size(object) == size(oldObject) && \
+                 object.all(key, key == 'metadata' || key in oldObject && object[key] == oldObject[key]) && \
+                 size(object.metadata) <= size(oldObject.metadata) && \
+                 oldObject.metadata.all(key, key == 'managedFields' || key in object.metadata && object.metadata[key] == oldObject.metadata[key])".into(),
+            ),
+            // A ceremony names its field manager, except for its records and when it moves ownership.
+            (
+                "writesLikeACeremony",
                 format!(
-                    "request.operation == 'DELETE' \
-                     ? request.options.?preconditions.?uid.hasValue() || variables.isItsRecord && request.resource.resource == 'secrets' \
-                     : !variables.isScale && request.options.?fieldManager.orValue('{0}').startsWith('{0}')",
+                    "request.options.?fieldManager.hasValue() ? request.options.fieldManager.startsWith('{}') \
+                     : variables.isItsRecord || variables.onlyMovesOwnership",
                     Release::MANAGER_PREFIX
                 ),
             ),
+            ("isLikeACeremony", "request.operation == 'DELETE' ? variables.deletesLikeACeremony : variables.writesLikeACeremony".into()),
         ]
     }
 }

@@ -73,6 +73,10 @@ impl People {
             .map(|(signer, _)| signer)
     }
 
+    pub fn knows(&self, key: &KeyData) -> bool {
+        self.0.person(key).is_some()
+    }
+
     /// How many different people among `approvers` hold none of the keys in `operators`.
     pub fn count_others(&self, approvers: &[KeyData], operators: &[&KeyData]) -> usize {
         let excluded: Vec<usize> = operators
@@ -149,7 +153,7 @@ pub fn check_separate(
                 "approvals: {others} of the {required} required, since whoever applies a plan does not count as its approver (policy approvals.separate)"
             );
             return Err(Error::refused(Code::Approvals, message).hint(
-                "get an approval from somebody else, or have somebody who did not approve run this",
+                "have somebody who did not approve run this; before it begins, one more approval will do too",
             ));
         }
     }

@@ -4,17 +4,21 @@ use jiff::Timestamp;
 use ssh_key::public::KeyData;
 
 use super::{
-    authorise::authorise,
+    authorise::genuine_approvers,
     operator::{People, approving_keys},
 };
 use crate::{
-    document::{Receipt, approval::Approval, policy::Governance},
+    document::{
+        Receipt,
+        approval::Approval,
+        policy::{ApprovalRules, Governance},
+    },
     model::{Code, Digest, Error, Result},
-    signing,
+    signing::{self, APPROVAL_NAMESPACE, Signers},
 };
 
-/// Returns the reviewers. They are as many, and the same people, as could have approved the ceremony beforehand, but never
-/// whoever signed its receipt. If only a summary is left of that, its rules are unknown, and any other key will do.
+/// Returns the reviewers: people who could have approved the ceremony beforehand, and did not run it.
+/// If only a summary is left of the receipt, its rules are unknown, and any key will do.
 pub fn weigh_review(
     digest: Digest,
     receipt: Option<&Receipt>,
@@ -23,31 +27,51 @@ pub fn weigh_review(
     at: Timestamp,
 ) -> Result<Vec<String>> {
     let granted = receipt.map(|it| &it.authorisation);
-    let rules: Vec<Governance> = (granted.iter())
+    let rules: Vec<&Governance> = granted
+        .iter()
         .flat_map(|it| [&it.recorded_rules, &it.proposed_rules])
-        .map(|it| Governance {
-            approvals: it.approvals.clone(),
-            ..Governance::default()
-        })
         .collect();
-    let mut reviewers = authorise(&Vec::from_iter(&rules), &digest, approvals, at, false, false)
-        .map_err(|error| error.hint("have the receipt signed with `kubectl ceremony approve RECEIPT`, and pass each file with --approval"))?
-        .approvers;
-    reviewers.retain(|it| signer.is_none_or(|key| signing::fingerprint(key) != it.fingerprint));
-    let mut is_enough = !reviewers.is_empty();
+    let applier = granted.and_then(|it| signing::parse_key(it.applier.as_ref()?));
+    let operators: Vec<&KeyData> = applier.iter().chain(signer).collect();
+
+    let mut reviewers = genuine_approvers(&rules, &digest, approvals, at)?;
+    reviewers.retain(|it| {
+        operators
+            .iter()
+            .all(|key| signing::fingerprint(key) != it.fingerprint)
+    });
+    let mut counts = vec![(reviewers.len(), 1)];
     for rules in rules.iter().filter_map(|it| it.approvals.as_ref()) {
-        let others = People::of(rules)?.count_others(
-            &approving_keys(rules, approvals, at)?,
-            &Vec::from_iter(signer),
-        );
-        is_enough &= others >= rules.required as usize;
+        let people = People::of(rules)?;
+        let given = people.count_others(&approving_keys(rules, approvals, at)?, &operators);
+        // Where no listed key says who began it, any one reviewer may be that person.
+        let first = applier.as_ref().or(signer);
+        let is_anonymous = rules.separate && first.is_none_or(|key| !people.knows(key));
+        let everybody = people.count_others(&listed_approvers(rules)?, &operators);
+        counts.push((
+            given,
+            (rules.required as usize + usize::from(is_anonymous))
+                .min(everybody)
+                .max(1),
+        ));
     }
-    if !is_enough {
-        return Err(Error::refused(
-            Code::Approvals,
-            "too few have reviewed it: whoever broke the glass does not count",
-        )
-        .hint("have somebody else sign the receipt with `kubectl ceremony approve RECEIPT`"));
+    if let Some((given, needed)) = counts
+        .into_iter()
+        .filter(|(given, needed)| given < needed)
+        .max_by_key(|(_, needed)| *needed)
+    {
+        let message = format!(
+            "reviews: {given} of the {needed} required; whoever broke the glass does not count"
+        );
+        return Err(Error::refused(Code::Approvals, message)
+            .hint("have others sign the receipt with `kubectl ceremony approve RECEIPT`, and pass each file with --approval"));
     }
     Ok(reviewers.iter().map(ToString::to_string).collect())
+}
+
+fn listed_approvers(rules: &ApprovalRules) -> Result<Vec<KeyData>> {
+    Ok(
+        Signers::parse("approvals.signers", rules.signers.as_bytes())?
+            .keys_allowed(APPROVAL_NAMESPACE),
+    )
 }

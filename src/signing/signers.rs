@@ -144,6 +144,14 @@ impl Signers {
             .hint("have one of the allowed signers sign, with a valid key"))
     }
 
+    pub fn keys_allowed(&self, namespace: &str) -> Vec<KeyData> {
+        let allowed = self
+            .lines
+            .iter()
+            .filter(|line| line.options.allows(namespace));
+        allowed.map(|line| line.key.clone()).collect()
+    }
+
     /// How many different people could sign in this namespace.
     pub fn people_allowed(&self, namespace: &str) -> usize {
         let allowed = self

@@ -32,6 +32,7 @@ fn state(lab: &Lab) -> serde_json::Value {
 #[test]
 fn each_write_outside_a_ceremony_is_denied_and_nothing_else_is() {
     let lab = deployed();
+    lab.deploy(&app("0"), "").exits(0);
     let namespace = &lab.namespace;
     let _guard = lab.guard(&format!(
         "--controller system:serviceaccount:{namespace}:operator --break-glass-group on-call"
@@ -81,6 +82,12 @@ fn each_write_outside_a_ceremony_is_denied_and_nothing_else_is() {
                 .exits(1)
                 .says("ceremony-guard");
         }
+    }
+    // These name no field manager, or get a precondition from the server.
+    for line in ["rollout undo deployment web", denied[16]] {
+        lab.try_kubectl(&format!("{line} {deployer}"))
+            .exits(1)
+            .says("ceremony-guard");
     }
     // Nor is a ceremony open to whoever is no deployer.
     let other = lab.elsewhere();

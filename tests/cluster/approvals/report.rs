@@ -313,6 +313,8 @@ fn what_a_receipt_must_have_is_asked_for_before_the_first_write_and_outlives_its
         lab.refuses(line, "policy").says("3 problems");
     }
     lab.kubectl("delete cm ceremony-web");
+    lab.run("report").exits(3).says("rebuild");
+    lab.run("report -n misspelt").exits(3).says("no namespace");
     lab.refuses("rebuild web --reason lost", "policy");
     lab.ok(&format!("rebuild web {}", flags.join(" ")));
     lab.ok("history web --export evidence");
@@ -419,4 +421,64 @@ fn every_release_is_exported_into_one_folder_that_grows() {
     assert!(found.iter().any(
         |row| row["attention"] == "gap" && row["problem"] == "nothing is left of generation 2"
     ));
+}
+
+#[test]
+fn a_break_glass_by_an_unknown_key_needs_one_more_reviewer_and_a_resume_hides_nobody() {
+    let lab = Lab::new();
+    let waiting = "checks: [{object: cm/go-ahead, exists: true, eventually: true}]";
+    let rules = policy(
+        &lab,
+        &format!(
+            "{}  separate: true\n{waiting}",
+            quorum_of(&lab, 1, &["ann", "bob", "cy"])
+        ),
+    );
+    let settle = |receipt: &str, keys: &[&str]| {
+        let plan_like = approved(&lab, receipt, keys);
+        lab.run(&format!(
+            "settle web{}",
+            plan_like.split_once(" --yes").unwrap().1
+        ))
+    };
+    lab.kubectl("create cm go-ahead");
+    signer(&lab, "stranger", "throwaway");
+    lab.deploy(
+        &configmap("a", "1"),
+        &format!("{rules} --break-glass outage --sign-key throwaway --receipt 1.json"),
+    )
+    .exits(0);
+    settle("1.json", &["ann"])
+        .exits(3)
+        .says("1 of the 2 required");
+    settle("1.json", &["ann", "bob"]).exits(0);
+
+    lab.kubectl("delete cm go-ahead");
+    lab.write("app.yaml", configmap("a", "2"));
+    let running = lab.start(&format!(
+        "deploy web -f app.yaml --yes {rules} --break-glass outage --sign-key ann"
+    ));
+    wait_until("it has written", || lab.get("cm/a")["data"]["key"] == "2");
+    running.signal(Signal::SIGKILL);
+    running.wait();
+    lab.ok("history web --export evidence")
+        .says("is unfinished");
+    assert_eq!(rows(&lab, "evidence")[0]["attention"], "gap");
+    lab.kubectl("create cm go-ahead");
+    lab.ok("resume web --sign-key bob --receipt 2.json");
+    settle("2.json", &["ann", "bob"]).exits(3);
+    settle("2.json", &["cy"]).exits(0);
+}
+
+#[test]
+fn a_quorum_that_includes_whoever_broke_the_glass_is_met_by_all_the_others() {
+    let lab = Lab::new();
+    let rules = policy(&lab, &quorum_of(&lab, 2, &["ann", "bob"]));
+    lab.deploy(
+        &configmap("a", "1"),
+        &format!("{rules} --break-glass outage --sign-key ann --receipt 1.json"),
+    )
+    .exits(0);
+    lab.ok("approve 1.json --key bob --out review --yes");
+    lab.ok("settle web --approval review");
 }
