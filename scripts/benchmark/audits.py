@@ -3,6 +3,7 @@
 import hashlib
 import json
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,8 @@ def two_real_generations(lab: Lab, program: str) -> list[tuple[Document, Documen
     return generations
 
 
-def sign(lab: Lab, key: str, purpose: str, message: bytes) -> str:
-    command = ["ssh-keygen", "-q", "-Y", "sign", "-f", str(lab.folder / key), "-n", f"kubectl-ceremony-{purpose}"]
-    return subprocess.check_output(command, input=message).decode()
+def sign_command(lab: Lab, key: str, purpose: str) -> list[str]:
+    return ["ssh-keygen", "-q", "-Y", "sign", "-f", str(lab.folder / key), "-n", f"kubectl-ceremony-{purpose}"]
 
 
 def write_chain(lab: Lab, folder: Path, length: int, real: list[tuple[Document, Document]]) -> None:
@@ -63,14 +63,15 @@ def write_chain(lab: Lab, folder: Path, length: int, real: list[tuple[Document, 
         approval["plan"] = receipt["plan"]["digest"] = digest(encoded(plan))
         statement = {key: value for key, value in approval.items() if key != "signature"}
         compact = json.dumps(statement, sort_keys=True, separators=(",", ":"))
-        approval["signature"] = sign(lab, "approver", "approval", compact.encode())
+        approval["signature"] = subprocess.check_output(sign_command(lab, "approver", "approval"), input=compact, text=True)
         receipt.update(generation=generation, previous=previous, seal=f"sha256:{'0' * 64}")
         receipt["seal"] = digest(encoded(receipt))
         name, data = f"{generation:06}.json", encoded(receipt)
         (folder / "plans" / name).write_bytes(encoded(plan))
         (folder / name).write_bytes(data)
-        (folder / f"{name}.sig").write_text(sign(lab, "operator", "receipt", data))
         previous = digest(data)
+    receipts = [path.name for path in folder.glob("*.json")]
+    subprocess.run([*sign_command(lab, "operator", "receipt"), *receipts], cwd=folder, check=True)
 
 
 def measure(program: str, runs: int) -> str:
@@ -79,6 +80,7 @@ def measure(program: str, runs: int) -> str:
         real = two_real_generations(lab, program)
         for releases in (100, 1):
             folder = lab.folder / f"evidence-{releases}"
+            print(f"signing {RECEIPTS:,} receipts of {releases} release(s)", file=sys.stderr)
             for index in range(releases):
                 write_chain(lab, folder / f"app-{index}", RECEIPTS // releases, real)
             for verb, key in (("audit", "receipts"), ("report", "rows")):

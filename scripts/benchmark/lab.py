@@ -32,6 +32,7 @@ class Cost:
     control_plane_cpu: float = 0
     # Why a peer could not do the work. It then has no figures.
     failure: str = ""
+    printed: str = ""
 
 
 def status_mib(pid: int, field: str) -> float:
@@ -120,7 +121,7 @@ class Lab:
         with (self.cluster / "audit.log").open("rb") as log:
             log.seek(0, os.SEEK_END)
             for command in commands:
-                self.run(command, cost)
+                cost.printed += self.run(command, cost)
             after = os.times()
             cost.tool_cpu = after.children_user + after.children_system - before.children_user - before.children_system
             self.await_quiet()
@@ -144,17 +145,22 @@ class Lab:
         raise Failed("the control plane was still busy after 10 minutes")
 
     @contextlib.contextmanager
+    def in_background(self, command: Command) -> Iterator[subprocess.Popen[str]]:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+            try:
+                yield child
+            finally:
+                child.kill()
+
+    @contextlib.contextmanager
     def slow_link(self, milliseconds: int) -> Iterator[None]:
         port = (self.cluster / "settings").read_text().split()[1]
         command = [sys.executable, str(HERE / "slow_link.py"), port, str(milliseconds)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as link:
-            try:
-                near = link.stdout.readline().strip() if link.stdout else ""
-                config = (self.cluster / "kubeconfig").read_text().replace(f":{port}\n", f":{near}\n")
-                self.environment["KUBECONFIG"] = self.file("kubeconfig-slow", config)
-                yield
-            finally:
-                link.kill()
+        with self.in_background(command) as link:
+            near = link.stdout.readline().strip() if link.stdout else ""
+            config = (self.cluster / "kubeconfig").read_text().replace(f":{port}\n", f":{near}\n")
+            self.environment["KUBECONFIG"] = self.file("kubeconfig-slow", config)
+            yield
 
 
 @contextlib.contextmanager

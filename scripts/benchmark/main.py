@@ -1,4 +1,4 @@
-"""Runs the scenarios in rounds. The tools take turns at going first."""
+"""Runs the scenarios in rounds. Every other round takes the tools in the opposite order."""
 
 import argparse
 import functools
@@ -13,11 +13,13 @@ from pathlib import Path
 
 import audits
 import bundles
+import charts
 import projects
 import report
 import scenarios
 from lab import Failed
 from tools import (
+    BareInstall,
     Ceremony,
     Helm,
     Kubectl,
@@ -45,6 +47,7 @@ OF_THEIR_OWN = ("project", "plans", "bundle", "audit")
 def arguments() -> argparse.Namespace:
     known = {name: scenario.__doc__ for name, scenario in SYNTHETIC.items()}
     known["published"] = "read and install the release that --published names"
+    known["charts"] = "install and upgrade each chart in the folder that --charts names, against Helm"
     known["project"] = "install 8 charts on each of 3 clusters and change one, against helmfile"
     known["plans"] = "the memory that planning 50 charts for 20 contexts takes"
     known["bundle"] = "carry 2 GB of images from one registry to another, against oras"
@@ -58,7 +61,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, help="rounds of each scenario (3, or 4 with --baseline)")
     parser.add_argument("--size", type=int, default=1000, help="objects in the synthetic release (1000)")
     parser.add_argument("--published", type=Path, metavar="FILE", help="a release in one .yaml or .yaml.gz file")
-    parser.add_argument("--without", choices=["helm"], help="leave a peer out")
+    parser.add_argument("--charts", type=Path, metavar="FOLDER", help="two versions of each, as CHART-VERSION.tgz")
+    parser.add_argument("--without", choices=["helm", "kubectl"], action="append", default=[], help="leave a peer out")
     chosen = parser.parse_args()
     if unknown := set(chosen.scenario) - set(known):
         parser.error(f"there is no scenario {min(unknown)}: choose from {', '.join(known)}")
@@ -69,14 +73,17 @@ def arguments() -> argparse.Namespace:
         chosen.runs = 4 if chosen.baseline else 3
     if chosen.runs < 1:
         parser.error("--runs must be 1 or more")
-    if "published" in chosen.scenario and not chosen.published:
-        parser.error("the scenario `published` needs --published FILE")
+    inputs = {"published": chosen.published, "charts": chosen.charts}
+    for name, given in inputs.items():
+        if name in chosen.scenario and not given:
+            parser.error(f"the scenario `{name}` needs --{name}")
+    if chosen.charts and (chosen.baseline or "helm" in chosen.without):
+        parser.error("--charts compares with Helm, so it goes with neither --baseline nor --without helm")
     if (chosen.baseline or chosen.without) and set(chosen.scenario) & set(OF_THEIR_OWN):
         parser.error(f"the scenarios {', '.join(OF_THEIR_OWN)} go with neither --baseline nor --without")
     left_out = OF_THEIR_OWN if chosen.baseline or chosen.without else ()
     chosen.scenario = chosen.scenario or [name for name in known if name not in left_out]
-    if chosen.published and "published" not in chosen.scenario:
-        chosen.scenario.append("published")
+    chosen.scenario += [name for name, given in inputs.items() if given and name not in chosen.scenario]
     return chosen
 
 
@@ -98,9 +105,11 @@ def main() -> None:
     chosen = arguments()
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    with_helm = not chosen.without and not chosen.baseline
+    with_helm = "helm" not in chosen.without and not chosen.baseline
     find_programs(with_helm)
-    peers: list[Tool] = [Ceremony("baseline", baseline(chosen.baseline))] if chosen.baseline else [Kubectl()]
+    peers: list[Tool] = [Ceremony("baseline", baseline(chosen.baseline))] if chosen.baseline else [BareInstall()]
+    if not chosen.baseline and "kubectl" not in chosen.without:
+        peers.append(Kubectl())
     if with_helm:
         peers.append(Helm())
     ours = Ceremony("ceremony", this_checkout())
@@ -108,14 +117,15 @@ def main() -> None:
     available: dict[str, Scenario] = {name: functools.partial(run, size=chosen.size) for name, run in SYNTHETIC.items()}
     if chosen.published:
         available["published"] = published(chosen.published)
+    if chosen.charts:
+        available["charts"] = functools.partial(charts.install_and_upgrade, charts=charts.versions_in(chosen.charts))
     compared = f"; baseline {chosen.baseline}" if chosen.baseline else ""
     print(f"{machine(ours.program, with_helm)}{compared}; {chosen.runs} run(s) each\n", flush=True)
     results: report.Results = {}
     try:
         for scenario in (available[name] for name in chosen.scenario if name in available):
             for run in range(chosen.runs):
-                first = run % len(tools)
-                for work, tool, cost in scenario(tools[first:] + tools[:first]):
+                for work, tool, cost in scenario(tools[::-1] if run % 2 else tools):
                     outcome = cost.failure or f"{cost.seconds:.2f} s"
                     print(f"run {run + 1}: {work}: {tool} {outcome}", file=sys.stderr)
                     results.setdefault(work, {}).setdefault(tool, []).append(cost)
@@ -132,6 +142,8 @@ def main() -> None:
         print(f"\n{bundles.compare(ours.program, chosen.runs)}", flush=True)
     if "published" in chosen.scenario and not chosen.published:
         print("\nNo published release was measured: name one with --published FILE.")
+    if "charts" in chosen.scenario and not chosen.charts:
+        print("\nNo published chart was measured: name their folder with --charts FOLDER.")
 
 
 try:

@@ -7,23 +7,30 @@ from lab import Cost
 
 Results = dict[str, dict[str, list[Cost]]]
 
-# The most that our median may be, as a multiple of kubectl's.
+# By work and peer, the most that our median may be as a multiple of the peer's.
 TARGETS = {
-    "install 1,000": 0.8,
-    "change 1% of 1,000": 0.3,
-    "install 1,000, 20 ms link": 0.3,
-    "change 1% of 1,000, 20 ms link": 0.1,
-    "install 10": 2,
-    "verify 1,000": 0.2,
-    "read kube-prometheus offline": 0.5,
+    ("install 1,000", "bare-install"): 1.1,
+    ("install 1,000, 20 ms link", "bare-install"): 1.1,
+    ("change 1% of 1,000", "kubectl"): 0.17,
+    ("change 1% of 1,000, 20 ms link", "kubectl"): 0.06,
+    ("verify 1,000", "kubectl"): 0.2,
+    ("read kube-prometheus offline", "kubectl"): 0.5,
+    ("install 10", "helm"): 1.0,
+    ("install 10, 80 ms link", "helm"): 0.6,
+    ("retire 1,000", "helm"): 1.0,
+    **{
+        (f"{work} {chart}", "helm"): target
+        for work in ("install", "upgrade")
+        for chart, target in (("kube-prometheus-stack", 0.7), ("podinfo", 1.0), ("postgresql", 1.0))
+    },
 }
-GROWTH_TARGET = 12
-MEMORY_TARGET_MIB = 400
+CPU_GROWTH_TARGET = 10
+MEMORY_TARGET_MIB = 300
 COLUMNS = [
     "Work",
     "Tool",
     "Median s (range)",
-    "Ratio to kubectl",
+    "Ours to this",
     "Target",
     "Requests",
     "CPU s, tool / control plane",
@@ -56,8 +63,8 @@ def row(work: str, tool: str, by_tool: dict[str, list[Cost]]) -> list[str]:
     if failure := next((cost.failure for cost in costs if cost.failure), None):
         return [work, tool, f"failed: {failure}", *[""] * (len(COLUMNS) - 3)]
     times = [cost.seconds for cost in costs]
-    ratio = seconds(costs) / seconds(by_tool["kubectl"]) if "kubectl" in by_tool else None
-    target = TARGETS.get(work) if tool == "ceremony" else None
+    ratio = seconds(by_tool["ceremony"]) / seconds(costs) if "ceremony" in by_tool and tool != "ceremony" else None
+    target = TARGETS.get((work, tool))
     return [
         work,
         tool,
@@ -105,9 +112,10 @@ def table(results: Results) -> str:
     lines = [markdown(COLUMNS, rows)]
     if "install 2,000" in results and "install 20,000" in results:
         small, large = (results[f"install {count}"]["ceremony"] for count in ("2,000", "20,000"))
-        growth, peak = seconds(large) / seconds(small), max(cost.own_mib for cost in large)
+        growth = median(cost.tool_cpu for cost in large) / median(cost.tool_cpu for cost in small)
+        peak = max(cost.own_mib for cost in large)
         lines.append(
-            f"\n20,000 objects take {growth:.1f} times as long as 2,000 (target {against(growth, GROWTH_TARGET)}), "
+            f"\n20,000 objects take {growth:.1f} times the CPU of 2,000 (target {against(growth, CPU_GROWTH_TARGET)}), "
             f"in {peak:.0f} MiB (target {against(peak, MEMORY_TARGET_MIB)})."
         )
     return "\n".join(lines)

@@ -5,15 +5,20 @@ from collections.abc import Iterator, Sequence
 
 import synthetic
 from lab import Command, Cost, Failed, Lab, fresh_lab
-from tools import Ceremony, HastyKubectl, Helm, Kubectl, Tool, kubectl
+from tools import BareInstall, Ceremony, Helm, Kubectl, Tool, kubectl
 
 Measured = Iterator[tuple[str, str, Cost]]
 KINDS = "serviceaccounts,configmaps,secrets,services,deployments"
 SLOW_LINK_MS = 20
+DISTANT_LINK_MS = 80
 
 
 def plugins(tools: Sequence[Tool]) -> list[Ceremony]:
     return [tool for tool in tools if isinstance(tool, Ceremony)]
+
+
+def full_tools(tools: Sequence[Tool]) -> list[Tool]:
+    return [tool for tool in tools if not isinstance(tool, BareInstall)]
 
 
 @contextlib.contextmanager
@@ -30,7 +35,10 @@ def warm_lab(tools: Sequence[Tool], link_milliseconds: int = 0) -> Iterator[Lab]
 
 def measure(lab: Lab, work: str, tool: Tool, commands: Sequence[Command]) -> Measured:
     if commands:
-        yield work, tool.name, lab.measure(commands)
+        cost = lab.measure(commands)
+        if isinstance(tool, BareInstall):
+            cost.seconds = float(cost.printed)
+        yield work, tool.name, cost
 
 
 def expect(lab: Lab, namespace: str, revision: int, count: int) -> None:
@@ -48,6 +56,8 @@ def install(lab: Lab, work: str, tool: Tool, namespace: str, count: int, wait: b
 
 def install_and_upgrade(lab: Lab, tool: Tool, size: int, suffix: str) -> Measured:
     yield from install(lab, f"install {size:,}{suffix}", tool, tool.name, size)
+    if isinstance(tool, BareInstall):
+        return
     changed = synthetic.release(size, tool.name, revision=2, changed_percent=1)
     yield from measure(lab, f"change 1% of {size:,}{suffix}", tool, tool.deploy(lab, tool.name, changed, wait=True))
     expect(lab, tool.name, 2, size // 100)
@@ -70,18 +80,17 @@ def remote(tools: Sequence[Tool], size: int) -> Measured:
 
 
 def small(tools: Sequence[Tool], size: int) -> Measured:
-    """install 10 objects, whatever --size says"""
-    with warm_lab(tools) as lab:
-        for tool in tools:
-            yield from install(lab, "install 10", tool, tool.name, 10)
+    """install 10 objects, whatever --size says, on loopback and over a distant link"""
+    for milliseconds, suffix in ((0, ""), (DISTANT_LINK_MS, f", {DISTANT_LINK_MS} ms link")):
+        with warm_lab(tools, milliseconds) as lab:
+            for tool in full_tools(tools):
+                yield from install(lab, f"install 10{suffix}", tool, tool.name, 10)
 
 
 def retire(tools: Sequence[Tool], size: int) -> Measured:
     """delete every object"""
-    if any(isinstance(tool, Kubectl) for tool in tools):
-        tools = [*tools, HastyKubectl()]
     with warm_lab(tools) as lab:
-        for index, tool in enumerate(tools):
+        for index, tool in enumerate(full_tools(tools)):
             namespace = f"going-{index}"
             manifests = synthetic.release(size, namespace)
             lab.run(kubectl("create", "namespace", namespace))
@@ -101,7 +110,7 @@ def scale(tools: Sequence[Tool], size: int) -> Measured:
 
 def published(tools: Sequence[Tool], name: str, manifests: str) -> Measured:
     """Its objects are cluster-wide, so each tool has a cluster. No pod runs there, so none is waited for."""
-    for tool in tools:
+    for tool in full_tools(tools):
         with warm_lab([tool]) as lab:
             yield from measure(lab, f"read {name} offline", tool, tool.read(lab, manifests))
             try:

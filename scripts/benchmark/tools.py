@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 from typing import Protocol
 
@@ -76,6 +77,10 @@ class Ceremony:
         waiting = [] if wait else ["--no-wait"]
         return [self.command(lab, "deploy", "app", "-n", namespace, "-f", source, "--yes", *waiting)]
 
+    def deploy_chart(self, lab: Lab, namespace: str, chart: Path) -> Command:
+        as_helm_would = ["--retire-removed", "--keep-generated"]
+        return self.command(lab, "deploy", "app", "-n", namespace, "--chart", str(chart), *as_helm_would, "--yes")
+
     def compare(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
         return [self.command(lab, "verify", "app", "-n", namespace)]
 
@@ -109,20 +114,30 @@ class Kubectl:
         return [kubectl("diff", "--server-side", "-f", lab.file("release.yaml", manifests))]
 
     def remove(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
-        return [kubectl("delete", "-f", lab.file("release.yaml", manifests))]
+        """It would wait for the deleted objects at five requests a second, which says nothing about the deletes."""
+        return [kubectl("delete", "--wait=false", "-f", lab.file("release.yaml", manifests))]
 
     def read(self, lab: Lab, manifests: str) -> list[Command]:
         source = lab.file("release.yaml", manifests)
         return [kubectl("patch", "--local", "--type=merge", "-p", "{}", "-o", "json", "-f", source)]
 
 
-class HastyKubectl(Kubectl):
-    """kubectl waits for deleted objects at five requests a second. This one shows the deletes alone."""
+class BareInstall:
+    """A script that does the least that an install must do. It times itself."""
 
-    name = "kubectl --wait=false"
+    name = "bare-install"
+
+    def deploy(self, lab: Lab, namespace: str, manifests: str, wait: bool) -> list[Command]:
+        return [[sys.executable, "-B", str(HERE / "bare_install.py"), lab.file("release.yaml", manifests)]]
+
+    def compare(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
+        return []
 
     def remove(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
-        return [[*command, "--wait=false"] for command in super().remove(lab, namespace, manifests)]
+        return []
+
+    def read(self, lab: Lab, manifests: str) -> list[Command]:
+        return []
 
 
 class Helm:
@@ -140,6 +155,9 @@ class Helm:
         waiting = ["--wait"] if wait else []
         chart = str(lab.folder / "chart")
         return [helm("upgrade", "--install", "app", chart, "-n", namespace, *waiting, *self.unthrottled)]
+
+    def deploy_chart(self, lab: Lab, namespace: str, chart: Path) -> Command:
+        return helm("upgrade", "--install", "app", str(chart), "-n", namespace, "--wait", *self.unthrottled)
 
     def compare(self, lab: Lab, namespace: str, manifests: str) -> list[Command]:
         return []
