@@ -219,6 +219,7 @@ fn on_bare_machine(name: &str, machine: &TempDir, programs: &[&str]) -> Command 
         .env_clear()
         .env("PATH", bin)
         .env("XDG_CACHE_HOME", machine.path())
+        .env("MICROMAMBA_RELEASE_URL", serve(Site::new()))
         .env("TMPDIR", machine.path());
     command
 }
@@ -241,33 +242,33 @@ fn every_program_that_cannot_be_fetched_is_named_before_anything_starts() {
 }
 
 #[test]
-fn jq_is_downloaded_where_there_is_no_conda() {
-    let name = format!("jq-linux-{ARCHITECTURE}");
+fn micromamba_is_downloaded_where_there_is_no_conda() {
+    // It stands in for `micromamba create --yes --quiet --prefix FOLDER … jq`.
+    let client = "#!/bin/sh\nmkdir -p $5/bin && echo $9 > $5/bin/jq && chmod 755 $5/bin/jq\n";
+    let platform = std::env::consts::ARCH.replace("x86_64", "64");
+    let path = format!("/2.9.0-0/micromamba-linux-{platform}");
     let link = |machine: &TempDir, served: &str| {
+        let sum = format!("{:x}\n", Sha256::digest(client));
         let site = Site::from([
-            (format!("/jq-1.7.1/{name}"), served.into()),
-            (
-                "/jq-1.7.1/sha256sum.txt".into(),
-                format!("{:x}  {name}\n", Sha256::digest("jq")).into(),
-            ),
+            (path.clone(), served.into()),
+            (format!("{path}.sha256"), sum.into()),
         ]);
         let mut command = on_bare_machine("link-tools", machine, &["curl"]);
         command
-            .env("JQ_RELEASE_URL", serve(site))
+            .env("MICROMAMBA_RELEASE_URL", serve(site))
             .arg(machine.path().join("tools"))
             .arg("jq");
         command
     };
     let machine = TempDir::new().unwrap();
-    assert_fails(
-        &link(&machine, "tampered").output().unwrap(),
-        "could not be fetched: jq.",
-    );
+    let refused = link(&machine, "tampered").output().unwrap();
+    assert_fails(&refused, "checksum mismatch for micromamba");
+    assert_fails(&refused, "could not be fetched: jq.");
     assert_eq!(entries(&machine), 0);
-    stdout(&mut link(&machine, "jq"));
+    stdout(&mut link(&machine, client));
     assert_eq!(
         fs::read_to_string(machine.path().join("tools/jq")).unwrap(),
-        "jq"
+        "jq\n"
     );
 }
 
