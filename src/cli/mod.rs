@@ -17,6 +17,7 @@ mod ending;
 mod flags;
 mod guard;
 mod health;
+mod help;
 mod history;
 mod init;
 mod lock;
@@ -44,7 +45,7 @@ mod verify;
 use std::process::ExitCode;
 
 use app::App;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use output::{Format, Report};
 use parser::{Cli, Command};
 
@@ -59,10 +60,11 @@ pub fn main() -> ExitCode {
     {
         return code;
     }
+    let matches = help::with_tasks(Cli::command()).try_get_matches();
     let Cli {
         mut globals,
         command,
-    } = match Cli::try_parse() {
+    } = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => return output::usage(&error),
     };

@@ -1,4 +1,4 @@
-//! The list of commands. A new command gets a file, a variant here, and a line in `run`.
+//! The list of commands. A new command gets a file, a variant here, a line in `run`, and a task in `help.rs`.
 
 use clap::{Parser, Subcommand};
 

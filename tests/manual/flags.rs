@@ -30,7 +30,7 @@ impl Program {
             let flags = names.map(|name| name.as_str().into()).collect();
             (run.code == Some(0)).then(|| Help {
                 flags,
-                has_commands: run.stdout.contains("\nCommands:"),
+                has_commands: run.stdout.contains(" <COMMAND>"),
             })
         };
         self.0.entry(command.to_vec()).or_insert_with(ask).as_ref()

@@ -85,3 +85,16 @@ fn every_help_names_the_command_as_it_is_typed_and_explains_each_argument() {
             .for_each(|arg| assert!(arg.get_help().is_some(), "{path}: {}", arg.get_id()));
     }
 }
+
+#[test]
+fn the_help_lists_each_command_once_under_its_task() {
+    let help = super::help::with_tasks(Cli::command())
+        .render_help()
+        .to_string();
+    for command in Cli::command().get_subcommands() {
+        let line = format!("\n  {} ", command.get_name());
+        assert_eq!(help.matches(&line).count(), 1, "{line} in {help}");
+    }
+    assert!(help.contains("\nChange a release:\n  deploy "), "{help}");
+    assert!(help.contains("--kubeconfig") && help.contains("Exit codes"));
+}
