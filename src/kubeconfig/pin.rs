@@ -165,7 +165,8 @@ impl Context {
                 self.name(),
                 changes.join("; ")
             );
-            return Err(mismatch(message, exec.is_some(), now.insecure));
+            let helper = exec.map(|_| helper_flags(pinned)).unwrap_or_default();
+            return Err(mismatch(message, &helper, now.insecure));
         }
         pinned.map(check_helper_bytes).transpose()?;
         authorities::check(&pin.authorities_env)?;
@@ -266,7 +267,7 @@ pub(super) fn check_helper_bytes(pin: &HelperPin) -> Result<()> {
         pin.path.display(),
         pin.digest
     );
-    Err(mismatch(message, true, false))
+    Err(mismatch(message, &helper_flags(Some(pin)), false))
 }
 
 fn helper_digest(path: &Path) -> Result<Digest> {
@@ -325,8 +326,18 @@ fn without_userinfo(url: &str) -> String {
     }
 }
 
-fn mismatch(message: String, has_helper: bool, insecure: bool) -> Error {
-    let helper = if has_helper { " --pin-helper" } else { "" };
+/// The flags that pin a helper again with the variables that it sees now.
+fn helper_flags(pin: Option<&HelperPin>) -> String {
+    let mut flags = " --pin-helper".to_owned();
+    for name in pin.iter().flat_map(|pin| &pin.inherited_env) {
+        if !HELPER_VARIABLES.contains(&name.as_str()) {
+            flags += &format!(" --helper-env {name}");
+        }
+    }
+    flags
+}
+
+fn mismatch(message: String, helper: &str, insecure: bool) -> Error {
     let insecure = if insecure { " --allow-insecure" } else { "" };
     Error::refused(Code::PinMismatch, message).hint(format!(
         "if that change is meant, run `kubectl ceremony init --repin{helper}{insecure}`"

@@ -58,8 +58,7 @@ pub fn type_of<'a>(node: &'a Node, inherited: Option<Type<'a>>, file: &str) -> P
         (None, Some(kind)) => kind == "Kustomization",
         (None, None) => file_name.split('.').next() == Some("kustomization"),
     };
-    let leave_out =
-        "name the manifests with -f and leave this file out; render a chart with `helm template`";
+    let leave_out = "name the manifests with -f and leave this file out; give a chart to --chart";
     let stray = |cause| Err(Problem::new(line, Code::NotAManifest, cause, leave_out));
     match (api_version, kind, inherited) {
         _ if is_kustomization => Err(Problem::new(

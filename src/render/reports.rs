@@ -79,10 +79,14 @@ pub fn status(status: &Status, objects: bool, flags: &str) -> Page {
         .iter()
         .for_each(|receipt| page.field("receipt", receipt));
     if let Some((detail, outcome)) = status.detail.as_ref().zip(status.outcome) {
+        let whose = match status.holder {
+            Some(_) => " (before the unfinished ceremony)",
+            None => "",
+        };
         page.line(
             tone(outcome),
             format_args!(
-                "  outcome    {}, by {} at {:.0}",
+                "  outcome    {}, by {} at {:.0}{whose}",
                 word(&outcome),
                 detail.actor,
                 detail.finished_at

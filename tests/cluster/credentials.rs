@@ -122,7 +122,10 @@ fn only_the_pinned_helper_runs_and_only_once_a_ceremony() {
     lab.edit_kubeconfig(|config| config["users"][0]["user"]["exec"]["args"] = json!(["test"]));
     lab.run("status web").exits(3).says("other arguments");
     use_helper(&lab, V1, "Never", &format!("{GOOD} # changed"));
-    lab.run("status web").exits(3).says("the credential helper");
+    lab.run("status web")
+        .exits(3)
+        .says("the credential helper")
+        .says("init --repin --pin-helper --helper-env PROFILE");
     fs::remove_file(lab.path("c/plan.plan.json")).unwrap();
     lab.run("run --command-file c/plan")
         .exits(3)

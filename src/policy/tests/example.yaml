@@ -32,7 +32,7 @@ receipts:
 
 approvals:
   required: 2
-  separate: false
+  separate: true
   operators: |
     pipeline@example.com FIRST_KEY
   maxAge: 24h
