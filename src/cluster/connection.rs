@@ -1,7 +1,7 @@
 //! The proxies of one run, each with no more rights than its work needs.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -37,6 +37,8 @@ pub struct Cluster {
     pub(super) reader: Arc<Api>,
     head_api: Option<Arc<Api>>,
     discovery: Mutex<Option<Arc<Discovery>>>,
+    version: OnceLock<String>,
+    pub(super) actor: OnceLock<String>,
     pub clock: Clock,
     /// Knows the values of every Secret that this run has locked or read, and hides them in the server's messages.
     pub secrets: Arc<Redactor>,
@@ -112,6 +114,8 @@ impl Cluster {
             reader,
             head_api,
             discovery: Mutex::default(),
+            version: OnceLock::new(),
+            actor: OnceLock::new(),
             backend,
             clock,
             secrets,
@@ -216,14 +220,19 @@ impl Cluster {
     }
 
     pub fn server_version(&self) -> Result<String> {
-        Ok(self.reader.get("/version")?.text("/gitVersion").to_owned())
+        if let Some(version) = self.version.get() {
+            return Ok(version.clone());
+        }
+        let version = self.reader.get("/version")?.text("/gitVersion").to_owned();
+        Ok(self.version.get_or_init(|| version).clone())
     }
 
     pub fn capabilities(&self) -> Result<Capabilities> {
+        let (version, discovery) = self.both(|| self.server_version(), || self.discovery());
         Ok(Capabilities {
             schema: Capabilities::SCHEMA.into(),
-            version: self.server_version()?,
-            apis: self.discovery()?.apis(),
+            version: version?,
+            apis: discovery?.apis(),
         })
     }
 

@@ -1,4 +1,4 @@
-//! Deleting, through a proxy that allows GET and DELETE on the planned paths and nothing else.
+//! Deleting, through a proxy that allows DELETE on the planned paths and nothing else.
 
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ pub struct Deleter(Api);
 impl Cluster {
     pub fn deleter<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Result<Deleter> {
         let paths = addresses.map(Address::decoded_path).collect();
-        self.proxy_for("retire", &[Method::Get, Method::Delete], paths)
+        self.proxy_for("retire", &[Method::Delete], paths)
             .map(Deleter)
     }
 }
@@ -27,10 +27,6 @@ fn options(preconditions: Value) -> Value {
 }
 
 impl Deleter {
-    pub fn read(&self, address: &Address) -> Result<Option<Value>, Fault> {
-        self.0.read(address)
-    }
-
     pub fn dry_delete(&self, address: &Address, uid: &str) -> Result<(), Fault> {
         // With a body the server ignores the query and would really delete. The query is for its audit log.
         let mut options = options(json!({"uid": uid}));

@@ -39,7 +39,7 @@ pub use fault::{Fault, Status};
 pub use gzip::unpack;
 pub use head::{HeadSlot, HeadState, RELEASE_LABEL};
 pub use lease::Lease;
-pub use parallel::{side_by_side, until_one_fails};
+pub use parallel::{both, side_by_side, until_one_fails};
 pub use permit::Permit;
 pub use reads::{Listing, Lookup};
 pub use records::{Record, RecordInfo, RecordKind, Recorded, purge_command};

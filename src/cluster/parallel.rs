@@ -11,7 +11,7 @@ use std::{
 use crate::model::{Result, locked};
 
 /// Does two things at once, if there may be two workers.
-pub(super) fn both<A: Send, B>(
+pub fn both<A: Send, B>(
     workers: usize,
     first: impl Fn() -> A + Sync,
     second: impl FnOnce() -> B,

@@ -12,7 +12,16 @@ use crate::{
 };
 
 impl Cluster {
+    /// The server is asked once.
     pub fn actor(&self) -> Result<String> {
+        if let Some(actor) = self.actor.get() {
+            return Ok(actor.clone());
+        }
+        let actor = self.review_identity()?;
+        Ok(self.actor.get_or_init(|| actor).clone())
+    }
+
+    fn review_identity(&self) -> Result<String> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         match self
             .head_api()

@@ -1,9 +1,17 @@
 //! Keeping Secret values out of everything but the lock.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, sync::Mutex};
+use std::{
+    borrow::Cow,
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::Value;
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{compare, decrypted::masked_texts, path::FieldPath};
 use crate::{
@@ -134,16 +142,26 @@ pub fn mask_json(bytes: &[u8]) -> Cow<'_, [u8]> {
     if !String::from_utf8_lossy(bytes).contains("\"Secret\"") {
         return Cow::Borrowed(bytes);
     }
-    let Ok(mut document) = parse_json::<Value>(bytes) else {
-        return Cow::Borrowed(MASK.as_bytes());
+    masked_document(bytes).map_or(Cow::Borrowed(MASK.as_bytes()), Cow::Owned)
+}
+
+/// The items of a `List` are parsed one at a time, since all of them together would take ten times their size.
+fn masked_document(bytes: &[u8]) -> serde_json::Result<Vec<u8>> {
+    let masked = |object: &[u8]| {
+        let mut object: Value = parse_json(object)?;
+        hide(&mut object, &Value::Null, MASK);
+        to_raw_value(&object)
     };
-    match document.get_mut("items").and_then(Value::as_array_mut) {
-        Some(items) => items
-            .iter_mut()
-            .for_each(|item| hide(item, &Value::Null, MASK)),
-        None => hide(&mut document, &Value::Null, MASK),
-    }
-    Cow::Owned(document.to_string().into_bytes())
+    let mut fields: BTreeMap<String, Box<RawValue>> = parse_json(bytes)?;
+    let items = fields.get("items").map(|items| items.get().as_bytes());
+    let Some(Ok(items)) = items.map(parse_json::<Vec<Box<RawValue>>>) else {
+        return serde_json::to_vec(&masked(bytes)?);
+    };
+    let items: serde_json::Result<Vec<_>> = (items.iter())
+        .map(|item| masked(item.get().as_bytes()))
+        .collect();
+    fields.insert("items".into(), to_raw_value(&items?)?);
+    serde_json::to_vec(&fields)
 }
 
 /// Removes known Secret values from free text, since servers and webhooks echo what they reject.

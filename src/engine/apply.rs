@@ -112,7 +112,10 @@ pub fn plan_and_apply(
         lock: other.as_ref().or(request.lock),
         ..request
     };
-    let proposal = propose(session, &state, request)?;
+    // The answer is kept for later. Asking now also opens the connection of the head's proxy while the plan is made.
+    let cluster = &session.cluster;
+    let (_, proposal) = cluster.both(|| cluster.actor(), || propose(session, &state, request));
+    let proposal = proposal?;
     let plan = keep(session, proposal.plan.clone(), request)?;
     if !consent(session, &plan, options)? {
         return perform_with_fallback(session, &state, &plan, request.lock, proposal, options);

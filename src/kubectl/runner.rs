@@ -6,12 +6,14 @@ use crate::{
     document::access::AccessPin,
     kubeconfig::{Context, Credentials},
     model::{Code, Error, Result},
-    process::{Finished, Handover, Invocation, Launch, PinnedProgram, Runner, StepSink},
+    process::{
+        Finished, GO_RUNTIME, Handover, Invocation, Launch, PinnedProgram, Runner, StepSink,
+    },
 };
 
-/// Many children run at once and each does one thing at a time, so Go's idle threads and early collections only
-/// take the processor from the others.
-const GO_RUNTIME: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "400")];
+/// kubectl spends about a third of its start on loading the texts of its help, in English too. The French catalogue
+/// has only seven lines of help and no message, so everything that we read from kubectl stays in English.
+const SMALLEST_CATALOGUE: (&str, &str) = ("LC_MESSAGES", "fr_FR.UTF-8");
 
 /// The user's preferences could add flags to our commands.
 const NO_PREFERENCES: (&str, &str) = ("KUBERC", "off");
@@ -90,7 +92,9 @@ impl Kubectl {
     }
 
     pub(super) fn launch<'a>(&'a self, kubeconfig: Option<&'a Handover>) -> Launch<'a> {
-        let fixed = GO_RUNTIME.into_iter().chain([NO_PREFERENCES]);
+        let fixed = GO_RUNTIME
+            .into_iter()
+            .chain([NO_PREFERENCES, SMALLEST_CATALOGUE]);
         let pinned = self
             .0
             .pinned_env

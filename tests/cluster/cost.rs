@@ -42,6 +42,7 @@ fn release(revision: u32) -> String {
 struct Cost {
     dry_runs: usize,
     writes: usize,
+    deletes: usize,
     /// Of the release's objects, by name.
     gets: usize,
     /// Discovery, identity, rights, lists, the head and its records.
@@ -60,7 +61,8 @@ fn cost(lab: &Lab, line: &str) -> Cost {
         );
         let is_ours = name.as_str().is_some_and(|name| name.starts_with("app-"));
         match request["verb"].as_str().unwrap() {
-            "patch" if uri.contains("dryRun=All") => cost.dry_runs += 1,
+            "patch" | "delete" if uri.contains("dryRun=All") => cost.dry_runs += 1,
+            "delete" if is_ours => cost.deletes += 1,
             "patch" => cost.writes += 1,
             "get" if is_ours => cost.gets += 1,
             "update" | "watch" => {}
@@ -85,7 +87,7 @@ fn cost(lab: &Lab, line: &str) -> Cost {
 }
 
 #[test]
-fn an_install_a_small_upgrade_and_a_repeat_ask_for_little_beyond_what_changes() {
+fn an_install_an_upgrade_a_repeat_and_a_retirement_ask_for_little_beyond_what_changes() {
     let lab = Lab::new();
     let deploy = |revision| {
         lab.write("app.yaml", release(revision));
@@ -105,7 +107,7 @@ fn an_install_a_small_upgrade_and_a_repeat_ask_for_little_beyond_what_changes() 
         "at most 8 for each of two stages: {install:?}"
     );
     assert!(
-        install.others <= 32 + 3 * install.children["apply"],
+        install.others <= 30 + 3 * install.children["apply"],
         "{install:?}"
     );
 
@@ -123,7 +125,7 @@ fn an_install_a_small_upgrade_and_a_repeat_ask_for_little_beyond_what_changes() 
     assert_eq!(
         repeat,
         Cost {
-            others: 11,
+            others: 12,
             ..Cost::default()
         }
     );
@@ -135,6 +137,14 @@ fn an_install_a_small_upgrade_and_a_repeat_ask_for_little_beyond_what_changes() 
             ..Cost::default()
         }
     );
+
+    let retirement = cost(&lab, "retire web --all --allow-protected secret/* --yes");
+    assert_eq!(
+        (retirement.dry_runs, retirement.deletes, retirement.gets),
+        (400, 400, 0),
+        "{retirement:?}"
+    );
+    assert_eq!(json!(retirement.children), json!({"proxy": 4}));
 }
 
 #[test]

@@ -259,6 +259,8 @@ impl Lab {
             .env("KUBECACHEDIR", self.path("kubecache"));
         // It ends too soon for collecting garbage to be worth the time.
         command.env("GOGC", "off");
+        // As for the plugin's own children, this shortens its start.
+        command.env("LC_MESSAGES", "fr_FR.UTF-8");
         command
             .args(["-n", &self.namespace])
             .args(words(line))

@@ -13,12 +13,13 @@ use super::{
     seal::{Gathered, Read, Sealer},
 };
 use crate::{
+    cluster::both,
     diff::{self, Redactor},
     document::{Capabilities, Chart, Choices, Lock, ReleaseStatus, Stored, step::Step},
     engine::{Session, Warn, generated, plan::is_installed, state::ReleaseState},
     model::{Code, Error, Release, Result},
     policy::some_of,
-    source::helm::{Helm, HelmRelease, Renderer, Setting},
+    source::helm::{Helm, HelmRelease, Rendered, Renderer, Setting},
     workspace::carry_in,
 };
 
@@ -29,6 +30,7 @@ pub struct Prepared<'a> {
     sealer: Sealer<'a>,
     helm: Helm<'a>,
     steps: RefCell<Vec<Step>>,
+    renders_at_once: usize,
 }
 
 /// For `lock`, which never contacts a cluster.
@@ -89,7 +91,16 @@ impl<'a> Prepared<'a> {
             sealer: Sealer::new(name, options, observer)?,
             helm: Helm::new(&workspace, &inputs.secrets)?,
             steps: RefCell::default(),
+            renders_at_once: 2,
         })
+    }
+
+    /// For a caller that works on several charts side by side already.
+    pub fn one_render_at_a_time(self) -> Self {
+        Self {
+            renders_at_once: 1,
+            ..self
+        }
     }
 
     /// The runs of helm that have rendered it, for the receipt.
@@ -207,19 +218,11 @@ impl<'a> Prepared<'a> {
         revision: u64,
         capabilities: Option<&Capabilities>,
     ) -> Result<Gathered> {
-        let render = || {
-            renderer
-                .render(&self.inputs.values.merged, revision)
-                .map_err(|error| self.without_set_values(error))
-        };
-        let first = render()?;
+        let (first, second) = self
+            .render_twice(renderer, revision)
+            .map_err(|error| self.without_set_values(error))?;
         self.check_version(&first.version)?;
-        // A chart that stamps the time would look the same twice within a second.
-        if self.inputs.may_read_the_clock {
-            let into_the_second = Timestamp::now().subsec_nanosecond().unsigned_abs();
-            thread::sleep(Duration::from_secs(1) - Duration::from_nanos(into_the_second.into()));
-        }
-        let second: Vec<Value> = render()?
+        let second: Vec<Value> = second
             .manifests
             .objects
             .into_iter()
@@ -272,6 +275,21 @@ impl<'a> Prepared<'a> {
         });
         gathered.masked = found.fields;
         Ok(gathered)
+    }
+
+    /// What differs between the two is generated.
+    fn render_twice(&self, renderer: &Renderer<'_>, revision: u64) -> Result<(Rendered, Rendered)> {
+        let values = &self.inputs.values.merged;
+        let render = || renderer.render(values, revision);
+        if !self.inputs.may_read_the_clock {
+            let (first, second) = both(self.renders_at_once, render, render);
+            return Ok((first?, second?));
+        }
+        // A chart that stamps the time would look the same twice within a second.
+        let first = render()?;
+        let into_the_second = Timestamp::now().subsec_nanosecond().unsigned_abs();
+        thread::sleep(Duration::from_secs(1) - Duration::from_nanos(into_the_second.into()));
+        Ok((first, render()?))
     }
 
     /// helm chooses among a repository's versions itself.

@@ -23,17 +23,6 @@ use crate::{
     },
 };
 
-/// The template functions that can read the clock.
-const CLOCK: [&str; 7] = [
-    "now",
-    "ago",
-    "date",
-    "dateInZone",
-    "date_in_zone",
-    "htmlDate",
-    "htmlDateInZone",
-];
-
 /// Where each cluster needs a render of its own, keeping them all would only fill the memory.
 const RENDERS_KEPT: usize = 3;
 
@@ -76,7 +65,7 @@ impl ChartInputs {
         let may_call =
             |functions: &[&str]| archive.may_call(functions) || values.may_call(functions);
         Ok(Self {
-            may_read_the_clock: may_call(&CLOCK),
+            may_read_the_clock: archive.may_read_the_clock() || values.may_read_the_clock(),
             may_look_up: may_call(&["lookup", "getHostByName"]),
             may_ask_for_capabilities: archive.may_ask_for_capabilities()
                 || values.may_call(&["Capabilities"]),

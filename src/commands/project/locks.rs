@@ -108,7 +108,8 @@ impl<'a> Locker<'a> {
                             chart,
                             inputs,
                             &input.warnings,
-                        )?;
+                        )?
+                        .one_render_at_a_time();
                         let lock = prepared.lock_with(session, &release, &choices, capabilities)?;
                         steps.extend(prepared.steps());
                         Arc::new(lock)

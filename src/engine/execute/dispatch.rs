@@ -136,15 +136,16 @@ impl Member<'_> {
     }
 }
 
-/// With n children, a stage takes n times `CHILD` to start them and an nth of its writes' time: the least is at the
-/// square root of their ratio.
+/// With n children, a stage takes n times a child's start and an nth of its writes' time: the least is at the square
+/// root of their ratio.
 fn batches(
     members: Vec<Member<'_>>,
     children: usize,
     round_trip: Duration,
 ) -> Vec<Vec<Member<'_>>> {
-    const CHILD: Duration = Duration::from_millis(200);
-    const WRITE: Duration = Duration::from_millis(5);
+    const CHILD: Duration = Duration::from_millis(40);
+    // A write takes the server about 5 ms, but a busy server gains little from more writers. Waiting for a link does.
+    const WRITE: Duration = Duration::from_millis(1);
     // A self-deleting Job goes alone, so that kubectl's exit status speaks of that Job and nothing else.
     let (alone, together): (Vec<_>, Vec<_>) = members
         .into_iter()
@@ -152,9 +153,10 @@ fn batches(
     let (forced, plain): (Vec<_>, Vec<_>) = together.into_iter().partition(Member::is_forced);
     let mut batches: Vec<Vec<Member<'_>>> = alone.into_iter().map(|member| vec![member]).collect();
     for group in [forced, plain] {
-        // The server spends about a microsecond on each byte of an object.
+        // Each 5,000 bytes of an object cost the server as much as another write.
         let cost = |member: &Member<'_>| {
-            (round_trip + WRITE).as_micros() as u64 + member.item.source().to_string().len() as u64
+            let bytes = member.item.source().to_string().len() as u64;
+            (round_trip + WRITE).as_micros() as u64 + bytes / 5
         };
         let costed: Vec<(u64, Member<'_>)> = group
             .into_iter()

@@ -71,18 +71,17 @@ pub fn orphan(run: &mut Run<'_>, removals: &[&Retirement]) -> Result<()> {
         .note(&format!("letting go of {} object(s)", removals.len()));
     if !targets.is_empty() {
         let editor = cluster.ownership_editor(targets.iter().map(|target| &target.address))?;
-        let look = |target: &Target<'_>| match cluster.read(&target.address)? {
-            Some(live) if diff::footprint(&live, &ceremony.manager).managed => {
-                if live.uid() == target.removal.uid {
-                    Ok(Look::Due(live))
-                } else {
-                    // Restored from a backup: forgetting it would leave the release's field manager on it.
-                    Ok(Look::Swapped(
-                        Neighbour::of(&live, &ceremony.manager).sighting,
-                    ))
-                }
+        let look = |target: &Target<'_>, live: Value| {
+            if !diff::footprint(&live, &ceremony.manager).managed {
+                Ok(Look::NothingToDo)
+            } else if live.uid() == target.removal.uid {
+                Ok(Look::Due(live))
+            } else {
+                // Restored from a backup: forgetting it would leave the release's field manager on it.
+                Ok(Look::Swapped(
+                    Neighbour::of(&live, &ceremony.manager).sighting,
+                ))
             }
-            _ => Ok(Look::NothingToDo),
         };
         let let_go = |permit, address: &Address, live: &Value| {
             editor
@@ -131,13 +130,7 @@ pub fn delete(
         .note(&format!("deleting {} object(s)", targets.len()));
     let entries: HashMap<&ObjectId, &Entry> =
         known.iter().map(|entry| (&entry.object, entry)).collect();
-    let look = |target: &Target<'_>| {
-        let live = deleter
-            .read(&target.address)
-            .map_err(|fault| Error::from(fault).about(&target.address.id))?;
-        let Some(live) = live else {
-            return Ok(Look::NothingToDo);
-        };
+    let look = |target: &Target<'_>, live: Value| {
         let id = &target.address.id;
         let entry = entries
             .get(id)
@@ -246,7 +239,7 @@ pub fn check_surroundings(run: &mut Run<'_>, plan: &Plan, removals: &[&Retiremen
     Ok(())
 }
 
-type LookAgain<'a> = dyn Fn(&Target<'_>) -> Result<Look> + Sync + 'a;
+type LookAgain<'a> = dyn Fn(&Target<'_>, Value) -> Result<Look> + Sync + 'a;
 type Act<'a> = dyn Fn(Permit, &Address, &Value) -> Result<(), Fault> + Sync + 'a;
 
 /// Every try, retries included, reads the object, confirms the head, journals, and only then acts.
@@ -290,13 +283,14 @@ fn still_due<'t>(
 ) -> Result<Vec<(&'t Target<'t>, Value)>> {
     let cluster = &run.ceremony.session.cluster;
     cluster.check_stop()?;
+    let addresses: Vec<&Address> = open.iter().map(|target| &target.address).collect();
+    let looks = cluster.read_each(&addresses, |index, live| match live {
+        Ok(Some(live)) => look(open[index], live),
+        Ok(None) => Ok(Look::NothingToDo),
+        Err(fault) => Err(Error::from(fault).about(&addresses[index].id)),
+    });
     let mut due = Vec::new();
-    for (target, look) in open
-        .iter()
-        .zip(side_by_side(open, cluster.concurrency, |_, target| {
-            look(target)
-        }))
-    {
+    for (target, look) in open.iter().zip(looks) {
         match look? {
             Look::Due(live) => due.push((*target, live)),
             Look::NothingToDo => {}

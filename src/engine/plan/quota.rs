@@ -21,7 +21,7 @@ const SECRET_KEYS: [&str; 2] = ["secrets", "count/secrets"];
 /// Stored plans and locks take about 33 Secrets, and should leave as many again for the namespace's own.
 const ROOM_FOR_SECRETS: usize = 66;
 
-fn in_force(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>, Fault> {
+pub fn in_force(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>, Fault> {
     let resource = Resource::core("ResourceQuota", "resourcequotas", true);
     cluster.list(
         &resource,
@@ -36,12 +36,13 @@ fn in_force(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>, Fault> {
 /// Why stored plans and locks might use up a quota that the namespace needs, if they might. They fill `ours` Secrets now.
 pub fn too_tight_for_secrets(
     cluster: &Cluster,
+    in_force: Result<Vec<Value>, Fault>,
     plan: &Plan,
     items: &[Item<'_>],
     ours: usize,
 ) -> Option<String> {
     let home = &plan.release.namespace;
-    let live = match in_force(cluster, home) {
+    let live = match in_force {
         Ok(live) => live,
         Err(fault) if fault.has_code(403) => {
             return Some(format!(

@@ -36,14 +36,13 @@ pub fn decide(
             "history.keep changes from {before} to {after}, and any older receipts are then deleted: `history --export` saves them"
         ));
     }
-    let (records, obstacle) = cluster.both(
-        || cluster.secret_records(&plan.release),
-        || match history.locks {
-            Some(LockPlace::Workspace) => {
-                Ok(Some("the policy has `history.locks: workspace`".into()))
-            }
-            _ => missing_right(cluster, &plan.release.namespace),
-        },
+    let find_obstacle = || match history.locks {
+        Some(LockPlace::Workspace) => Ok(Some("the policy has `history.locks: workspace`".into())),
+        _ => missing_right(cluster, &plan.release.namespace),
+    };
+    let (quotas, (records, obstacle)) = cluster.both(
+        || quota::in_force(cluster, &plan.release.namespace),
+        || cluster.both(|| cluster.secret_records(&plan.release), find_obstacle),
     );
     let (records, mut obstacle) = match (records, obstacle?) {
         (Ok(records), obstacle) => (records, obstacle),
@@ -54,7 +53,7 @@ pub fn decide(
         ),
     };
     if obstacle.is_none() {
-        obstacle = quota::too_tight_for_secrets(cluster, plan, items, records.len());
+        obstacle = quota::too_tight_for_secrets(cluster, quotas, plan, items, records.len());
     }
     let mut storage = obstacle.map_or(
         Storage {

@@ -102,6 +102,10 @@ impl Archive {
         })
     }
 
+    pub fn may_read_the_clock(&self) -> bool {
+        self.has(|_, bytes| reads_the_clock(&String::from_utf8_lossy(bytes)))
+    }
+
     pub fn may_ask_for_capabilities(&self) -> bool {
         self.has(|_, bytes| {
             let text = String::from_utf8_lossy(bytes);
@@ -146,6 +150,26 @@ impl Archive {
 pub(super) fn has_word(text: &str, words: &[&str]) -> bool {
     let mut all = text.split(|it: char| !it.is_alphanumeric() && it != '_');
     all.any(|word| words.contains(&word))
+}
+
+/// Whether a template in this text calls a function that can read the clock. Those have everyday names, so the words
+/// count only between `{{` and `}}`, and not as the start of a quoted string such as Grafana's `"now-1h"`.
+pub(super) fn reads_the_clock(text: &str) -> bool {
+    const CLOCK: [&str; 7] = [
+        "now",
+        "ago",
+        "date",
+        "dateInZone",
+        "date_in_zone",
+        "htmlDate",
+        "htmlDateInZone",
+    ];
+    let mut actions = text.split("{{").skip(1);
+    actions.any(|rest| {
+        let action = rest.split("}}").next().unwrap_or_default();
+        let mut words = action.split(|it: char| it.is_whitespace() || "()|=".contains(it));
+        words.any(|word| CLOCK.contains(&word.split('.').next().unwrap_or_default()))
+    })
 }
 
 fn package_args(folder: &Path) -> (Vec<String>, &'static str) {
@@ -327,4 +351,31 @@ fn files_on_disk(folder: &Path, packed: &BTreeMap<PathBuf, Vec<u8>>) -> Result<V
         }
     }
     Ok(inputs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reads_the_clock;
+
+    #[test]
+    fn calls_that_read_the_clock_are_told_from_prose_and_strings() {
+        for call in [
+            "at: {{ now | unixEpoch }}",
+            "at: {{now}}",
+            "{{- $then:=now -}}",
+            "{{ (now).Unix }} {{ .Values.x }}",
+            "{{ now.Unix }}",
+            "{{ .Values.x }}: {{ .Values.born|ago }}",
+            "{{ printf \"%s\"\n  (date \"2006\" .Values.x) }}",
+        ] {
+            assert!(reads_the_clock(call), "{call}");
+        }
+        for text in [
+            "as of the date such litigation is filed",
+            "# for now\nname: {{ .Values.date }} # out of date",
+            r#"{{`{"time": {"from": "now-1h", "to": "now"}}`}}"#,
+        ] {
+            assert!(!reads_the_clock(text), "{text}");
+        }
+    }
 }

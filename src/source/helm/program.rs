@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use crate::{
     diff::Redactor,
     model::{Code, Error, Result},
-    process::{Handover, Invocation, StepLog, Withheld},
+    process::{GO_RUNTIME, Handover, Invocation, StepLog, Withheld},
     workspace::{Tool, Workspace},
 };
 
@@ -63,6 +63,7 @@ impl<'a> Helm<'a> {
         // These would aim it at a cluster, whatever its kubeconfig says.
         variables.retain(|name, _| !name.starts_with("HELM_KUBE") && !name.starts_with("KUBE"));
         variables.insert("HELM_PLUGINS".into(), self.new_path("no-plugins").into());
+        variables.extend(GO_RUNTIME.map(|(name, value)| (name.into(), value.into())));
         variables.extend(
             call.variables
                 .into_iter()

@@ -99,7 +99,7 @@ impl<'a> Relay<'a> {
             TcpStream::connect(address).ok();
             result
         });
-        locked(&self.outage).take().map_or(result, Err)
+        locked(&self.outage).clone().map_or(result, Err)
     }
 
     fn respond(&self, mut stream: TcpStream, secret: &str) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{
-    archive::has_word,
+    archive::{has_word, reads_the_clock},
     integers,
     set::{self, Assignment, Step},
 };
@@ -123,14 +123,16 @@ impl Values {
 
     /// A chart may run a value as a template.
     pub fn may_call(&self, functions: &[&str]) -> bool {
-        has_word(
-            &self
-                .merged
-                .to_string()
-                .replace("\\n", " ")
-                .replace("\\t", " "),
-            functions,
-        )
+        has_word(&self.as_text(), functions)
+    }
+
+    pub fn may_read_the_clock(&self) -> bool {
+        reads_the_clock(&self.as_text())
+    }
+
+    fn as_text(&self) -> String {
+        let json = self.merged.to_string();
+        json.replace("\\n", " ").replace("\\t", " ")
     }
 
     pub(super) fn template_for_integers(&self) -> Option<(String, String)> {

@@ -85,7 +85,15 @@ fn children_see_none_of_the_callers_environment_and_each_is_a_step() {
             names.sort_unstable();
             assert_eq!(
                 names,
-                ["GOGC", "GOMAXPROCS", "HOME", "KUBERC", "LANG", "TMPDIR"]
+                [
+                    "GOGC",
+                    "GOMAXPROCS",
+                    "HOME",
+                    "KUBERC",
+                    "LANG",
+                    "LC_MESSAGES",
+                    "TMPDIR"
+                ]
             );
             assert!(
                 !child

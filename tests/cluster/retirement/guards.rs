@@ -230,7 +230,7 @@ fn each_protection_names_the_flag_that_lifts_it_or_says_that_none_does() {
 }
 
 #[test]
-fn the_proxy_allows_only_get_and_delete_of_planned_objects_and_only_to_its_user() {
+fn the_proxy_allows_only_deletes_of_planned_objects_and_only_to_its_user() {
     let (relay, lab) = Relay::with_lab();
     install(
         &lab,
@@ -268,8 +268,9 @@ fn the_proxy_allows_only_get_and_delete_of_planned_objects_and_only_to_its_user(
         stream.read_to_string(&mut answer).unwrap();
         answer[9..12].to_owned()
     };
-    assert_eq!(status("GET", "/planned"), "200");
+    assert_eq!(status("DELETE", "/planned?dryRun=All"), "200");
     let forbidden = [
+        ("GET", "/planned"),
         ("POST", "/planned"),
         ("PUT", "/planned"),
         ("PATCH", "/planned"),
