@@ -6,10 +6,12 @@ use crate::{
     document::access::AccessPin,
     kubeconfig::{Context, Credentials},
     model::{Code, Error, Result},
-    process::{
-        Finished, GO_RUNTIME, Handover, Invocation, Launch, PinnedProgram, Runner, StepSink,
-    },
+    process::{Finished, Handover, Invocation, Launch, PinnedProgram, Runner, StepSink},
 };
+
+/// Many children run at once and each does one thing at a time, so Go's idle threads and early collections only
+/// take the processor from the others.
+const GO_RUNTIME: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "400")];
 
 /// kubectl spends about a third of its start on loading the texts of its help, in English too. The French catalogue
 /// has only seven lines of help and no message, so everything that we read from kubectl stays in English.

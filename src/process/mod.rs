@@ -14,7 +14,7 @@ pub use child::{Child, Finished, Manner};
 pub use executable::PinnedProgram;
 pub use handover::{Handover, Role};
 pub use record::{Begun, Mask, StepLog, StepSink, Unmasked, Withheld};
-pub use runner::{GO_RUNTIME, Invocation, Launch, Runner, Stream, not_started};
+pub use runner::{Invocation, Launch, Runner, Stream, not_started};
 pub use scratch::Scratch;
 pub use search::search_path;
 pub use ssh_keygen::{SigningKey, sign};

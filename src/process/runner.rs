@@ -27,10 +27,6 @@ use crate::{
 /// What kubectl prints is its input, defaulted, indented and with its managed fields.
 const OUTPUT_PER_INPUT_BYTE: u64 = 64;
 
-/// For programs that are written in Go. Many run at once and each does one thing at a time, so idle threads and early
-/// collections only take the processor from the others.
-pub const GO_RUNTIME: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "400")];
-
 /// What to start, and in which surroundings.
 pub struct Launch<'a> {
     pub program: &'a PinnedProgram,

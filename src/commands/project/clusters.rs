@@ -128,7 +128,7 @@ impl<'a> Clusters<'a> {
     ) -> Vec<R> {
         let at_once = contexts.len().min(self.parallel).clamp(1, CONTEXTS_AT_ONCE);
         side_by_side(contexts, at_once, |_, context| {
-            work(context, self.parallel.div_ceil(at_once))
+            work(context, (self.parallel / at_once).max(1))
         })
     }
 }

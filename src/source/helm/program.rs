@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use crate::{
     diff::Redactor,
     model::{Code, Error, Result},
-    process::{GO_RUNTIME, Handover, Invocation, StepLog, Withheld},
+    process::{Handover, Invocation, StepLog, Withheld},
     workspace::{Tool, Workspace},
 };
 
@@ -63,7 +63,8 @@ impl<'a> Helm<'a> {
         // These would aim it at a cluster, whatever its kubeconfig says.
         variables.retain(|name, _| !name.starts_with("HELM_KUBE") && !name.starts_with("KUBE"));
         variables.insert("HELM_PLUGINS".into(), self.new_path("no-plugins").into());
-        variables.extend(GO_RUNTIME.map(|(name, value)| (name.into(), value.into())));
+        // Several run at once, so Go's idle threads would only take the processor from the others.
+        variables.insert("GOMAXPROCS".into(), "1".into());
         variables.extend(
             call.variables
                 .into_iter()
