@@ -25,7 +25,11 @@ fn greeting(reader: &Reader) -> serde_json::Value {
 
 #[test]
 fn readme() {
-    assert_eq!(greeting(&followed("README.md")), "welcome");
+    let Reader { lab, .. } = followed("README.md");
+    assert_eq!(
+        lab.get("configmap/hello -n hello")["data"]["greeting"],
+        "welcome"
+    );
 }
 
 #[test]
