@@ -231,7 +231,8 @@ fn damaged(value: &Value) -> Vec<Value> {
 }
 
 /// Rules that relate one field to another, which only the program checks.
-const BEYOND_A_SCHEMA: [&str; 3] = [
+const BEYOND_A_SCHEMA: [&str; 4] = [
+    "nobody is left to apply",
     "do not fit together",
     "does not count its changes",
     "a deployment has a `lock`",
