@@ -152,15 +152,16 @@ fn masked_document(bytes: &[u8]) -> serde_json::Result<Vec<u8>> {
         hide(&mut object, &Value::Null, MASK);
         to_raw_value(&object)
     };
-    let mut fields: BTreeMap<String, Box<RawValue>> = parse_json(bytes)?;
+    let mut fields: BTreeMap<String, &RawValue> = parse_json(bytes)?;
     let items = fields.get("items").map(|items| items.get().as_bytes());
-    let Some(Ok(items)) = items.map(parse_json::<Vec<Box<RawValue>>>) else {
+    let Some(Ok(items)) = items.map(parse_json::<Vec<&RawValue>>) else {
         return serde_json::to_vec(&masked(bytes)?);
     };
     let items: serde_json::Result<Vec<_>> = (items.iter())
         .map(|item| masked(item.get().as_bytes()))
         .collect();
-    fields.insert("items".into(), to_raw_value(&items?)?);
+    let items = to_raw_value(&items?)?;
+    fields.insert("items".into(), &items);
     serde_json::to_vec(&fields)
 }
 

@@ -77,7 +77,7 @@ pub struct Task<'a> {
     pub write: &'a Write,
     pub reviewed: Change,
     /// `None` until the object has been read and dry-run, which a deferred or doubtful write needs first.
-    pub ready: Option<Intended>,
+    pub ready: Option<Box<Intended>>,
     /// A self-deleting Job that may already have run is not run again.
     pub may_have_run: bool,
 }

@@ -118,7 +118,7 @@ pub fn pointer_segment(key: &str) -> String {
 }
 
 /// Parses JSON that may wrap an object of the greatest allowed depth, which serde_json's own limit would refuse.
-pub fn parse_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+pub fn parse_json<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> serde_json::Result<T> {
     match serde_json::from_slice(bytes) {
         Err(error)
             if error.to_string().starts_with("recursion limit")

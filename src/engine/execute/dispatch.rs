@@ -19,7 +19,7 @@ const LARGEST_BATCH: usize = 500;
 /// An object that is ready to be sent.
 pub struct Member<'a> {
     pub item: &'a Item<'a>,
-    pub intended: Intended,
+    pub intended: Box<Intended>,
 }
 
 /// What came of one batch.

@@ -15,7 +15,7 @@ use crate::{
 pub struct Written<'a> {
     pub task: Task<'a>,
     /// `None` for a self-deleting Job that vanished unseen.
-    pub landed: Option<Landed>,
+    pub landed: Option<Box<Landed>>,
 }
 
 /// An object as its write returned it.
@@ -75,7 +75,7 @@ pub fn read_back(run: &mut Run<'_>, written: &[Written<'_>]) -> Result<()> {
     let ceremony = run.ceremony;
     let landed: Vec<(&Item<'_>, &Landed)> = written
         .iter()
-        .filter_map(|it| Some((it.task.item, it.landed.as_ref()?)))
+        .filter_map(|it| Some((it.task.item, it.landed.as_deref()?)))
         .collect();
     let addresses: Vec<&Address> = landed.iter().map(|(item, _)| &item.address).collect();
     let results = ceremony

@@ -116,7 +116,7 @@ impl<'a> Writer<'_, 'a> {
             .unwrap_or_else(|| Error::failed(Code::Rejected, complaint))
     }
 
-    fn finish(&mut self, task: Task<'a>, landed: Option<Landed>) {
+    fn finish(&mut self, task: Task<'a>, landed: Option<Box<Landed>>) {
         self.run.observe(match &landed {
             Some(landed) => Observation::Written(landed.entry.clone()),
             None => Observation::Vanished(task.item.id().clone()),
@@ -127,10 +127,7 @@ impl<'a> Writer<'_, 'a> {
     /// Reads and dry-runs each task that is not ready, finishes those that have landed, and returns what blocks others.
     fn look_again(&mut self, supplies_may_lag: bool) -> Result<Vec<Error>> {
         let ceremony = self.run.ceremony;
-        let (ready, unready): (Vec<_>, Vec<_>) = std::mem::take(&mut self.open)
-            .into_iter()
-            .partition(|task| task.ready.is_some());
-        self.open = ready;
+        let unready = Vec::from_iter(self.open.extract_if(.., |task| task.ready.is_none()));
         let addresses: Vec<&Address> = unready.iter().map(|task| &task.item.address).collect();
         let results = ceremony
             .session
@@ -147,7 +144,7 @@ impl<'a> Writer<'_, 'a> {
             match examined {
                 Ok(Examined::Landed(found)) => {
                     landed.push(task.item.id().clone());
-                    self.finish(task, Some(*found));
+                    self.finish(task, Some(found));
                 }
                 Ok(Examined::Vanished) => self.finish(task, None),
                 Ok(Examined::Ready(intended, warnings)) => {
@@ -159,7 +156,7 @@ impl<'a> Writer<'_, 'a> {
                             ..intended.change.clone()
                         };
                     }
-                    task.ready = Some(*intended);
+                    task.ready = Some(intended);
                     self.open.push(task);
                 }
                 Ok(Examined::Blocked(error)) => {
@@ -370,7 +367,7 @@ impl<'a> Writer<'_, 'a> {
                 reply
                     .landed
                     .into_iter()
-                    .map(|it| (it.entry.object.clone(), it)),
+                    .map(|it| (it.entry.object.clone(), Box::new(it))),
             );
             if let Some(doubt) = reply.doubt {
                 if !doubt.answered {

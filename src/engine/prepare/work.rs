@@ -65,7 +65,7 @@ pub fn fresh<'a>(
                     item,
                     write,
                     reviewed,
-                    ready: is_ready.then_some(*intended),
+                    ready: is_ready.then_some(intended),
                     may_have_run: false,
                 });
             }
