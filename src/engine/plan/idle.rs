@@ -43,3 +43,34 @@ fn idle_target(object: &Value, namespace: &str) -> Option<ObjectId> {
     let kind = target["kind"].as_str().unwrap_or("Deployment");
     reaches_zero.then(|| ObjectId::new(group, kind, namespace, target.text("/name")))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_scaled_object_that_can_reach_zero_lets_its_target_idle() {
+        let target = |mut spec: Value, annotations: Value| {
+            spec["scaleTargetRef"] = json!({"name": "web"});
+            let object = json!({
+                "apiVersion": "keda.sh/v1alpha1",
+                "kind": "ScaledObject",
+                "metadata": {"annotations": annotations},
+                "spec": spec,
+            });
+            idle_target(&object, "shop")
+        };
+        let web = Some(ObjectId::new("apps", "Deployment", "shop", "web"));
+        let at_least_one = || json!({"minReplicaCount": 1});
+        let paused_at = |count| json!({"autoscaling.keda.sh/paused-replicas": count});
+        let idles = json!({"minReplicaCount": 1, "idleReplicaCount": 0});
+
+        assert_eq!(target(json!({}), json!({})), web);
+        assert_eq!(target(idles, json!({})), web);
+        assert_eq!(target(at_least_one(), paused_at("0")), web);
+        assert_eq!(target(at_least_one(), paused_at("2")), None);
+        assert_eq!(target(at_least_one(), json!({})), None);
+    }
+}

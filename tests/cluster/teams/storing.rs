@@ -168,20 +168,35 @@ fn a_refused_secret_does_not_stop_the_deploy_and_is_not_quoted() {
     assert!(stored(&lab, "lock").is_empty());
 }
 
-#[test]
-fn a_stored_lock_that_was_swapped_is_not_used() {
-    let lab = Lab::new();
+/// Deploys twice, and puts the data of the second generation's lock or plan in the first's. Returns the second's Secret.
+fn swap_stored(lab: &Lab, record: &str) -> serde_json::Value {
     lab.deploy(&app("1"), "").exits(0);
     lab.deploy(&app("2"), "").exits(0);
     let of = |generation| {
         lab.get(&format!(
-            "secrets -l kubectl-ceremony/record=lock,kubectl-ceremony/generation={generation}"
+            "secrets -l kubectl-ceremony/record={record},kubectl-ceremony/generation={generation}"
         ))["items"][0]
             .take()
     };
     let (mut first, second) = (of(1), of(2));
     first["data"] = second["data"].clone();
     lab.kubectl_with("replace --force -f -", &first.to_string());
+    second
+}
+
+#[test]
+fn a_stored_plan_that_was_swapped_is_not_shown() {
+    let lab = Lab::new();
+    swap_stored(&lab, "plan");
+    let other = lab.elsewhere();
+    other.ok("diff web --generation 2");
+    other.refuses("diff web --generation 1", "plan_missing");
+}
+
+#[test]
+fn a_stored_lock_that_was_swapped_is_not_used() {
+    let lab = Lab::new();
+    let second = swap_stored(&lab, "lock");
     lab.elsewhere()
         .refuses("rollback web --yes", "lock_missing")
         .says("damaged");
