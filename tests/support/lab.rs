@@ -49,13 +49,9 @@ impl Lab {
 
     pub fn unpinned(plane: &Arc<Plane>) -> Self {
         let lab = Self::at(plane, unique("lab"));
-        assert_eq!(
-            plane.request(
-                "/api/v1/namespaces",
-                Some(json!({"metadata": {"name": lab.namespace}}))
-            ),
-            201
-        );
+        let namespace = json!({"metadata": {"name": lab.namespace}});
+        let (status, answer) = plane.request("/api/v1/namespaces", Some(namespace));
+        assert_eq!(status, 201, "{answer}");
         lab
     }
 
@@ -293,6 +289,13 @@ impl Lab {
     /// An object, with its managers, or null.
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
+        if let Some(path) = self.path_of_common(object) {
+            return match self.plane.request(&path, None) {
+                (200, found) => found,
+                (404, status) if status["details"]["name"].is_string() => Value::Null,
+                (_, status) => panic!("{object}: {status}"),
+            };
+        }
         let text = self.kubectl(&format!(
             "get {object} -o json --show-managed-fields --ignore-not-found"
         ));
@@ -301,6 +304,22 @@ impl Lab {
         } else {
             serde_json::from_str(&text).unwrap()
         }
+    }
+
+    /// Where a `kind/name` of the commonest kinds is, which saves starting a kubectl to read it.
+    fn path_of_common(&self, object: &str) -> Option<String> {
+        let (kind, name) = object.split_once('/')?;
+        let (api, resource) = match kind {
+            _ if name.contains(' ') => return None,
+            "cm" | "configmap" => ("api/v1", "configmaps"),
+            "secret" => ("api/v1", "secrets"),
+            "svc" | "service" => ("api/v1", "services"),
+            "deploy" | "deployment" => ("apis/apps/v1", "deployments"),
+            "job" => ("apis/batch/v1", "jobs"),
+            _ => return None,
+        };
+        let namespace = &self.namespace;
+        Some(format!("/{api}/namespaces/{namespace}/{resource}/{name}"))
     }
 
     pub fn uid(&self, object: &str) -> Value {

@@ -8,6 +8,7 @@ mod lab;
 mod launcher;
 mod manifests;
 mod plane;
+mod proxy;
 mod registry;
 mod relay;
 mod run;

@@ -5,13 +5,17 @@ use std::{
     io::{BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
     process::Command,
-    sync::Arc,
+    sync::{Arc, Mutex, OnceLock, Weak},
 };
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Running;
+use super::proxy::Proxy;
+
+/// Tests leave their releases and CRDs behind, and every later discovery, sweep and prune has to read those.
+/// Past this many tests, a new plane is the cheaper one.
+const TESTS_PER_PLANE: usize = 50;
 
 pub fn variable(name: &str) -> PathBuf {
     std::env::var_os(name)
@@ -45,33 +49,49 @@ fn control(verb: &str, dir: &Path) -> bool {
 pub struct Plane {
     pub dir: PathBuf,
     own: Option<TempDir>,
+    proxy: OnceLock<Proxy>,
 }
 
 impl Plane {
-    pub fn shared() -> Arc<Self> {
+    fn at(dir: PathBuf, own: Option<TempDir>) -> Arc<Self> {
         Arc::new(Self {
-            dir: variable("CEREMONY_TEST_CLUSTER"),
-            own: None,
+            dir,
+            own,
+            proxy: OnceLock::new(),
         })
+    }
+
+    /// One that other tests use too. It is the same throughout a test, since each test has a thread of its own.
+    pub fn shared() -> Arc<Self> {
+        thread_local!(static OF_THIS_TEST: Arc<Plane> = Plane::for_next_test());
+        OF_THIS_TEST.with(Arc::clone)
+    }
+
+    fn for_next_test() -> Arc<Self> {
+        static TESTS_AND_PLANE: Mutex<(usize, Weak<Plane>)> = Mutex::new((0, Weak::new()));
+        let (tests, current) = &mut *TESTS_AND_PLANE.lock().unwrap();
+        let plane = match current.upgrade() {
+            Some(plane) if !tests.is_multiple_of(TESTS_PER_PLANE) => plane,
+            _ if *tests < TESTS_PER_PLANE => Self::at(variable("CEREMONY_TEST_CLUSTER"), None),
+            _ => Self::private(),
+        };
+        *tests += 1;
+        *current = Arc::downgrade(&plane);
+        plane
     }
 
     /// The cluster whose pods really run.
     pub fn node() -> Arc<Self> {
-        Arc::new(Self {
-            dir: variable("CEREMONY_TEST_NODE"),
-            own: None,
-        })
+        Self::at(variable("CEREMONY_TEST_NODE"), None)
     }
 
     /// For a test that needs a second cluster, or would disturb others.
     pub fn private() -> Arc<Self> {
-        let own = tempfile::tempdir().unwrap();
-        let plane = Self {
-            dir: own.path().join("plane"),
-            own: Some(own),
-        };
+        // scripts/test looks here for the planes of tests that were interrupted.
+        let own = TempDir::with_prefix_in("private-", variable("CEREMONY_TEST_CLUSTER")).unwrap();
+        let plane = Self::at(own.path().to_owned(), Some(own));
         assert!(control("up", &plane.dir), "the control plane did not start");
-        Arc::new(plane)
+        plane
     }
 
     pub fn restart_api_server(&self) {
@@ -86,35 +106,10 @@ impl Plane {
         self.dir.join("kubeconfig")
     }
 
-    /// One request as the administrator, which returns its HTTP status. curl starts in a fraction of kubectl's time.
-    pub fn request(&self, path: &str, body: Option<Value>) -> u16 {
-        let config: Value = serde_yaml::from_slice(&fs::read(self.kubeconfig()).unwrap()).unwrap();
-        let server = config["clusters"][0]["cluster"]["server"].as_str().unwrap();
-        let token = config["users"][0]["user"]["token"].as_str().unwrap();
-        let mut curl = Command::new("curl");
-        curl.args([
-            "-qsS",
-            "--noproxy",
-            "*",
-            "-o",
-            "/dev/null",
-            "-w",
-            "%{http_code}",
-            "--oauth2-bearer",
-            token,
-        ]);
-        curl.arg("--cacert")
-            .arg(self.dir.join("certs/apiserver.crt"))
-            .arg(format!("{server}{path}"));
-        if let Some(body) = body {
-            curl.args([
-                "-H",
-                "Content-Type: application/json",
-                "-d",
-                &body.to_string(),
-            ]);
-        }
-        Running::start(curl).wait().exits(0).stdout.parse().unwrap()
+    /// One request as the administrator: see `Proxy::request`.
+    pub fn request(&self, path: &str, body: Option<Value>) -> (u16, Value) {
+        let start = || Proxy::start(&fs::read(self.kubeconfig()).unwrap());
+        self.proxy.get_or_init(start).request(path, body)
     }
 
     pub fn audit_log(&self) -> PathBuf {

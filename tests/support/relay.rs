@@ -5,7 +5,6 @@ use std::{
     net::{TcpListener, TcpStream},
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
-    process::Command,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -13,7 +12,7 @@ use std::{
     thread,
 };
 
-use super::{Lab, Plane, Running, program, wait_until};
+use super::{Lab, Plane, proxy::Proxy};
 
 pub struct Call {
     pub method: String,
@@ -58,7 +57,7 @@ struct Shared {
 pub struct Relay {
     shared: Arc<Shared>,
     port: u16,
-    upstreams: Vec<(Running, tempfile::TempDir)>,
+    upstreams: Vec<Proxy>,
 }
 
 impl Relay {
@@ -104,25 +103,9 @@ impl Relay {
 
     /// From now on the same address leads to `plane`.
     pub fn aim_at(&mut self, lab: &Lab, plane: &Plane) {
-        let dir = tempfile::tempdir().unwrap();
-        let (socket, config) = (dir.path().join("socket"), dir.path().join("kubeconfig"));
-        std::fs::write(&config, lab.kubeconfig_for(plane).to_string()).unwrap();
-        let mut proxy = Command::new(program("kubectl"));
-        proxy
-            .args([
-                "proxy",
-                "--reject-paths=^$",
-                "--accept-hosts=.*",
-                "--unix-socket",
-            ])
-            .arg(&socket)
-            .env_clear()
-            .env("KUBECONFIG", config);
-        self.upstreams.push((Running::start(proxy), dir));
-        wait_until("the relay's upstream listens", || {
-            UnixStream::connect(&socket).is_ok()
-        });
-        *self.shared.socket.lock().unwrap() = socket;
+        let upstream = Proxy::start(lab.kubeconfig_for(plane).to_string().as_bytes());
+        *self.shared.socket.lock().unwrap() = upstream.socket.clone();
+        self.upstreams.push(upstream);
     }
 
     /// The rule runs before the request is passed on, and may block to hold it.
