@@ -39,10 +39,9 @@ fn write_release(lab: &Lab, manifests: &str, policy: &str) {
 /// A lab that the released build has pinned, and in which it has installed these manifests.
 fn installed(manifests: &str) -> Lab {
     let lab = Lab::unpinned(&Plane::shared());
-    released(
-        &lab,
-        &format!("init --kubectl {}", program("kubectl").display()),
-    );
+    lab.with_launcher_of(&program("kubectl"), || {
+        released(&lab, "init --kubectl launcher")
+    });
     write_release(&lab, manifests, QUICK);
     released(&lab, &format!("{DEPLOY} --yes"));
     lab

@@ -75,7 +75,7 @@ fn user(plane: &Arc<Plane>, roles: &[&str]) -> Lab {
     ));
     join(&lab, &[]);
     grant(&lab, &rights(roles));
-    lab.pinned()
+    lab.pinned_through_launcher()
 }
 
 fn join(lab: &Lab, groups: &[&str]) {
@@ -172,7 +172,7 @@ fn an_auditor_and_a_reader_only_look() {
         }
     }
     fs::remove_dir_all(lab.path("workspace")).unwrap();
-    let lab = lab.pinned();
+    let lab = lab.pinned_through_launcher();
     lab.ok("status").says("shop");
     assert_eq!(lab.json("status shop")["generation"], 2);
     assert_eq!(lab.audited_outcomes("shop"), ["verified"; 2]);
@@ -271,7 +271,7 @@ fn a_keeper_stores_what_a_reader_elsewhere_can_show() {
     lab.ok(UPGRADE).never_says("not stored");
     grant(&lab, &rights(READER));
     fs::remove_dir_all(lab.path("workspace")).unwrap();
-    let lab = lab.pinned();
+    let lab = lab.pinned_through_launcher();
     lab.ok("diff shop").says("welcome");
     lab.ok("manifests shop").says("greeting: welcome");
 }

@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Plane, Run, Running, launcher::LAUNCHER, program, run::words, system_path, wait_until,
+    Plane, Run, Running, launcher::write_launcher, program, run::words, system_path, variable,
+    wait_until,
 };
 
 pub struct Lab {
@@ -83,6 +84,28 @@ impl Lab {
         self
     }
 
+    /// Runs `init` as this lab's user, and pins kubectl's launcher.
+    pub fn pinned_through_launcher(mut self) -> Self {
+        self.pins_launcher = true;
+        self.with_launcher_of(&program("kubectl"), || self.ok("init --kubectl launcher"));
+        self
+    }
+
+    /// Pins the launcher of `helm`, `sops` or `oras`.
+    pub fn pin_tool(&self, name: &str) {
+        let program = variable(&format!("{}_BIN", name.to_uppercase())).join(name);
+        self.with_launcher_of(&program, || {
+            self.ok(&format!("init --tool {name}=launcher"))
+        });
+    }
+
+    /// While `init` runs, the lab has a file named `launcher`.
+    pub fn with_launcher_of(&self, program: &Path, init: impl FnOnce() -> Run) {
+        write_launcher(program, &self.path("launcher"));
+        init();
+        fs::remove_file(self.path("launcher")).unwrap();
+    }
+
     /// `init` takes as long as a deploy, so it runs once for each plane, and other labs get a copy of its result.
     pub(super) fn pinned_like_others(mut self) -> Self {
         self.pins_launcher = true;
@@ -95,10 +118,7 @@ impl Lab {
         );
         let known = PINS.lock().unwrap().get(&key).cloned();
         let Some((pin_file, mut pin, copy)) = known else {
-            let lab = self;
-            lab.write_launcher("launcher".as_ref());
-            lab.ok("init --kubectl launcher");
-            fs::remove_file(lab.path("launcher")).unwrap();
+            let lab = self.pinned_through_launcher();
             let only = |folder| {
                 lab.files(folder)
                     .remove(0)
@@ -122,14 +142,8 @@ impl Lab {
         }
         pin["access"]["server"] = server;
         self.write(pin_file.to_str().unwrap(), pin.to_string());
-        self.write_launcher(&copy);
+        write_launcher(&program("kubectl"), &self.dir.path().join(copy));
         self
-    }
-
-    fn write_launcher(&self, name: &Path) {
-        let path = self.dir.path().join(name);
-        fs::write(&path, &*LAUNCHER).unwrap();
-        fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
     }
 
     /// Context `lab`, in this lab's namespace and as its user, who may do anything.

@@ -261,10 +261,7 @@ impl Registry {
 
 impl Lab {
     pub fn with_oras(self) -> Self {
-        self.ok(&format!(
-            "init --tool oras={}",
-            variable("ORAS_BIN").join("oras").display()
-        ));
+        self.pin_tool("oras");
         self
     }
 }

@@ -4,10 +4,7 @@ use super::*;
 fn an_environment_s_images_are_carried_and_then_deployed_from_inside() {
     let (outside, inside) = (Outside::new(), Registry::plain());
     let Outside { lab, registry } = &outside;
-    lab.ok(&format!(
-        "init --tool helm={}",
-        variable("HELM_BIN").join("helm").display()
-    ));
+    lab.pin_tool("helm");
     let [web, gateway, hook, renamed] = ["web:2", "gateway:latest", "hook:1", "fork:1"]
         .map(|name| registry.put(name, Flavour::Oci, &[name.as_bytes()])[0].clone());
     lab.write(
@@ -70,10 +67,7 @@ fn an_environment_s_images_are_carried_and_then_deployed_from_inside() {
 fn a_project_is_pinned_anew_at_each_deploy() {
     let outside = Outside::new();
     let Outside { lab, registry } = &outside;
-    lab.ok(&format!(
-        "init --tool helm={}",
-        variable("HELM_BIN").join("helm").display()
-    ));
+    lab.pin_tool("helm");
     lab.write(
         "chart/Chart.yaml",
         "{apiVersion: v2, name: web, version: 1.0.0}",

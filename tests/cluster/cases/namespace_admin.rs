@@ -6,7 +6,7 @@ use super::*;
 fn admin_on_one_namespace_is_enough_for_every_command() {
     let lab = Lab::unpinned(&Plane::shared());
     lab.demote();
-    let lab = lab.pinned();
+    let lab = lab.pinned_through_launcher();
     let app = |value| {
         configmap("settings", value) + &secret("token", value) + &deployment("web", 0, value)
     };

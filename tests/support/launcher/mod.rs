@@ -1,12 +1,31 @@
-//! A small program that starts the real kubectl, for the labs whose tests are not about the pin.
+//! A small program that starts a real one, for the labs whose tests are not about the pin.
 //!
-//! Every run of the plugin hashes and copies what is pinned. With kubectl's 60 MB, that is a third of a test's CPU.
+//! Every run of the plugin hashes and copies what is pinned. With kubectl's or Helm's 60 MB, that is a third of a
+//! test's CPU.
 
-use std::{fs, process::Command, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Mutex,
+};
 
-use super::{Running, program};
+use super::Running;
 
-pub static LAUNCHER: LazyLock<Vec<u8>> = LazyLock::new(|| {
+/// Writes the launcher of `program` to `file`.
+pub fn write_launcher(program: &Path, file: &Path) {
+    static COMPILED: Mutex<BTreeMap<PathBuf, Vec<u8>>> = Mutex::new(BTreeMap::new());
+    let mut compiled = COMPILED.lock().unwrap();
+    let launcher = compiled
+        .entry(program.to_owned())
+        .or_insert_with(|| compile(program));
+    fs::write(file, launcher).unwrap();
+    fs::set_permissions(file, fs::Permissions::from_mode(0o700)).unwrap();
+}
+
+fn compile(program: &Path) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let mut rustc = Command::new("rustc");
     rustc
@@ -19,7 +38,7 @@ pub static LAUNCHER: LazyLock<Vec<u8>> = LazyLock::new(|| {
         .arg(folder.path());
     rustc
         .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .env("KUBECTL", program("kubectl"));
+        .env("PROGRAM", program);
     Running::start(rustc).wait().exits(0);
     fs::read(folder.path().join("main")).unwrap()
-});
+}

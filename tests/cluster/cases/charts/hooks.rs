@@ -53,7 +53,7 @@ fn hooks_are_deleted_as_their_policy_says_and_as_the_plan_shows() {
 #[test]
 fn a_deploy_that_is_killed_while_it_deletes_its_hooks_resumes() {
     let (relay, lab) = Relay::with_lab();
-    lab.ok(&format!("init --tool helm={}", helm_program().display()));
+    lab.pin_tool("helm");
     chart(
         &lab,
         "1.0.0",

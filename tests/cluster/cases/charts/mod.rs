@@ -12,7 +12,7 @@ use super::{hooks::with_jobs, *};
 const DEPLOY: &str = "deploy web --chart chart --yes";
 
 pub fn with_helm(lab: Lab) -> Lab {
-    lab.ok(&format!("init --tool helm={}", helm_program().display()));
+    lab.pin_tool("helm");
     lab
 }
 

@@ -10,7 +10,7 @@ fn sops_tool(name: &str) -> String {
 
 fn with_sops(lab: Lab) -> Lab {
     lab.write(KEYS, shell(&lab, &sops_tool("age-keygen")).exits(0).stdout);
-    lab.ok(&format!("init --tool sops={}", sops_tool("sops")));
+    lab.pin_tool("sops");
     lab
 }
 
@@ -99,8 +99,12 @@ fn what_cannot_be_decrypted_is_refused_and_ciphertext_is_never_deployed() {
         )
     };
     with_command().exits(2);
+    lab.with_launcher_of(sops_tool("sops").as_ref(), || {
+        lab.ok("init --tool sops=launcher --tool-env SOPS_AGE_KEY_CMD")
+    });
+    with_command().exits(0);
     lab.ok(&format!(
-        "init --tool sops={} --tool-env SOPS_AGE_KEY_CMD",
+        "init --repin --tool sops={} --tool-env SOPS_AGE_KEY_CMD",
         sops_tool("sops")
     ));
     with_command().exits(0);
