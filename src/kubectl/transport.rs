@@ -19,8 +19,8 @@ use ureq::{
 };
 
 const KEPT_CONNECTIONS: usize = 64;
-/// Each connection fills its buffer with zeros, and it has to hold only one line of a request at a time.
-const OUTPUT_BYTES: usize = 32 * 1024;
+/// Each connection fills two buffers with zeros. They need hold no more than the longest URL, or a reply's headers.
+const BUFFER_BYTES: usize = 65 * 1024;
 
 pub(super) fn agent(socket: PathBuf) -> Agent {
     let config = Agent::config_builder()
@@ -29,7 +29,8 @@ pub(super) fn agent(socket: PathBuf) -> Agent {
         .proxy(None)
         .user_agent(concat!("kubectl-ceremony/", env!("CARGO_PKG_VERSION")))
         .max_response_header_size(1 << 20)
-        .output_buffer_size(OUTPUT_BYTES)
+        .input_buffer_size(BUFFER_BYTES)
+        .output_buffer_size(BUFFER_BYTES)
         .max_idle_connections(KEPT_CONNECTIONS)
         .max_idle_connections_per_host(KEPT_CONNECTIONS)
         .build();

@@ -56,6 +56,18 @@ fn ok(body: &str) -> String {
 }
 
 #[test]
+fn the_longest_url_and_long_headers_fit_the_buffers() {
+    let (path, warning) = (format!("/{}", "p".repeat(65_000)), "w".repeat(60_000));
+    let reply =
+        format!("HTTP/1.1 200 OK\r\nWarning: 299 - \"{warning}\"\r\nContent-Length: 0\r\n\r\n");
+    let (requests, _) = exchange(&[&reply], |client| {
+        let reply = client.send(&request(Method::Get, &path, None)).unwrap();
+        assert_eq!(reply.warnings, [warning.as_str()]);
+    });
+    assert!(requests[0].contains(&path));
+}
+
+#[test]
 fn replies_come_back_as_they_are_on_one_connection() {
     let busy = "HTTP/1.1 429 Busy\r\nRetry-After: 3\r\nWarning: 299 - \"a \\\"b\\\"\"\r\nContent-Length: 0\r\n\r\n";
     let moved = "HTTP/1.1 307 Moved\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n";
