@@ -21,8 +21,13 @@ Examples:
   kubectl ceremony init
   kubectl ceremony deploy web -f manifests/ -n shop --create-namespace
 
-Exit codes: 0 done; 1 verify, audit, doctor, bundle check or --exit-code found something; 2 wrong usage or input;
-3 refused, cluster untouched; 4 failed, with a receipt; 5 unfinished: resume or abort."
+Exit codes:
+  0  done
+  1  verify, audit, doctor, bundle check or --exit-code found something
+  2  wrong usage or input
+  3  refused, cluster untouched
+  4  failed, with a receipt
+  5  unfinished: resume or abort"
 )]
 pub struct Cli {
     #[command(flatten)]

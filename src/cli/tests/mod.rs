@@ -26,6 +26,7 @@ fn examples(command: &Command) -> Vec<String> {
         .map(ToString::to_string)
         .unwrap_or_default();
     text.lines()
+        .take_while(|line| *line != "Exit codes:")
         .filter_map(|line| line.strip_prefix("  "))
         .map(String::from)
         .collect()
