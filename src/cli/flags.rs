@@ -62,8 +62,13 @@ impl Globals {
         }
     }
 
-    /// Of several contexts, none is named.
+    /// The flags that a suggested command needs, to reach the same cluster from the same workspace and project.
     pub fn aim(&self) -> String {
+        self.aiming_flags().concat()
+    }
+
+    /// The same, one by one. Of several contexts, none is named.
+    pub fn aiming_flags(&self) -> Vec<String> {
         let context = if let [only] = &self.contexts[..] {
             Some(only)
         } else {
@@ -73,7 +78,9 @@ impl Globals {
             .project
             .iter()
             .map(|file| format!(" --project {}", quoted(file)));
-        self.settings_for(context).aim() + &project.collect::<String>()
+        let mut flags = self.settings_for(context).aiming_flags();
+        flags.extend(project);
+        flags
     }
 
     pub fn settings_for(&self, context: Option<&String>) -> Settings {

@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
     };
     let report = check_and_run(&app, command).unwrap_or_else(Report::of_error);
     report
-        .aimed(&app.globals.aim())
+        .aimed(&app.globals.aiming_flags())
         .print(app.globals.output, &app.terminal)
 }
 

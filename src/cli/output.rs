@@ -108,10 +108,12 @@ impl Report {
         })
     }
 
-    /// Adds `flags` to each command in the hint that would write: pasted without them, it could meet another cluster.
-    pub fn aimed(mut self, flags: &str) -> Self {
+    /// Adds `flags` to each command in the hint that would write: pasted without them, it could meet another cluster,
+    /// or change another context's pin.
+    pub fn aimed(mut self, flags: &[String]) -> Self {
         let writes = |command: &str| {
             [
+                "init",
                 "resume ",
                 "abort ",
                 "rebuild ",

@@ -104,7 +104,8 @@ pub fn init(
     }
     if let Some(skew) = skew(&kubectl_version, &cluster.server_version()?) {
         observer.warn(&format!(
-            "{skew}; pin a closer one with `kubectl ceremony init --repin --kubectl PATH`"
+            "{skew}; pin a closer one with `kubectl ceremony init --repin --kubectl PATH{}`",
+            settings.aim()
         ));
     }
 

@@ -7,7 +7,12 @@ use serde_json::Value;
 use crate::{
     diff,
     document::{Lock, Stored},
-    engine::{Session, fetch::find_lock, generations, state::ReleaseState},
+    engine::{
+        Session,
+        fetch::{find_lock, how_to_make_again},
+        generations,
+        state::ReleaseState,
+    },
     model::{Code, Error, Release, Result, word},
 };
 
@@ -71,10 +76,13 @@ pub(super) fn lock_of(
     };
     find_lock(session, release, &wanted, given).map_err(|error| match error.code {
         Code::LockMissing => error.hint(format!(
-            "bring it here with `kubectl ceremony manifests {} -n {}{} --lock FILE`; `lock --out FILE` with the same manifests and flags makes it again",
+            "bring it here with `kubectl ceremony manifests {} -n {}{} --lock FILE`; {}",
             release.name,
             release.namespace,
-            generation.map(|number| format!(" --generation {number}")).unwrap_or_default()
+            generation
+                .map(|number| format!(" --generation {number}"))
+                .unwrap_or_default(),
+            how_to_make_again(&wanted)
         )),
         _ => error,
     })

@@ -115,7 +115,21 @@ fn missing(wanted: &LockRef, cause: &str) -> Error {
         Code::LockMissing,
         format!("lock {wanted} is not in this workspace, {cause}"),
     )
-    .hint("pass it with --lock; `lock --out FILE` with the same manifests and flags makes it again")
+    .hint(format!(
+        "pass it with --lock; {}",
+        how_to_make_again(wanted)
+    ))
+}
+
+/// For a hint. A chart's random values come out differently, and the lock's reference does not say whether it has any.
+pub fn how_to_make_again(wanted: &LockRef) -> &'static str {
+    match wanted.chart {
+        None => "`lock --out FILE` with the same manifests and flags makes it again",
+        Some(_) => {
+            "`lock --out FILE` with the same chart and flags makes it again, unless the chart generates values: \
+             to return to such a lock, deploy its chart and values with --keep-generated"
+        }
+    }
 }
 
 fn given_lock(

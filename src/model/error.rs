@@ -73,13 +73,13 @@ impl Error {
         self
     }
 
-    /// Adds `flags` to each `kubectl ceremony` command in the hint that `needs_them`.
-    pub fn aimed(mut self, flags: &str, needs_them: impl Fn(&str) -> bool) -> Self {
+    /// Adds `flags`, each written ` --NAME VALUE`, to each `kubectl ceremony` command in the hint that `needs_them`.
+    pub fn aimed(mut self, flags: &[String], needs_them: impl Fn(&str) -> bool) -> Self {
         if let Some(hint) = &mut self.hint {
             let parts = hint
                 .split('`')
                 .map(|part| match part.strip_prefix("kubectl ceremony ") {
-                    Some(command) if needs_them(command) => format!("{part}{flags}"),
+                    Some(command) if needs_them(command) => with_flags(part, flags),
                     _ => part.into(),
                 });
             *hint = parts.collect::<Vec<_>>().join("`");
@@ -107,5 +107,35 @@ impl Error {
             message,
             hint,
         })
+    }
+}
+
+/// A flag that the command has already keeps its value.
+fn with_flags(command: &str, flags: &[String]) -> String {
+    let mut aimed = command.to_owned();
+    for flag in flags {
+        let name = flag.split_whitespace().next();
+        if !command.split(' ').any(|word| Some(word) == name) {
+            aimed.push_str(flag);
+        }
+    }
+    aimed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_gets_only_the_flags_that_its_commands_lack() {
+        let flags = [" --context b".into(), " --dir 'x --context y'".into()];
+        let error = Error::input(Code::Usage, "")
+            .hint("`kubectl ceremony init --context a`, `kubectl ceremony init` or `kubectl ceremony audit`")
+            .aimed(&flags, |command| command.starts_with("init"));
+        assert_eq!(
+            error.hint.unwrap(),
+            "`kubectl ceremony init --context a --dir 'x --context y'`, \
+             `kubectl ceremony init --context b --dir 'x --context y'` or `kubectl ceremony audit`"
+        );
     }
 }

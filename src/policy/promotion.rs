@@ -104,7 +104,10 @@ pub fn judge(
             }
             (false, _) => format!("run `{deploy}` first"),
             (true, None) => {
-                "name who signs those receipts in the project file's `after.signers`".into()
+                format!(
+                    "name who signs those receipts in the project file's `after.signers`; if the gate was recorded without them, promote once from where {} can be reached, or pass --change-rules --break-glass REASON",
+                    gate.environment
+                )
             }
             (true, Some(_)) => format!(
                 "run `{deploy} --prove-again --sign-key KEY`, and export its receipts with `kubectl ceremony history --env {} --export DIR`",

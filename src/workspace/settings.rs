@@ -25,6 +25,11 @@ impl Settings {
 
     /// The flags that a suggested command needs, to reach the same cluster from the same workspace.
     pub fn aim(&self) -> String {
+        self.aiming_flags().concat()
+    }
+
+    /// The same, one by one.
+    pub fn aiming_flags(&self) -> Vec<String> {
         let context = self.context.as_ref().map(PathBuf::from);
         let given = [
             ("context", &context),

@@ -108,9 +108,12 @@ impl<'a> Clusters<'a> {
         observer: &'s dyn Observer,
     ) -> Result<Session<'s>> {
         self.stop.check()?;
-        let pinned = self.open(context)?;
-        self.hold(pinned.executable()?);
-        Session::connect(pinned, rights, observer, self.stop, find_inheritance)
+        let connect = |pinned: PinnedContext| {
+            self.hold(pinned.executable()?);
+            Session::connect(pinned, rights, observer, self.stop, find_inheritance)
+        };
+        let session = self.open(context).and_then(connect);
+        session.map_err(|error| aimed_at(error, context))
     }
 
     pub fn hold(&self, program: PinnedProgram) {
@@ -183,10 +186,13 @@ impl Problem {
     }
 }
 
-/// A hint about one release names no context, and pasted without one it could meet another cluster.
+/// A hint about one release or one pin names no context, and pasted without one it could meet another cluster.
 pub fn aimed_at(error: Error, context: &str) -> Error {
-    error.aimed(
-        &format!(" --context {}", quoted(context.as_ref())),
-        |command| command.contains(" -n ") && !command.contains(" --context "),
-    )
+    let flag = format!(" --context {}", quoted(context.as_ref()));
+    error.aimed(&[flag], |command| {
+        let pins_a_context = command.starts_with("init")
+            && !command.contains(" --env ")
+            && !command.contains(" --tool ");
+        command.contains(" -n ") || pins_a_context
+    })
 }

@@ -9,7 +9,7 @@ use super::run::Run;
 use crate::{
     document::policy::{Assertion, Finding, FindingState},
     engine::{assertions, observation::Observation},
-    model::{Code, Error, Result},
+    model::{Code, Error, Release, Result},
 };
 
 pub fn await_checks(run: &mut Run<'_>, checks: &[Assertion], deadline: Instant) -> Result<()> {
@@ -25,7 +25,7 @@ pub fn await_checks(run: &mut Run<'_>, checks: &[Assertion], deadline: Instant) 
             let broken = findings
                 .iter()
                 .filter(|finding| finding.state != FindingState::Holds)
-                .map(failure)
+                .map(|finding| failure(finding, &ceremony.intent.release))
                 .collect();
             run.observe(Observation::Checks(findings));
             return Error::all(broken);
@@ -45,7 +45,8 @@ pub fn await_checks(run: &mut Run<'_>, checks: &[Assertion], deadline: Instant) 
     }
 }
 
-fn failure(finding: &Finding) -> Error {
+fn failure(finding: &Finding, release: &Release) -> Error {
+    let Release { name, namespace } = release;
     Error::failed(
         Code::CheckFailed,
         format!(
@@ -53,5 +54,5 @@ fn failure(finding: &Finding) -> Error {
             finding.assertion, finding.detail
         ),
     )
-    .hint("mend the release and deploy again, or run `kubectl ceremony rollback`")
+    .hint(format!("mend the release and deploy again, or run `kubectl ceremony rollback {name} -n {namespace}`"))
 }

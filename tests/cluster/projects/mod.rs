@@ -2,6 +2,7 @@
 
 mod gate;
 mod order;
+mod pins;
 mod review;
 mod rollback;
 mod sources;

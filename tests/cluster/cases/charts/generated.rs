@@ -40,6 +40,13 @@ fn a_generated_value_changes_only_with_regenerate() {
     );
     lab.writes_nothing(|| lab.ok(&changed));
 
+    // The first lock is purged and cannot be made again, so the hint leads back another way.
+    lab.elsewhere()
+        .refuses("rollback web --yes", "lock_missing")
+        .says("deploy its chart and values with --keep-generated");
+    lab.ok("deploy web --chart chart --keep-generated --out back.plan")
+        .says("1 to update");
+
     lab.ok(&format!("{changed} --regenerate"));
     let renewed = secret_key(&lab, "s");
     assert_ne!(renewed, password);
